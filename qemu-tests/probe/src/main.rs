@@ -1,0 +1,3 @@
+//! Checks the running kernel's register samples.
+
+fn main() {}

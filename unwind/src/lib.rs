@@ -1,0 +1,1 @@
+//! Stack traces from a `perf.data`, for any architecture on any host.
