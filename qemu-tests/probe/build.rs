@@ -1,0 +1,87 @@
+//! Compiles a workload for each user ABI, for the probe to embed.
+//!
+//! `PERF_REGS_ABIS` lists them with their compilers, as in
+//! `x86-64=x86_64-linux-gnu-gcc;i386=i686-linux-gnu-gcc`. Without it there is one, for the ABI of
+//! the probe itself.
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+struct Abi {
+    name: &'static str,
+    /// The values of `target_arch` for which a Rust program has this ABI.
+    rust: &'static [&'static str],
+    assembly: &'static str,
+    flags: &'static [&'static str],
+}
+
+const AARCH64: &[&str] = &["-mno-outline-atomics"];
+const MIPS: &[&str] = &["-mno-abicalls", "-G0"];
+const ABIS: &[Abi] = &[
+    Abi { name: "x86-64", rust: &["x86_64"], assembly: "x86_64.S", flags: &[] },
+    Abi { name: "i386", rust: &["x86"], assembly: "i386.S", flags: &[] },
+    Abi { name: "aarch64", rust: &["aarch64"], assembly: "aarch64.S", flags: AARCH64 },
+    Abi { name: "aarch32", rust: &["arm"], assembly: "aarch32.S", flags: &[] },
+    Abi { name: "n64", rust: &["mips64"], assembly: "mips.S", flags: MIPS },
+    Abi { name: "n32", rust: &[], assembly: "mips.S", flags: MIPS },
+    Abi { name: "o32", rust: &["mips"], assembly: "mips.S", flags: MIPS },
+];
+
+const FLAGS: &str = "-O2 -Wall -Wextra -Werror -ffreestanding -fno-pic -fno-stack-protector \
+                     -static -no-pie -nostdlib -s -Wl,--entry=_start,--fatal-warnings";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=workload");
+    println!("cargo::rerun-if-env-changed=PERF_REGS_ABIS");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
+    let own = ABIS.iter().find(|abi| abi.rust.contains(&&*arch)).map(|abi| abi.name);
+    println!("cargo::rustc-env=PERF_REGS_READER={}", own.unwrap_or(&arch));
+
+    let mut compilers = Vec::new();
+    let list = env::var("PERF_REGS_ABIS").unwrap_or_default();
+    for entry in list.split_terminator(';') {
+        let malformed = || format!("PERF_REGS_ABIS: `{entry}` is not ABI=COMPILER");
+        let (name, command) = entry.split_once('=').ok_or_else(malformed)?;
+        let mut words = command.split_whitespace();
+        let mut build = cc::Build::new();
+        build.no_default_flags(true).compiler(words.next().ok_or_else(malformed)?).flags(words);
+        compilers.push((name, build));
+    }
+    if compilers.is_empty() {
+        compilers.extend(own.map(|name| (name, cc::Build::new())));
+    }
+
+    let mut table = String::new();
+    for (name, build) in compilers {
+        let image = out.join(name);
+        compile(name, &build, &image)?;
+        write!(table, "({name:?}, include_bytes!({image:?})),")?;
+    }
+    Ok(fs::write(out.join("images.rs"), format!("&[{table}]"))?)
+}
+
+fn compile(name: &str, build: &cc::Build, image: &Path) -> Result<(), Box<dyn Error>> {
+    let Some((index, abi)) = ABIS.iter().enumerate().find(|(_, abi)| abi.name == name) else {
+        let known: Vec<_> = ABIS.iter().map(|abi| abi.name).collect();
+        return Err(
+            format!("PERF_REGS_ABIS: no ABI `{name}`; use one of {}", known.join(", ")).into()
+        );
+    };
+    // Each ABI has addresses of its own, so a pc tells which side of an exec a sample is from.
+    let base = 0x1000_0000 + index * 0x100_0000;
+    let mut command = build.try_get_compiler()?.to_command();
+    command.args(FLAGS.split_whitespace()).args(abi.flags);
+    command.arg(format!("-Wl,-Ttext-segment={base:#x}")).arg("-o").arg(image);
+    command.arg("workload/main.c").arg(Path::new("workload").join(abi.assembly));
+    match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(format!("the {name} workload did not compile ({status})").into()),
+        Err(error) => {
+            let compiler = command.get_program().display();
+            Err(format!("cannot run {compiler} for the {name} workload: {error}").into())
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The kernel that the probe finds itself on.
+
+use std::fs;
+use std::path::Path;
+
+use crate::arch::Kernel;
+use crate::sys;
+use crate::workload::Workload;
+
+pub struct Machine {
+    pub kernel: &'static Kernel,
+    /// One for each of the kernel's user ABIs that the probe was built with, the widest first.
+    pub workloads: Vec<Workload>,
+}
+
+impl Machine {
+    /// The ABI of the probe itself.
+    pub const READER: &str = env!("PERF_REGS_READER");
+
+    pub fn detect() -> Result<Self, String> {
+        let name = sys::machine();
+        let kernel =
+            Kernel::find(&name).ok_or(format!("the probe does not know {name} kernels"))?;
+        let workloads: Vec<_> = kernel.abis.iter().filter_map(Workload::embedded).collect();
+        if workloads.is_empty() {
+            return Err(format!(
+                "this probe has no workload for a {name} kernel: build one with `perf-regs probe`"
+            ));
+        }
+        Ok(Self { kernel, workloads })
+    }
+
+    pub fn workload(&self, abi: &str) -> Result<&Workload, String> {
+        let found = self.workloads.iter().find(|it| it.abi.name.eq_ignore_ascii_case(abi));
+        found.ok_or_else(|| {
+            let known: Vec<_> = self.workloads.iter().map(|it| it.abi.name).collect();
+            format!("no workload for ABI `{abi}`: use one of {}", known.join(", "))
+        })
+    }
+
+    /// Whether a wider probe could run here. This one then checks only what its width bears on.
+    pub fn has_wider_reader(&self) -> bool {
+        self.workloads[0].abi.name != Self::READER
+    }
+
+    pub fn has_rust_backend(&self) -> bool {
+        Path::new("/sys/module/perf_regs/parameters/skid").exists()
+    }
+
+    /// The value of `name` on the kernel's command line.
+    pub fn boot_parameter(&self, name: &str) -> Option<String> {
+        let line = fs::read_to_string("/proc/cmdline").ok()?;
+        let own = line.split_whitespace().take_while(|&word| word != "--");
+        own.filter_map(|word| word.strip_prefix(name)?.strip_prefix('=')).last().map(String::from)
+    }
+}

@@ -1,0 +1,236 @@
+//! The system calls that the standard library lacks. All of the probe's `unsafe` is here.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_int, c_long};
+use std::fs::File;
+use std::io::{Error, Result};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+use std::{mem, ptr};
+
+use crate::perf::Attr;
+
+fn check<T: Default + PartialOrd>(result: T) -> Result<T> {
+    if result < T::default() { Err(Error::last_os_error()) } else { Ok(result) }
+}
+
+/// # Safety
+///
+/// `result` is that of a call which returns a new descriptor.
+unsafe fn descriptor(result: c_long) -> Result<OwnedFd> {
+    // SAFETY: The descriptor is new, so nothing else owns it.
+    check(result).map(|fd| unsafe { OwnedFd::from_raw_fd(fd as c_int) })
+}
+
+pub fn perf_event_open(attr: &Attr, pid: i32, cpu: i32, group: Option<&File>) -> Result<File> {
+    const FD_CLOEXEC: c_long = 8;
+    let mut attr = *attr;
+    attr.size = size_of::<Attr>() as u32;
+    let group = group.map_or(-1, File::as_raw_fd);
+    // SAFETY: The kernel stays within the `size` bytes of `attr`, and returns a new descriptor.
+    unsafe {
+        let call = libc::SYS_perf_event_open;
+        descriptor(libc::syscall(call, &raw mut attr, pid, cpu, group, FD_CLOEXEC)).map(File::from)
+    }
+}
+
+/// The `ioctl` requests that the probe makes of an event. None takes a pointer.
+#[derive(Clone, Copy)]
+pub enum Control<'a> {
+    Enable,
+    Disable,
+    /// Enable it for this many overflows.
+    Refresh(u16),
+    SetBpf(&'a OwnedFd),
+}
+
+pub fn control(event: &File, control: Control) -> Result<()> {
+    const PERF: u32 = b'$' as u32;
+    let (request, argument) = match control {
+        Control::Enable => (libc::_IO(PERF, 0), 0),
+        Control::Disable => (libc::_IO(PERF, 1), 0),
+        Control::Refresh(count) => (libc::_IO(PERF, 2), count.into()),
+        Control::SetBpf(program) => (libc::_IOW::<u32>(PERF, 8), program.as_raw_fd()),
+    };
+    // SAFETY: Each of these requests takes a number, and touches no memory of ours.
+    check(unsafe { libc::ioctl(event.as_raw_fd(), request, c_long::from(argument)) }).map(drop)
+}
+
+/// Loads a BPF program of the type that runs on an event's overflow.
+pub fn load_bpf(instructions: &[[u8; 8]]) -> Result<OwnedFd> {
+    const PROG_LOAD: c_int = 5;
+    const PROG_TYPE_PERF_EVENT: u32 = 7;
+    #[repr(C)]
+    struct Load {
+        kind: u32,
+        count: u32,
+        instructions: u64,
+        licence: u64,
+    }
+    let load = Load {
+        kind: PROG_TYPE_PERF_EVENT,
+        count: instructions.len() as u32,
+        instructions: instructions.as_ptr().expose_provenance() as u64,
+        licence: c"Dual MIT/GPL".as_ptr().expose_provenance() as u64,
+    };
+    // SAFETY: The kernel only reads `load` and what it points to, and returns a new descriptor.
+    unsafe { descriptor(libc::syscall(libc::SYS_bpf, PROG_LOAD, &load, size_of::<Load>())) }
+}
+
+/// Memory shared with the kernel, which may write to it at any time.
+pub struct Mapping {
+    start: *mut u8,
+    len: usize,
+}
+
+impl Mapping {
+    pub fn new(file: &File, len: usize, writable: bool) -> Result<Self> {
+        let access = libc::PROT_READ | if writable { libc::PROT_WRITE } else { 0 };
+        let fd = file.as_raw_fd();
+        // SAFETY: The kernel picks the address, so no existing memory is replaced.
+        let start = unsafe { libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, fd, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(Error::last_os_error());
+        }
+        Ok(Self { start: start.cast(), len })
+    }
+
+    pub fn word(&self, offset: usize) -> &AtomicU32 {
+        assert!(offset.is_multiple_of(4) && offset < self.len);
+        // SAFETY: The word is aligned, inside the mapping, and borrowed for no longer than it.
+        unsafe { AtomicU32::from_ptr(self.start.add(offset).cast()) }
+    }
+
+    /// Copies out bytes that the kernel has finished writing.
+    pub fn read(&self, offset: usize, into: &mut [u8]) {
+        assert!(offset <= self.len && into.len() <= self.len - offset);
+        // SAFETY: The source is inside the mapping, which no slice can overlap.
+        unsafe { ptr::copy_nonoverlapping(self.start.add(offset), into.as_mut_ptr(), into.len()) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: This is the whole mapping, and no borrow of it outlives `self`.
+        unsafe { libc::munmap(self.start.cast(), self.len) };
+    }
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: The call takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// A file in memory that stays open across `exec`.
+pub fn memory_file() -> Result<File> {
+    // SAFETY: The name ends with a NUL, and the result is a new descriptor.
+    unsafe { descriptor(libc::memfd_create(c"workload".as_ptr(), 0).into()).map(File::from) }
+}
+
+/// Waits until a read would not block. False if `patience` runs out first.
+pub fn readable(file: &impl AsFd, patience: Duration) -> Result<bool> {
+    let mut poll = libc::pollfd { fd: file.as_fd().as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: There is one entry, as the count says.
+    check(unsafe { libc::poll(&mut poll, 1, patience.as_millis() as c_int) }).map(|count| count > 0)
+}
+
+/// What `uname -m` prints.
+pub fn machine() -> String {
+    // SAFETY: All zeros is a valid `utsname`, and its strings end with a NUL after the call too.
+    unsafe {
+        let mut names = mem::zeroed::<libc::utsname>();
+        libc::uname(&mut names);
+        CStr::from_ptr(names.machine.as_ptr()).to_string_lossy().into_owned()
+    }
+}
+
+fn affinity() -> Result<libc::cpu_set_t> {
+    // SAFETY: All zeros is the empty set, and the call is given its size.
+    unsafe {
+        let mut set = mem::zeroed();
+        check(libc::sched_getaffinity(0, size_of_val(&set), &mut set)).map(|_| set)
+    }
+}
+
+/// The CPUs on which the probe and its tasks may run.
+pub fn allowed_cpus() -> Result<Vec<u32>> {
+    let set = affinity()?;
+    // SAFETY: The number is within the set.
+    let allowed = |&cpu: &u32| unsafe { libc::CPU_ISSET(cpu as usize, &set) };
+    Ok((0..8 * size_of_val(&set) as u32).filter(allowed).collect())
+}
+
+/// Keeps the probe, and the tasks that it starts, on one CPU until it is dropped.
+pub struct Pinned {
+    pub cpu: u32,
+    before: libc::cpu_set_t,
+}
+
+impl Pinned {
+    pub fn here() -> Result<Self> {
+        let before = affinity()?;
+        // SAFETY: All zeros is the empty set, and the call is given its size.
+        unsafe {
+            let cpu = check(libc::sched_getcpu())? as u32;
+            let mut only = mem::zeroed();
+            libc::CPU_SET(cpu as usize, &mut only);
+            check(libc::sched_setaffinity(0, size_of_val(&only), &only))?;
+            Ok(Self { cpu, before })
+        }
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        // SAFETY: The call is given the size of the set.
+        unsafe { libc::sched_setaffinity(0, size_of_val(&self.before), &self.before) };
+    }
+}
+
+/// Makes a probe that runs as root an ordinary user until it is dropped.
+pub struct Unprivileged {
+    was_root: bool,
+}
+
+impl Unprivileged {
+    pub fn new() -> Result<Self> {
+        const NOBODY: libc::uid_t = 65534;
+        // SAFETY: The call takes no pointer.
+        let was_root = unsafe { libc::geteuid() } == 0;
+        if was_root {
+            // SAFETY: The call takes no pointer.
+            check(unsafe { libc::setresuid(NOBODY, NOBODY, 0) })?;
+        }
+        Ok(Self { was_root })
+    }
+}
+
+impl Drop for Unprivileged {
+    fn drop(&mut self) {
+        if self.was_root {
+            // SAFETY: The call takes no pointer.
+            unsafe { libc::setresuid(0, 0, 0) };
+        }
+    }
+}
+
+/// Has `event` signal its overflows to the probe. Each signal is queued, as a `signalfd_siginfo`,
+/// on the returned file. The signal stays blocked, and none from an earlier event is left over.
+pub fn overflow_signals(event: &File) -> Result<File> {
+    const F_SETSIG: c_int = 10;
+    let (fd, signal) = (event.as_raw_fd(), libc::SIGRTMIN());
+    // SAFETY: All zeros is the empty set and a time of nothing. Both outlive the calls that read
+    // them, the `fcntl` commands take numbers, and `signalfd` returns a new descriptor.
+    unsafe {
+        let (mut set, now) = mem::zeroed::<(libc::sigset_t, libc::timespec)>();
+        libc::sigaddset(&mut set, signal);
+        check(libc::sigprocmask(libc::SIG_BLOCK, &set, ptr::null_mut()))?;
+        while libc::sigtimedwait(&set, ptr::null_mut(), &now) > 0 {}
+        check(libc::fcntl(fd, libc::F_SETOWN, libc::getpid()))?;
+        check(libc::fcntl(fd, F_SETSIG, signal))?;
+        check(libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC))?;
+        descriptor(libc::signalfd(-1, &set, libc::SFD_CLOEXEC).into()).map(File::from)
+    }
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+
+	.syntax	unified
+	.arm
+
+.macro find_saved_sp
+	movw	r1, #:lower16:saved_sp
+	movt	r1, #:upper16:saved_sp
+.endm
+
+.macro plant
+	push	{r4-r11, lr}
+	find_saved_sp
+	str	sp, [r1]
+	mov	sp, r0
+	ldm	sp, {r0-r12, lr}
+.endm
+
+.macro unplant
+	find_saved_sp
+	ldr	sp, [r1]
+	pop	{r4-r11, pc}
+.endm
+
+.macro hop
+	b	1f
+1:
+.endm
+
+.macro enter_kernel
+	svc	#0
+.endm
+
+.macro store
+	str	r0, [r0]
+.endm
+
+.macro lose_stack
+	mov	sp, r1
+.endm
+
+#include "windows.h"
+
+function _start
+	bl	serve
+
+function sys
+	push	{r7, lr}
+	mov	r7, r0
+	mov	r0, r1
+	mov	r1, r2
+	mov	r2, r3
+	ldr	r3, [sp, #8]
+	svc	#0
+	pop	{r7, pc}
+
+function count_down
+1:	subs	r0, r0, #1
+	bne	1b
+	bx	lr

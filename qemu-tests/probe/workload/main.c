@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+/*
+ * A program whose registers the probe knows. It has no C library, so it builds
+ * for ABIs that Rust lacks and starts quickly under emulation.
+ */
+#include <asm/siginfo.h>
+#include <asm/signal.h>
+#include <asm/unistd.h>
+#include <linux/errno.h>
+#include <linux/mman.h>
+#include <linux/prctl.h>
+
+#include "protocol.h"
+
+#define LARGEST_PAGE		65536
+/* A stack copy of this size fits above any row; serve() makes the pages present. */
+#define STACK_COPY		8192
+#define NSEC_PER_SEC		1000000000ULL
+#define CLOCK_MONOTONIC		1
+#define CLOCK_THREAD_CPUTIME	3
+
+#define address(p)	((unsigned long)(p))
+#define aligned(n)	__attribute__((__aligned__(n)))
+#define optional	__attribute__((__weak__))
+
+/* From the architecture's assembly; windows.h describes them. */
+long sys(long nr, long a, long b, long c, long d);
+void count_down(unsigned long turns);
+void plant_spin(void *row);
+void plant_syscall(void *row);
+void plant_store(void *row);
+void plant_stray(void *row);
+optional void plant_narrow(void *row);
+optional void return_from_signal(void);
+extern char spin_start[], spin_end[], syscall_start[], syscall_end[];
+extern char store_start[], store_end[], stray_start[], stray_end[];
+extern optional char narrow_start[], narrow_end[];
+
+/* The headers give only the C library's layouts of these two. */
+struct short_timespec {
+	long sec;
+	long nsec;
+};
+
+struct rt_sigaction {
+#ifdef SA_RESTORER
+	void (*handler)(int sig, siginfo_t *info, void *context);
+	unsigned long flags;
+	void (*restorer)(void);
+	__u32 mask[2];
+#else
+	unsigned int flags;
+	void (*handler)(int sig, siginfo_t *info, void *context);
+	__u32 mask[4];
+#endif
+};
+
+/* The first row's worth is room for a push below the rows. */
+static char stack[ROW_BYTES + ROWS * ROW_BYTES + STACK_COPY] aligned(16);
+static char *const rows = stack + ROW_BYTES;
+static char scratch[LARGEST_PAGE] aligned(LARGEST_PAGE);
+static char signal_stack[LARGEST_PAGE] aligned(16);
+static struct short_timespec nap = { .nsec = 200000 };
+static struct reply reply;
+static unsigned int round, traps;
+
+static void quit(int status)
+{
+	sys(__NR_exit, status, 0, 0, 0);
+}
+
+static void receive(void *buffer, unsigned long size)
+{
+	while (size) {
+		long got = sys(__NR_read, 0, address(buffer), size, 0);
+
+		if (got <= 0)
+			quit(got < 0);
+		buffer += got;
+		size -= got;
+	}
+}
+
+static void send(const void *buffer, long size)
+{
+	if (sys(__NR_write, 1, address(buffer), size, 0) != size)
+		quit(1);
+}
+
+static __u64 now(int clock)
+{
+	struct short_timespec time;
+
+	sys(__NR_clock_gettime, clock, address(&time), 0, 0);
+	return time.sec * NSEC_PER_SEC + time.nsec;
+}
+
+static void *row(void)
+{
+	return rows + round % ROWS * ROW_BYTES;
+}
+
+static void on_signal(int sig, siginfo_t *info, void *context)
+{
+	(void)context;
+	if (sig == SIGTRAP) {
+		__atomic_fetch_add(&traps, 1, __ATOMIC_RELAXED);
+		reply.trap_addresses |= address(info->si_addr);
+	} else {
+		plant_spin(row());
+	}
+}
+
+/*
+ * Handlers need a stack of their own, since sp points at the rows. They nest,
+ * since two SIGTRAPs that wait for one handler would merge.
+ */
+static void catch_signals(void)
+{
+	static stack_t alternate = {
+		.ss_sp = signal_stack,
+		.ss_size = sizeof(signal_stack),
+	};
+	static struct rt_sigaction action = {
+		.handler = on_signal,
+		.flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER,
+	};
+	long error;
+
+#ifdef SA_RESTORER
+	action.restorer = return_from_signal;
+	if (action.restorer)
+		action.flags |= SA_RESTORER;
+#endif
+	error = sys(__NR_sigaltstack, address(&alternate), 0, 0, 0);
+	error |= sys(__NR_rt_sigaction, SIGUSR1, address(&action), 0, sizeof(action.mask));
+	error |= sys(__NR_rt_sigaction, SIGTRAP, address(&action), 0, sizeof(action.mask));
+	if (error)
+		quit(1);
+}
+
+static void say_hello(void)
+{
+	static struct hello hello = {
+		.nr_getppid = __NR_getppid,
+		.nr_nanosleep = __NR_nanosleep,
+		.nr_read = __NR_read,
+		.nr_ioctl = __NR_ioctl,
+		.nr_exit = __NR_exit,
+	};
+
+	hello.spin = (struct window){ address(spin_start), address(spin_end) };
+	hello.syscall = (struct window){ address(syscall_start), address(syscall_end) };
+	hello.store = (struct window){ address(store_start), address(store_end) };
+	hello.stray = (struct window){ address(stray_start), address(stray_end) };
+	hello.narrow = (struct window){ address(narrow_start), address(narrow_end) };
+	hello.rows = address(rows);
+	hello.scratch = address(scratch);
+	hello.nap = address(&nap);
+	send(&hello, sizeof(hello));
+}
+
+static void act(unsigned int actions)
+{
+	if (actions & DO_DISCARD)
+		sys(__NR_madvise, address(scratch), 1, MADV_DONTNEED, 0);
+	if (actions & DO_SPIN)
+		plant_spin(row());
+	if (actions & DO_SYSCALL)
+		plant_syscall(row());
+	if (actions & DO_STORE)
+		plant_store(row());
+	if (actions & DO_STRAY)
+		plant_stray(row());
+	if (actions & DO_NARROW)
+		plant_narrow(row());
+	if (actions & DO_SIGNAL)
+		sys(__NR_kill, sys(__NR_getpid, 0, 0, 0, 0), SIGUSR1, 0, 0);
+}
+
+static void run(unsigned int actions, unsigned long rounds)
+{
+	for (; rounds; rounds--, round++)
+		act(actions);
+}
+
+static long run_in_child(unsigned int actions, unsigned long rounds)
+{
+	long child = sys(__NR_clone, SIGCHLD, 0, 0, 0);
+	int status = 0;
+
+	if (child < 0)
+		return child;
+	if (!child) {
+		run(actions, rounds);
+		quit(0);
+	}
+	round += rounds;
+	sys(__NR_wait4, child, address(&status), 0, 0);
+	return status ? -ECHILD : 0;
+}
+
+static long obey(const struct command *command)
+{
+	static char path[64];
+	static char *argv[] = { path, 0 };
+	unsigned long a = command->a, b = command->b;
+	__u64 end;
+
+	switch ((enum op)command->op) {
+	case OP_LOAD:
+		if (a != ROWS * ROW_BYTES)
+			return -EINVAL;
+		receive(rows, a);
+		return 0;
+	case OP_RUN:
+		if (a & DO_IN_CHILD)
+			return run_in_child(a, b);
+		run(a, b);
+		return 0;
+	case OP_BURN:
+		end = now(CLOCK_THREAD_CPUTIME) + command->a;
+		while (now(CLOCK_THREAD_CPUTIME) < end)
+			run(DO_SPIN, 1000);
+		return 0;
+	case OP_COUNT:
+		count_down(a);
+		return 0;
+	case OP_EXEC:
+		if (a < sizeof(path)) {
+			receive(path, a);
+			sys(__NR_execve, address(path), address(argv), address(argv + 1), 0);
+		}
+		quit(1);
+		return 0;
+	case OP_UNMAP:
+		return sys(__NR_munmap, a, b, 0, 0);
+	case OP_VECTOR_LENGTH:
+		return sys(__NR_prctl, PR_SVE_SET_VL, a, 0, 0);
+	default:
+		return -EINVAL;
+	}
+}
+
+void serve(void)
+{
+	struct command command;
+	__u64 start;
+
+	for (unsigned long i = 0; i < sizeof(stack); i += ROW_BYTES)
+		stack[i] = 1;
+	catch_signals();
+	say_hello();
+	for (;;) {
+		receive(&command, sizeof(command));
+		start = now(CLOCK_MONOTONIC);
+		reply.result = obey(&command);
+		reply.nanoseconds = now(CLOCK_MONOTONIC) - start;
+		reply.traps = traps;
+		send(&reply, sizeof(reply));
+	}
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+/*
+ * What the probe and a workload say to each other; src/workload/protocol.rs is
+ * the other side. A workload writes a hello to its standard output, then
+ * answers each command on its standard input with a reply. Every field has 64
+ * bits, so that the layout is the same for every ABI.
+ */
+#ifndef PROTOCOL_H
+#define PROTOCOL_H
+
+#include <linux/types.h>
+
+#define ROWS		32
+#define ROW_BYTES	512
+
+/* The pc is from start to end, both included, while the registers hold a row. */
+struct window {
+	__u64 start;
+	__u64 end;
+};
+
+struct hello {
+	struct window spin, syscall, store, stray, narrow;
+	__u64 rows;
+	__u64 scratch;
+	__u64 nap;
+	__u64 nr_getppid, nr_nanosleep, nr_read, nr_ioctl, nr_exit;
+};
+
+enum op {
+	OP_LOAD,		/* a bytes of rows follow */
+	OP_RUN,			/* b rounds of the actions in a */
+	OP_BURN,		/* spin for a nanoseconds of CPU time */
+	OP_COUNT,		/* a turns of a loop of two instructions */
+	OP_EXEC,		/* a bytes of path follow; the answer is a hello */
+	OP_UNMAP,		/* b bytes at address a */
+	OP_VECTOR_LENGTH,	/* ask for SVE vectors of a bytes */
+};
+
+/* A round takes the next row, and does each of these that is asked for. */
+enum action {
+	DO_DISCARD	= 1 << 0,	/* make the scratch page fault again */
+	DO_SPIN		= 1 << 1,
+	DO_SYSCALL	= 1 << 2,
+	DO_STORE	= 1 << 3,
+	DO_STRAY	= 1 << 4,
+	DO_NARROW	= 1 << 5,
+	DO_SIGNAL	= 1 << 6,	/* spin in a signal handler */
+	DO_IN_CHILD	= 1 << 7,	/* fork, and leave the rounds to the child */
+};
+
+struct command {
+	__u64 op;
+	__u64 a;
+	__u64 b;
+};
+
+struct reply {
+	__s64 result;		/* a negative errno on failure */
+	__u64 nanoseconds;	/* that the command took */
+	__u64 traps;		/* SIGTRAPs so far */
+	__u64 trap_addresses;	/* their si_addr values, ORed */
+};
+
+#endif

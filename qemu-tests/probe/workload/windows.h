@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+/*
+ * The routines in which every register has a known value. Each takes a row,
+ * points sp at it and loads the other registers from it, lowest perf number
+ * first. So sp tells which row a sample saw, and a stack copy is that row.
+ *
+ * An architecture's file includes this one after it has defined these macros:
+ *
+ *   plant		save the caller's state and load the row
+ *   unplant		restore that state and return
+ *   hop		branch to the next instruction
+ *   enter_kernel	make the system call that the row describes
+ *   store		write to the address in a system call's first argument
+ *   lose_stack		copy a system call's second argument to sp
+ *
+ * It also defines _start, which calls serve(); sys(), which makes a system call
+ * and returns a negative errno on failure; and count_down(), a loop of two
+ * instructions.
+ */
+
+.macro function name
+	.text
+	.balign	8
+	.globl	\name
+	.type	\name, %function
+\name:
+.endm
+
+.macro window name, body, before, after
+function plant_\name
+	plant
+	\before
+	.globl	\name\()_start, \name\()_end
+\name\()_start:
+	\body
+\name\()_end:
+	\after
+	unplant
+.endm
+
+/*
+ * No register is free to count a loop. Branches, unlike nops, also give QEMU
+ * places at which to take an interrupt.
+ */
+.macro hops
+	.rept	256
+	hop
+	.endr
+.endm
+
+	window	spin, hops
+	window	syscall, enter_kernel
+	window	store, store
+	window	stray, store, lose_stack
+
+	.local	saved_sp
+	.comm	saved_sp, 8, 8
+
+	.section .note.GNU-stack, "", %progbits
