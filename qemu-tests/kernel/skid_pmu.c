@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A PMU that skids when asked to, for machines whose own counters cannot.
+ *
+ * A real counter's interrupt may arrive after the task has entered the kernel,
+ * even if the event excludes the kernel. This PMU takes a timer interrupt in
+ * place of the counter's, and likewise hands the interrupted frame to the perf
+ * core without looking at its mode. Its events overflow:
+ *
+ *   skid//		when /dev/skid_pmu asks: see the ioctls, and the release
+ *   skid/timer=1/	once a period, in nanoseconds, wherever the CPU is
+ *
+ * Like PEBS it fills in the data address and the branch stack beforehand, and
+ * for a precise event the call chain.
+ *
+ * On a kernel that does not clean such samples, this shows any user kernel
+ * addresses. It is for test kernels only.
+ */
+#include <linux/fs.h>
+#include <linux/hrtimer.h>
+#include <linux/init.h>
+#include <linux/miscdevice.h>
+#include <linux/perf_event.h>
+#include <linux/sched/task_stack.h>
+#include <linux/version.h>
+#include <linux/workqueue.h>
+
+#include <asm/irq_regs.h>
+
+/* Overflow inside this system call. */
+#define SKID_PMU_IN_CALL	_IO('s', 1)
+/* Overflow in a kernel thread on this CPU. */
+#define SKID_PMU_IN_THREAD	_IO('s', 2)
+
+#define SKID_CONFIG_TIMER	BIT(0)
+#define SKID_MIN_PERIOD_NS	(10 * NSEC_PER_USEC)
+#define SKID_BRANCHES		2
+
+struct skid_cpu {
+	/* The scheduled-in events that wait for a request. */
+	struct hlist_head events;
+	/* A struct perf_branch_stack with its entries. */
+	u64 branches[(sizeof(struct perf_branch_stack) +
+		      SKID_BRANCHES * sizeof(struct perf_branch_entry)) / sizeof(u64)];
+};
+
+/* Only touched by its own CPU, with interrupts off. */
+static DEFINE_PER_CPU(struct skid_cpu, skid_cpu);
+
+struct skid_request {
+	struct hrtimer timer;
+	bool done;
+};
+
+static bool skid_is_timer(struct perf_event *event)
+{
+	return event->attr.config & SKID_CONFIG_TIMER;
+}
+
+/* The way here: a branch from the task's code, then one within the frame's. */
+static struct perf_branch_stack *skid_branches(struct pt_regs *regs)
+{
+	struct perf_branch_stack *stack = (void *)this_cpu_ptr(&skid_cpu)->branches;
+	unsigned long ip = instruction_pointer(regs);
+	unsigned long user_ip = current->mm ? instruction_pointer(task_pt_regs(current)) : 0;
+
+	stack->nr = SKID_BRANCHES;
+	stack->hw_idx = -1ULL;
+	stack->entries[0] = (struct perf_branch_entry){ .from = ip, .to = ip };
+	stack->entries[1] = (struct perf_branch_entry){ .from = user_ip, .to = ip };
+	return stack;
+}
+
+static void skid_fill(struct perf_event *event, struct perf_sample_data *data,
+		      struct pt_regs *regs)
+{
+	bool callchain = event->attr.precise_ip &&
+			 (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+
+	data->addr = user_mode(regs) ? user_stack_pointer(regs) : (unsigned long)current;
+	data->sample_flags |= PERF_SAMPLE_ADDR;
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0)
+	if (callchain)
+		perf_sample_save_callchain(data, event, regs);
+	if (has_branch_stack(event))
+		perf_sample_save_brstack(data, event, skid_branches(regs), NULL);
+#else
+	if (callchain) {
+		data->callchain = perf_callchain(event, regs);
+		data->sample_flags |= PERF_SAMPLE_CALLCHAIN;
+	}
+	if (has_branch_stack(event)) {
+		data->br_stack = skid_branches(regs);
+		data->sample_flags |= PERF_SAMPLE_BRANCH_STACK;
+	}
+#endif
+}
+
+static void skid_overflow(struct perf_event *event)
+{
+	struct pt_regs *regs = get_irq_regs();
+	struct perf_sample_data data;
+
+	if (event->hw.state & PERF_HES_STOPPED)
+		return;
+
+	local64_add(event->hw.sample_period, &event->count);
+	perf_sample_data_init(&data, 0, event->hw.sample_period);
+	skid_fill(event, &data, regs);
+	if (perf_event_overflow(event, &data, regs))
+		event->hw.state |= PERF_HES_STOPPED;
+}
+
+static ktime_t skid_period(struct perf_event *event)
+{
+	return ns_to_ktime(max_t(u64, event->hw.sample_period, SKID_MIN_PERIOD_NS));
+}
+
+static enum hrtimer_restart skid_period_over(struct hrtimer *timer)
+{
+	struct perf_event *event = container_of(timer, struct perf_event, hw.hrtimer);
+
+	skid_overflow(event);
+	if (event->hw.state & PERF_HES_STOPPED)
+		return HRTIMER_NORESTART;
+
+	hrtimer_forward_now(timer, skid_period(event));
+	return HRTIMER_RESTART;
+}
+
+static int skid_event_init(struct perf_event *event)
+{
+	if (event->attr.type != event->pmu->type)
+		return -ENOENT;
+	if (event->attr.config & ~SKID_CONFIG_TIMER)
+		return -EINVAL;
+	if (!is_sampling_event(event) || event->attr.freq)
+		return -EINVAL;
+
+	hrtimer_init(&event->hw.hrtimer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+	event->hw.hrtimer.function = skid_period_over;
+	return 0;
+}
+
+static void skid_start(struct perf_event *event, int flags)
+{
+	event->hw.state = 0;
+	if (skid_is_timer(event))
+		hrtimer_start(&event->hw.hrtimer, skid_period(event),
+			      HRTIMER_MODE_REL_PINNED_HARD);
+}
+
+static void skid_stop(struct perf_event *event, int flags)
+{
+	event->hw.state |= PERF_HES_STOPPED;
+	/* The timer is this CPU's: if it is running, it is our caller and will see the flag. */
+	hrtimer_try_to_cancel(&event->hw.hrtimer);
+}
+
+static int skid_add(struct perf_event *event, int flags)
+{
+	event->hw.state = PERF_HES_STOPPED;
+	if (!skid_is_timer(event))
+		hlist_add_head(&event->hlist_entry, &this_cpu_ptr(&skid_cpu)->events);
+	if (flags & PERF_EF_START)
+		skid_start(event, flags);
+	return 0;
+}
+
+static void skid_del(struct perf_event *event, int flags)
+{
+	skid_stop(event, flags);
+	if (!skid_is_timer(event))
+		hlist_del(&event->hlist_entry);
+}
+
+static void skid_read(struct perf_event *event)
+{
+}
+
+PMU_FORMAT_ATTR(timer, "config:0");
+
+static struct attribute *skid_format_attrs[] = {
+	&format_attr_timer.attr,
+	NULL
+};
+
+static const struct attribute_group skid_format_group = {
+	.name = "format",
+	.attrs = skid_format_attrs,
+};
+
+static const struct attribute_group *skid_attr_groups[] = {
+	&skid_format_group,
+	NULL
+};
+
+static struct pmu skid_pmu = {
+	/* Linux 6.1 has room for only one PMU in the hardware context. */
+	.task_ctx_nr	= perf_sw_context,
+	.attr_groups	= skid_attr_groups,
+	.event_init	= skid_event_init,
+	.add		= skid_add,
+	.del		= skid_del,
+	.start		= skid_start,
+	.stop		= skid_stop,
+	.read		= skid_read,
+};
+
+static enum hrtimer_restart skid_request_due(struct hrtimer *timer)
+{
+	struct skid_request *request = container_of(timer, struct skid_request, timer);
+	struct perf_event *event;
+
+	hlist_for_each_entry(event, &this_cpu_ptr(&skid_cpu)->events, hlist_entry)
+		skid_overflow(event);
+	WRITE_ONCE(request->done, true);
+	return HRTIMER_NORESTART;
+}
+
+/* Waits here for an interrupt, so that the frame is the entry code's own work. */
+static void skid_now(void)
+{
+	struct skid_request request = {};
+
+	hrtimer_init_on_stack(&request.timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+	request.timer.function = skid_request_due;
+
+	preempt_disable();
+	hrtimer_start(&request.timer, 0, HRTIMER_MODE_REL_PINNED_HARD);
+	/* Not cpu_relax(), with which an emulator gives up the rest of its time slice. */
+	while (!READ_ONCE(request.done))
+		barrier();
+	preempt_enable();
+
+	destroy_hrtimer_on_stack(&request.timer);
+}
+
+static void skid_work(struct work_struct *work)
+{
+	skid_now();
+}
+
+static long skid_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct work_struct work;
+
+	switch (cmd) {
+	case SKID_PMU_IN_CALL:
+		skid_now();
+		return 0;
+	case SKID_PMU_IN_THREAD:
+		INIT_WORK_ONSTACK(&work, skid_work);
+		schedule_work_on(raw_smp_processor_id(), &work);
+		flush_work(&work);
+		destroy_work_on_stack(&work);
+		return 0;
+	default:
+		return -ENOTTY;
+	}
+}
+
+/* A task that exits with the device open gets here after its memory has gone. */
+static int skid_release(struct inode *inode, struct file *file)
+{
+	if (current->flags & PF_EXITING)
+		skid_now();
+	return 0;
+}
+
+static const struct file_operations skid_fops = {
+	.unlocked_ioctl	= skid_ioctl,
+	.compat_ioctl	= compat_ptr_ioctl,
+	.release	= skid_release,
+};
+
+static struct miscdevice skid_device = {
+	.minor	= MISC_DYNAMIC_MINOR,
+	.name	= "skid_pmu",
+	.fops	= &skid_fops,
+	.mode	= 0444,
+};
+
+static int __init skid_pmu_init(void)
+{
+	return perf_pmu_register(&skid_pmu, "skid", -1) ?: misc_register(&skid_device);
+}
+device_initcall(skid_pmu_init);
