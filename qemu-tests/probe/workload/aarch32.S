@@ -39,7 +39,7 @@
 	mov	sp, r1
 .endm
 
-#include "windows.h"
+#include "windows.inc"
 
 function _start
 	bl	serve

@@ -47,7 +47,7 @@
 	mov	sp, x1
 .endm
 
-#include "windows.h"
+#include "windows.inc"
 
 function _start
 	bl	serve

@@ -44,7 +44,7 @@
 	mov	%ecx, %esp
 .endm
 
-#include "windows.h"
+#include "windows.inc"
 
 function _start
 	call	serve

@@ -10,6 +10,7 @@
 #include <linux/mman.h>
 #include <linux/prctl.h>
 
+#include "assembly.h"
 #include "protocol.h"
 
 #define LARGEST_PAGE		65536
@@ -20,21 +21,6 @@
 #define CLOCK_THREAD_CPUTIME	3
 
 #define address(p)	((unsigned long)(p))
-#define aligned(n)	__attribute__((__aligned__(n)))
-#define optional	__attribute__((__weak__))
-
-/* From the architecture's assembly; windows.h describes them. */
-long sys(long nr, long a, long b, long c, long d);
-void count_down(unsigned long turns);
-void plant_spin(void *row);
-void plant_syscall(void *row);
-void plant_store(void *row);
-void plant_stray(void *row);
-optional void plant_narrow(void *row);
-optional void return_from_signal(void);
-extern char spin_start[], spin_end[], syscall_start[], syscall_end[];
-extern char store_start[], store_end[], stray_start[], stray_end[];
-extern optional char narrow_start[], narrow_end[];
 
 /* The headers give only the C library's layouts of these two. */
 struct short_timespec {
@@ -56,10 +42,10 @@ struct rt_sigaction {
 };
 
 /* The first row's worth is room for a push below the rows. */
-static char stack[ROW_BYTES + ROWS * ROW_BYTES + STACK_COPY] aligned(16);
+static _Alignas(16) char stack[ROW_BYTES + ROWS * ROW_BYTES + STACK_COPY];
 static char *const rows = stack + ROW_BYTES;
-static char scratch[LARGEST_PAGE] aligned(LARGEST_PAGE);
-static char signal_stack[LARGEST_PAGE] aligned(16);
+static _Alignas(LARGEST_PAGE) char scratch[LARGEST_PAGE];
+static _Alignas(16) char signal_stack[LARGEST_PAGE];
 static struct short_timespec nap = { .nsec = 200000 };
 static struct reply reply;
 static unsigned int round, traps;
@@ -203,7 +189,7 @@ static long run_in_child(unsigned int actions, unsigned long rounds)
 static long obey(const struct command *command)
 {
 	static char path[64];
-	static char *argv[] = { path, 0 };
+	static const char *const argv[] = { path, 0 };
 	unsigned long a = command->a, b = command->b;
 	__u64 end;
 

@@ -63,7 +63,7 @@
 	move	$sp, $5
 .endm
 
-#include "windows.h"
+#include "windows.inc"
 
 function _start
 	jal	serve

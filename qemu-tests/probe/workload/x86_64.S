@@ -47,7 +47,7 @@
 	mov	%rsi, %rsp
 .endm
 
-#include "windows.h"
+#include "windows.inc"
 
 /* Jumps, because QEMU 7.2 wrongly faults on a far return in user mode. */
 .macro to_32_bits

@@ -5,7 +5,7 @@ use std::array;
 pub const ROWS: usize = 32;
 pub const ROW_BYTES: usize = 512;
 
-/// What a round does. `workload/windows.h` has the routines.
+/// What a round does. `workload/windows.inc` has the routines.
 pub mod action {
     /// Make the next store to the scratch page fault.
     pub const DISCARD: u64 = 1 << 0;
