@@ -1,0 +1,118 @@
+//! A program or library: its code, symbols and unwind tables, each read when first needed.
+
+mod elf;
+mod host;
+mod inline;
+mod search;
+mod symbols;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::hash_map::Entry;
+use std::iter;
+
+use foldhash::HashMap;
+
+#[cfg(test)]
+pub use self::elf::Source;
+pub use self::elf::{Elf, Kind};
+use self::inline::Inlines;
+pub use self::search::{Found, Search};
+pub use self::symbols::{Symbol, Symbols};
+use crate::abi::UserAbi;
+use crate::bytes::Bytes;
+use crate::rule::Step;
+use crate::rule::dwarf::Table;
+use crate::rule::exidx::Index;
+
+/// Code is read from the file in blocks of this size.
+const BLOCK: u64 = 32 << 10;
+
+pub struct Binary {
+    pub elf: Elf,
+    pub abi: &'static UserAbi,
+    debug_file: Option<Elf>,
+    symbols: OnceCell<Symbols>,
+    eh_frame: OnceCell<Option<Table>>,
+    debug_frame: OnceCell<Option<Table>>,
+    exidx: OnceCell<Option<Index>>,
+    inlines: OnceCell<Option<Inlines>>,
+    blocks: RefCell<HashMap<u64, Vec<u8>>>,
+}
+
+impl Binary {
+    pub fn new(elf: Elf, debug_file: Option<Elf>, abi: &'static UserAbi) -> Self {
+        Self {
+            elf,
+            abi,
+            debug_file,
+            symbols: OnceCell::new(),
+            eh_frame: OnceCell::new(),
+            debug_frame: OnceCell::new(),
+            exidx: OnceCell::new(),
+            inlines: OnceCell::new(),
+            blocks: RefCell::default(),
+        }
+    }
+
+    pub fn symbols(&self) -> &Symbols {
+        self.symbols.get_or_init(|| {
+            let full = self.files().find_map(|elf| Symbols::full(elf, self.abi.mode_mask));
+            full.or_else(|| Symbols::exported(&self.elf, self.abi.mode_mask)).unwrap_or_default()
+        })
+    }
+
+    /// What `.eh_frame`, or else `.debug_frame`, says about `address`.
+    pub fn dwarf_step(&self, address: u64) -> Option<Step> {
+        let eh_frame = self.eh_frame.get_or_init(|| Table::eh_frame(&self.elf, self.abi));
+        eh_frame.as_ref().and_then(|table| table.step(address)).or_else(|| {
+            let read = || self.files().find_map(|elf| Table::debug_frame(elf, self.abi));
+            self.debug_frame.get_or_init(read).as_ref()?.step(address)
+        })
+    }
+
+    pub fn exidx(&self) -> Option<&Index> {
+        self.exidx.get_or_init(|| Index::read(&self.elf)).as_ref()
+    }
+
+    /// The stored names of the functions inlined at `address`, innermost first.
+    pub fn inlined_at(&self, address: u64) -> Vec<Vec<u8>> {
+        let inlines = self.inlines.get_or_init(|| self.files().find_map(Inlines::read));
+        inlines.as_ref().and_then(|inlines| inlines.at(address)).unwrap_or_default()
+    }
+
+    pub fn u16(&self, address: u64) -> Option<u16> {
+        self.with_bytes(address, |mut bytes| bytes.u16())
+    }
+
+    pub fn u32(&self, address: u64) -> Option<u32> {
+        self.with_bytes(address, |mut bytes| bytes.u32())
+    }
+
+    /// The `count` bytes that were linked at `address`, or as many of them as there are.
+    pub fn bytes(&self, address: u64, count: usize) -> Vec<u8> {
+        let mut all = Vec::new();
+        while all.len() < count
+            && let Some(1..) = self.with_bytes(address.wrapping_add(all.len() as u64), |bytes| {
+                let piece = &bytes.rest[..bytes.rest.len().min(count - all.len())];
+                all.extend_from_slice(piece);
+                Some(piece.len())
+            })
+        {}
+        all
+    }
+
+    fn with_bytes<T>(&self, address: u64, read: impl FnOnce(Bytes) -> Option<T>) -> Option<T> {
+        let offset = self.elf.offset_of(address)?;
+        let mut blocks = self.blocks.borrow_mut();
+        let block = match blocks.entry(offset / BLOCK) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            // Blocks overlap, so that no word straddles two.
+            Entry::Vacant(entry) => entry.insert(self.elf.read(offset / BLOCK * BLOCK, BLOCK + 4)?),
+        };
+        read(Bytes::new(block, self.elf.kind.endian).at(offset % BLOCK)?)
+    }
+
+    fn files(&self) -> impl Iterator<Item = &Elf> {
+        iter::once(&self.elf).chain(&self.debug_file)
+    }
+}

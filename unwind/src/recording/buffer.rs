@@ -1,0 +1,128 @@
+//! Memory for records. They stay where `read` or zstd put them until their turn comes: a sample is
+//! mostly a stack dump, of which the unwinder touches a few words.
+
+use perf_regs_uapi::Endian;
+
+use crate::bytes::Bytes;
+
+/// Holds several records, since a record's size is a 16-bit number.
+const CHUNK: usize = 256 << 10;
+const HEADER: usize = 8;
+
+/// A record whose body is in the [`Pool`], which keeps it until it is released.
+#[derive(Clone, Copy)]
+pub struct Raw {
+    pub kind: u32,
+    pub misc: u16,
+    len: u16,
+    chunk: u32,
+    start: u32,
+}
+
+struct Chunk {
+    bytes: Box<[u8]>,
+    users: u32,
+}
+
+#[derive(Default)]
+pub struct Pool {
+    chunks: Vec<Chunk>,
+    free: Vec<u32>,
+}
+
+impl Pool {
+    pub fn body(&self, raw: Raw) -> &[u8] {
+        &self.chunks[raw.chunk as usize].bytes[raw.start as usize..][..raw.len.into()]
+    }
+
+    pub fn release(&mut self, raw: Raw) {
+        self.leave(raw.chunk);
+    }
+
+    /// The bytes in use.
+    pub fn held(&self) -> usize {
+        (self.chunks.len() - self.free.len()) * CHUNK
+    }
+
+    fn acquire(&mut self) -> u32 {
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.chunks.push(Chunk { bytes: vec![0; CHUNK].into(), users: 0 });
+            self.chunks.len() as u32 - 1
+        });
+        self.chunks[index as usize].users = 1;
+        index
+    }
+
+    fn leave(&mut self, index: u32) {
+        let users = &mut self.chunks[index as usize].users;
+        *users -= 1;
+        if *users == 0 {
+            self.free.push(index);
+        }
+    }
+}
+
+/// A record claims to be shorter than its header, so the next one cannot be found.
+pub struct BadSize;
+
+/// Cuts bytes that arrive in pieces of any size into records.
+pub struct Splitter {
+    chunk: u32,
+    start: usize,
+    end: usize,
+    skip: u64,
+}
+
+impl Splitter {
+    pub fn new(pool: &mut Pool) -> Self {
+        Self { chunk: pool.acquire(), start: 0, end: 0, skip: 0 }
+    }
+
+    /// The next record, if all of it has arrived.
+    pub fn next(&mut self, pool: &mut Pool, endian: Endian) -> Result<Option<Raw>, BadSize> {
+        let skipped = self.skip.min((self.end - self.start) as u64);
+        self.skip -= skipped;
+        self.start += skipped as usize;
+
+        let chunk = &mut pool.chunks[self.chunk as usize];
+        let mut bytes = Bytes::new(&chunk.bytes[self.start..self.end], endian);
+        let (Some(kind), Some(misc), Some(size)) = (bytes.u32(), bytes.u16(), bytes.u16()) else {
+            return Ok(None);
+        };
+        let len = size.checked_sub(HEADER as u16).ok_or(BadSize)?;
+        if bytes.rest.len() < len.into() {
+            return Ok(None);
+        }
+        let start = (self.start + HEADER) as u32;
+        chunk.users += 1;
+        self.start += usize::from(size);
+        Ok(Some(Raw { kind, misc, len, chunk: self.chunk, start }))
+    }
+
+    /// Passes over a payload that follows the last record without being part of it.
+    pub fn skip(&mut self, count: u64) {
+        self.skip = count;
+    }
+
+    /// Whether it waits for the rest of a record.
+    pub fn is_midway(&self) -> bool {
+        self.start != self.end || self.skip != 0
+    }
+
+    /// Lets `source` append bytes, after [`Self::next`] gave none. Returns their count.
+    pub fn fill<E>(
+        &mut self,
+        pool: &mut Pool,
+        source: impl FnOnce(&mut [u8]) -> Result<usize, E>,
+    ) -> Result<usize, E> {
+        if self.end == CHUNK {
+            let partial = pool.chunks[self.chunk as usize].bytes[self.start..].to_vec();
+            pool.leave(self.chunk);
+            *self = Self { chunk: pool.acquire(), start: 0, end: partial.len(), skip: self.skip };
+            pool.chunks[self.chunk as usize].bytes[..self.end].copy_from_slice(&partial);
+        }
+        let count = source(&mut pool.chunks[self.chunk as usize].bytes[self.end..])?;
+        self.end += count;
+        Ok(count)
+    }
+}

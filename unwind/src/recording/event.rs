@@ -1,0 +1,138 @@
+//! The recording's events, and which of them a record belongs to.
+
+use foldhash::HashMap;
+use perf_regs_uapi::RegMask;
+use perf_regs_uapi::sample::{Layout, field};
+
+use super::record::kind;
+use crate::bytes::Bytes;
+
+/// Positions in `perf_event_attr`, and among its bit fields.
+const CONFIG: u64 = 8;
+const PERIOD: u64 = 16;
+const SAMPLE_TYPE: u64 = 24;
+const READ_FORMAT: u64 = 32;
+const FLAGS: u64 = 40;
+const BRANCH_SAMPLE_TYPE: u64 = 72;
+const SAMPLE_REGS_USER: u64 = 80;
+const EXCLUDE_KERNEL: u32 = 5;
+const FREQ: u32 = 10;
+const SAMPLE_ID_ALL: u32 = 18;
+
+const BRANCH_CALL_STACK: u64 = 1 << 11;
+
+/// The fields up to the stack dump. Those after it are not needed, and stock kernels shift them
+/// out of the record when the dump is empty.
+const NEEDED: u64 = field::IDENTIFIER | (field::STACK_USER * 2 - 1);
+
+const MAX_EVENTS: usize = 1 << 14;
+const MAX_IDS: usize = 1 << 20;
+
+pub struct Event {
+    pub name: String,
+    pub layout: Layout,
+    /// The period of every sample, unless the event has a frequency.
+    pub period: Option<u64>,
+    pub excludes_kernel: bool,
+    sample_id_all: bool,
+}
+
+impl Event {
+    /// Reads a `perf_event_attr` of any version: fields that it lacks are 0.
+    fn parse(attr: Bytes) -> Option<Self> {
+        let word = |offset| attr.at(offset).and_then(|mut bytes| bytes.u64()).unwrap_or(0);
+        let flags = attr.at(FLAGS)?.u64()?;
+        // Big-endian compilers fill a word with bit fields from the top.
+        let flags = match attr.endian {
+            perf_regs_uapi::Endian::Little => flags,
+            perf_regs_uapi::Endian::Big => flags.reverse_bits(),
+        };
+        let flag = |bit: u32| flags >> bit & 1 != 0;
+        Some(Self {
+            name: format!("{}:{:#x}", attr.at(0)?.u32()?, word(CONFIG)),
+            layout: Layout {
+                sample_type: word(SAMPLE_TYPE) & NEEDED,
+                read_format: word(READ_FORMAT),
+                branch_sample_type: word(BRANCH_SAMPLE_TYPE),
+                regs_user: RegMask::from_bits(word(SAMPLE_REGS_USER)),
+                ..Layout::new(attr.endian)
+            },
+            period: (!flag(FREQ)).then(|| word(PERIOD)),
+            excludes_kernel: flag(EXCLUDE_KERNEL),
+            sample_id_all: flag(SAMPLE_ID_ALL),
+        })
+    }
+
+    pub fn has_stack_dumps(&self) -> bool {
+        self.count(field::REGS_USER | field::STACK_USER) == 2
+    }
+
+    pub fn has_lbr_call_stacks(&self) -> bool {
+        self.count(field::BRANCH_STACK) == 1
+            && self.layout.branch_sample_type & BRANCH_CALL_STACK != 0
+    }
+
+    /// The time of a record from the kernel.
+    pub fn time(&self, kind: u32, body: Bytes) -> Option<u64> {
+        let before = field::IDENTIFIER | field::IP | field::TID;
+        let after = field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
+        self.peek(kind, body, field::TIME, before, after)
+    }
+
+    fn id(&self, kind: u32, body: Bytes) -> Option<u64> {
+        let before = field::IP | field::TID | field::TIME | field::ADDR;
+        self.peek(kind, body, field::IDENTIFIER, 0, 0)
+            .or_else(|| self.peek(kind, body, field::ID, before, field::STREAM_ID | field::CPU))
+    }
+
+    /// Reads the field that comes behind `before` in a sample, and in front of `after` at the end
+    /// of any other record.
+    fn peek(&self, kind: u32, body: Bytes, wanted: u64, before: u64, after: u64) -> Option<u64> {
+        let offset = match kind {
+            _ if self.count(wanted) == 0 => return None,
+            kind::SAMPLE => 8 * self.count(before),
+            _ if !self.sample_id_all => return None,
+            _ => (body.rest.len() as u64).checked_sub(8 * self.count(wanted | after))?,
+        };
+        body.at(offset)?.u64()
+    }
+
+    fn count(&self, fields: u64) -> u64 {
+        (self.layout.sample_type & fields).count_ones().into()
+    }
+}
+
+#[derive(Default)]
+pub struct Events {
+    pub all: Vec<Event>,
+    by_id: HashMap<u64, usize>,
+}
+
+impl Events {
+    /// Adds an event from its `perf_event_attr` and its list of ids.
+    pub fn add(&mut self, attr: Bytes, mut ids: Bytes) -> Option<()> {
+        if self.all.len() == MAX_EVENTS || self.by_id.len() + ids.rest.len() / 8 > MAX_IDS {
+            return None;
+        }
+        self.all.push(Event::parse(attr)?);
+        while let Some(id) = ids.u64() {
+            self.by_id.insert(id, self.all.len() - 1);
+        }
+        Some(())
+    }
+
+    pub fn rename(&mut self, id: u64, name: String) {
+        if let Some(&index) = self.by_id.get(&id) {
+            self.all[index].name = name;
+        }
+    }
+
+    /// The index of a record's event. All events keep their id in the same place, and the records
+    /// that perf makes up itself have id 0 and the first event's layout.
+    pub fn index_of(&self, kind: u32, body: Bytes) -> Option<usize> {
+        match self.all.first()?.id(kind, body) {
+            Some(id) if id != 0 && self.all.len() > 1 => self.by_id.get(&id).copied(),
+            _ => Some(0),
+        }
+    }
+}

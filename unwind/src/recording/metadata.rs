@@ -1,0 +1,100 @@
+//! What a recording says about its machine, events and binaries. A file has it in sections of its
+//! own, a pipe in records.
+
+use foldhash::HashMap;
+
+use super::event::Events;
+use super::record::kind;
+use crate::bytes::Bytes;
+
+/// `HEADER_*` without the prefix.
+pub mod feature {
+    pub const BUILD_ID: u64 = 2;
+    pub const HOSTNAME: u64 = 3;
+    pub const OSRELEASE: u64 = 4;
+    pub const ARCH: u64 = 6;
+    pub const EVENT_DESC: u64 = 12;
+    pub const DIR_FORMAT: u64 = 24;
+
+    /// Those that [`Metadata`](super::Metadata) reads.
+    pub const USED: [u64; 4] = [BUILD_ID, OSRELEASE, ARCH, EVENT_DESC];
+}
+
+const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
+const EVENT_UPDATE_NAME: u64 = 2;
+
+#[derive(Default)]
+pub struct Metadata {
+    pub events: Events,
+    /// `uname -m`.
+    pub machine: Option<String>,
+    /// `uname -r`.
+    pub release: Option<String>,
+    /// By path. perf keeps the first 20 bytes of an id.
+    pub build_ids: HashMap<Box<[u8]>, Box<[u8]>>,
+}
+
+impl Metadata {
+    /// Takes what a record of the perf tool's has to say. `None` if it is damaged.
+    pub fn add_record(&mut self, kind: u32, misc: u16, mut body: Bytes) -> Option<()> {
+        match kind {
+            kind::ATTR => {
+                let size = body.at(4)?.u32()?;
+                let attr = Bytes::new(body.take(size as usize)?, body.endian);
+                self.events.add(attr, body)?;
+            }
+            kind::BUILD_ID => self.add_build_id(misc, body)?,
+            kind::FEATURE => self.add_feature(body.u64()?, body)?,
+            kind::EVENT_UPDATE if body.u64()? == EVENT_UPDATE_NAME => {
+                self.events.rename(body.u64()?, text(body));
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Takes a feature section. `None` if it is damaged.
+    pub fn add_feature(&mut self, feature: u64, mut data: Bytes) -> Option<()> {
+        match feature {
+            feature::BUILD_ID => {
+                while !data.rest.is_empty() {
+                    let (_kind, misc, size) = (data.u32()?, data.u16()?, data.u16()?);
+                    let body = data.take(usize::from(size).checked_sub(8)?)?;
+                    self.add_build_id(misc, Bytes::new(body, data.endian))?;
+                }
+            }
+            feature::OSRELEASE => self.release = Some(sized_text(&mut data)?),
+            feature::ARCH => self.machine = Some(sized_text(&mut data)?),
+            feature::EVENT_DESC => {
+                let (count, attr_size) = (data.u32()?, data.u32()?);
+                for index in 0..count as usize {
+                    data.take(attr_size as usize)?;
+                    let (ids, name) = (data.u32()?, sized_text(&mut data)?);
+                    data = data.at(8 * u64::from(ids))?;
+                    self.events.all.get_mut(index)?.name = name;
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn add_build_id(&mut self, misc: u16, mut body: Bytes) -> Option<()> {
+        let (_pid, field) = (body.u32()?, body.take(24)?);
+        let size = if misc & MISC_BUILD_ID_SIZE != 0 { field[20].into() } else { 20 };
+        let id = field[..20].get(..size)?;
+        if id.iter().any(|&byte| byte != 0) {
+            self.build_ids.insert(body.c_string().into(), id.into());
+        }
+        Some(())
+    }
+}
+
+fn text(bytes: Bytes) -> String {
+    String::from_utf8_lossy(bytes.c_string()).into_owned()
+}
+
+fn sized_text(data: &mut Bytes) -> Option<String> {
+    let size = data.u32()?;
+    Some(text(Bytes::new(data.take(size as usize)?, data.endian)))
+}

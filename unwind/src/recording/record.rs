@@ -1,0 +1,105 @@
+//! The records that say what ran where, and the samples.
+
+use perf_regs_uapi::sample::{Sample, misc};
+
+use crate::bytes::Bytes;
+
+/// `PERF_RECORD_*` without the prefix. From 64 on they come from the perf tool, not the kernel.
+pub mod kind {
+    pub const MMAP: u32 = 1;
+    pub const LOST: u32 = 2;
+    pub const COMM: u32 = 3;
+    pub const EXIT: u32 = 4;
+    pub const FORK: u32 = 7;
+    pub const SAMPLE: u32 = 9;
+    pub const MMAP2: u32 = 10;
+    pub const ATTR: u32 = 64;
+    pub const TRACING_DATA: u32 = 66;
+    pub const BUILD_ID: u32 = 67;
+    pub const FINISHED_ROUND: u32 = 68;
+    pub const AUXTRACE: u32 = 71;
+    pub const EVENT_UPDATE: u32 = 78;
+    pub const FEATURE: u32 = 80;
+    pub const COMPRESSED: u32 = 81;
+    pub const COMPRESSED2: u32 = 83;
+}
+
+const MISC_MMAP_DATA: u16 = 1 << 13;
+const MISC_COMM_EXEC: u16 = 1 << 13;
+const MISC_FORK_EXEC: u16 = 1 << 13;
+const MISC_MMAP_BUILD_ID: u16 = 1 << 14;
+
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub pid: u32,
+    pub tid: u32,
+}
+
+pub struct Mmap<'a> {
+    pub task: Task,
+    pub start: u64,
+    pub len: u64,
+    pub offset: u64,
+    pub path: &'a [u8],
+    pub build_id: Option<&'a [u8]>,
+    pub is_code: bool,
+}
+
+/// A change to a task or to its memory.
+pub enum Change<'a> {
+    Mmap(Mmap<'a>),
+    KernelMmap(Mmap<'a>),
+    Comm {
+        task: Task,
+        name: &'a [u8],
+        is_exec: bool,
+    },
+    Fork {
+        task: Task,
+        parent: Task,
+        /// perf made the record up for a task that was running already, and lists its memory next.
+        is_old: bool,
+    },
+    Exit(Task),
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly every record is a sample")]
+pub enum Record<'a> {
+    Sample { event: usize, mode: u16, sample: Sample<'a> },
+    Change(Change<'a>),
+    Damaged,
+}
+
+impl<'a> Change<'a> {
+    pub const KINDS: [u32; 5] = [kind::MMAP, kind::MMAP2, kind::COMM, kind::FORK, kind::EXIT];
+
+    pub fn parse(kind: u32, misc: u16, mut body: Bytes<'a>) -> Option<Self> {
+        if let kind::FORK | kind::EXIT = kind {
+            let (pid, parent_pid) = (body.u32()?, body.u32()?);
+            let task = Task { pid, tid: body.u32()? };
+            let parent = Task { pid: parent_pid, tid: body.u32()? };
+            let fork = Self::Fork { task, parent, is_old: misc & MISC_FORK_EXEC != 0 };
+            return Some(if kind == kind::FORK { fork } else { Self::Exit(task) });
+        }
+        let task = Task { pid: body.u32()?, tid: body.u32()? };
+        if kind == kind::COMM {
+            let is_exec = misc & MISC_COMM_EXEC != 0;
+            return Some(Self::Comm { task, name: body.c_string(), is_exec });
+        }
+        let (start, len, offset) = (body.u64()?, body.u64()?, body.u64()?);
+        let mut build_id = None;
+        if kind == kind::MMAP2 {
+            // The device and inode, or a build id behind its size; then protection and flags.
+            let identity = body.take(32)?;
+            if misc & MISC_MMAP_BUILD_ID != 0 && identity[0] != 0 {
+                build_id = Some(identity[4..24].get(..identity[0].into())?);
+            }
+        }
+        let is_code = misc & MISC_MMAP_DATA == 0;
+        let mmap = Mmap { task, start, len, offset, path: body.c_string(), build_id, is_code };
+        Some(match misc & misc::CPUMODE_MASK {
+            misc::KERNEL | misc::GUEST_KERNEL => Self::KernelMmap(mmap),
+            _ => Self::Mmap(mmap),
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! How to get from a frame to its caller's: one form, made from DWARF, from Arm's exception
+//! tables, or from the code itself.
+
+pub mod dwarf;
+pub mod exidx;
+pub mod reader;
+
+use std::ops::Range;
+
+use crate::Stop;
+use crate::abi::UserAbi;
+use crate::binary::{Binary, Symbol};
+
+/// How far the code at a binary's entry point is taken to reach when no symbol says so.
+const ENTRY_CODE: u64 = 192;
+/// The longest way from the start of a signal trampoline to the end of its system call.
+const TRAMPOLINE: u64 = 9;
+/// Where threads start. C libraries do not mark it on every architecture.
+const THREAD_STARTS: [&[u8]; 4] = [b"clone", b"__clone", b"__clone3", b"__thread_start"];
+
+/// What comes after a frame.
+pub enum Step {
+    Caller(Rule),
+    /// A signal handler returns here, and the stack holds the interrupted registers.
+    Signal,
+    /// Nothing: the stack is whole.
+    Outermost,
+    Stop(Stop),
+}
+
+impl Step {
+    pub fn is_signal(&self) -> bool {
+        matches!(self, Self::Signal | Self::Caller(Rule { origin: Origin::DwarfSignal, .. }))
+    }
+
+    pub fn is_inferred(&self) -> bool {
+        matches!(self, Self::Caller(Rule { origin: Origin::Inferred, .. }))
+    }
+}
+
+/// Registers go by perf's numbers. The caller's stack pointer is the CFA, and any other register
+/// keeps its value, unless `saves` says otherwise.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Rule {
+    pub cfa: Cfa,
+    pub return_address: Place,
+    pub saves: Box<[(u32, Place)]>,
+    pub origin: Origin,
+}
+
+/// The canonical frame address, from which a [`Place`] is measured.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Cfa {
+    Register(u32, i64),
+    Expression(Box<[u8]>),
+}
+
+/// Where a value of the caller's is.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Place {
+    Lost,
+    Register(u32),
+    /// In memory, this far from the CFA.
+    Saved(i64),
+    /// It is the CFA plus this.
+    Offset(i64),
+    /// In memory, at the result of a DWARF expression.
+    SavedAt(Box<[u8]>),
+    /// It is the result of a DWARF expression.
+    Expression(Box<[u8]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Dwarf,
+    /// DWARF for a signal trampoline: the caller was interrupted, and made no call.
+    DwarfSignal,
+    /// Anything less sure. From here on a return address counts only if a call precedes it.
+    Inferred,
+}
+
+impl Rule {
+    /// Follows a frame pointer to the caller's frame pointer, with the return address above it.
+    pub fn frame_record(abi: &UserAbi) -> Self {
+        let (fp, word) = (abi.registers.fp, i64::from(abi.address_size));
+        Self {
+            cfa: Cfa::Register(fp, 2 * word),
+            return_address: Place::Saved(-word),
+            saves: [(fp, Place::Saved(-2 * word))].into(),
+            origin: Origin::Inferred,
+        }
+    }
+}
+
+/// A frame's place in a binary.
+pub struct Spot<'a> {
+    pub binary: &'a Binary,
+    /// As linked, and without the mode bit.
+    pub pc: u64,
+    /// The bit that was taken off a return address.
+    pub mode_bit: bool,
+    /// `pc` is the next instruction of a task that was interrupted, and not a return address.
+    pub is_exact: bool,
+    pub symbol: Option<Symbol>,
+}
+
+impl<'a> Spot<'a> {
+    pub fn new(binary: &'a Binary, address: u64, is_exact: bool) -> Self {
+        let pc = address & !binary.abi.mode_mask;
+        let mut spot = Self { binary, pc, mode_bit: pc != address, is_exact, symbol: None };
+        spot.symbol = binary.symbols().find(spot.inside());
+        spot
+    }
+
+    /// An address inside the current instruction. A return address is past the call, and past the
+    /// whole function if the callee never returns.
+    pub fn inside(&self) -> u64 {
+        self.pc.wrapping_sub((!self.is_exact).into())
+    }
+
+    /// The function's addresses, if they are known and it is entered at the first.
+    pub fn function(&self) -> Option<Range<u64>> {
+        let is_fragment = self.name().windows(5).any(|part| part == b".cold");
+        self.symbol.filter(|symbol| symbol.is_sized && !is_fragment).map(|symbol| symbol.range())
+    }
+
+    /// Whether this looks like the start-up code of a program or its interpreter.
+    pub fn is_near_entry(&self) -> bool {
+        let distance = self.entry().and_then(|entry| self.pc.checked_sub(entry));
+        self.function().is_none() && distance.is_some_and(|distance| distance < ENTRY_CODE)
+    }
+
+    pub fn step(&self) -> Step {
+        if self.symbol.is_some_and(|symbol| Some(symbol.start) == self.entry()) {
+            return Step::Outermost;
+        }
+        if let Some(step) = self.binary.dwarf_step(self.inside()) {
+            return step;
+        }
+        if self.is_in_trampoline() {
+            return Step::Signal;
+        }
+        match (self.binary.abi.infer)(self) {
+            Some(rule) => Step::Caller(rule),
+            None if self.is_near_entry() => Step::Outermost,
+            None if !self.is_exact && THREAD_STARTS.contains(&self.name()) => Step::Outermost,
+            None => Step::Stop(Stop::NoUnwindTable),
+        }
+    }
+
+    fn is_in_trampoline(&self) -> bool {
+        let reach = if self.is_exact { TRAMPOLINE } else { 0 };
+        let function = self.function().filter(|_| self.is_exact).map_or(0, |range| range.start);
+        let mut starts = self.pc.saturating_sub(reach).max(function)..=self.pc;
+        starts.any(|start| (self.binary.abi.is_sigreturn)(self.binary, start))
+    }
+
+    fn entry(&self) -> Option<u64> {
+        Some(self.binary.elf.entry? & !self.binary.abi.mode_mask)
+    }
+
+    fn name(&self) -> &[u8] {
+        self.symbol.as_ref().map_or(&[], |symbol| self.binary.symbols().name(symbol))
+    }
+}

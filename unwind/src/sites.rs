@@ -1,0 +1,223 @@
+//! What is known about each code address. Samples return to the same few again and again, so the
+//! work of finding a name and a rule is done once.
+
+use foldhash::HashMap;
+
+use crate::abi::UserAbi;
+use crate::modules::{Backing, ModuleId, Modules};
+use crate::names::{NameId, Names};
+use crate::recording::Recording;
+use crate::rule::{Rule, Spot, Step};
+use crate::summary::Warning;
+use crate::tasks::Mapping;
+use crate::{FrameKind, Stop};
+
+/// More sites than this are forgotten between two samples, and found again as they are needed.
+const MAX_SITES: usize = 200_000;
+
+pub type SiteId = u32;
+
+/// How a task came to be at an address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Arrival {
+    Interrupted,
+    Return,
+    /// A signal handler will return there.
+    Sigreturn,
+    /// It did not: the address stands for a skidded sample.
+    Skid,
+}
+
+pub struct Site {
+    pub kind: FrameKind,
+    pub module: ModuleId,
+    /// In the module's file, and inside the current instruction.
+    pub offset: u64,
+    /// The function's name, or else the module's in brackets.
+    pub label: NameId,
+    /// From the start of the function, if that is known.
+    pub symbol_offset: Option<u64>,
+    /// Innermost first.
+    pub inlined: Box<[NameId]>,
+    pub step: Step,
+    follows_call: Option<bool>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    offset: u64,
+    module: ModuleId,
+    arrival: Arrival,
+    /// Only one ABI has each pair of register and address size, on one machine.
+    sizes: (u8, u8),
+}
+
+pub struct Sites {
+    pub modules: Modules,
+    pub names: Names,
+    wants_inlined: bool,
+    all: Vec<Site>,
+    by_key: HashMap<Key, SiteId>,
+    /// What is still to be reported.
+    pub warnings: Vec<Warning>,
+}
+
+impl Sites {
+    pub fn new(modules: Modules, wants_inlined: bool) -> Self {
+        let (names, by_key) = Default::default();
+        Self { modules, names, wants_inlined, all: Vec::new(), by_key, warnings: Vec::new() }
+    }
+
+    #[inline]
+    pub fn get(&self, id: SiteId) -> &Site {
+        &self.all[id as usize]
+    }
+
+    /// Makes every [`SiteId`] void if there are too many.
+    pub fn trim(&mut self) {
+        if self.all.len() > MAX_SITES {
+            self.all.clear();
+            self.by_key.clear();
+        }
+    }
+
+    /// The site of `address`, which lies in `mapping`.
+    #[inline]
+    pub fn user(
+        &mut self,
+        mapping: &Mapping,
+        address: u64,
+        arrival: Arrival,
+        abi: &'static UserAbi,
+        recording: &Recording,
+    ) -> SiteId {
+        let sizes = (abi.register_size(), abi.address_size);
+        let key =
+            Key { offset: mapping.file_offset(address), module: mapping.module, arrival, sizes };
+        self.lookup(key, |sites, key| sites.examine(key, abi, recording))
+    }
+
+    pub fn kernel(&mut self, address: u64, recording: &Recording) -> SiteId {
+        self.lookup(Key::bare(ModuleId::KERNEL, address, Arrival::Interrupted), |sites, key| {
+            let mut site = Site { kind: FrameKind::Kernel, ..sites.nameless(key) };
+            let symbols = sites.modules.kernel_symbols(recording);
+            if let Some(symbol) = symbols.find(address) {
+                site.label = sites.names.symbol(symbols.name(&symbol));
+                site.symbol_offset = Some(address - symbol.start);
+            }
+            site
+        })
+    }
+
+    pub fn unmapped(&mut self, address: u64) -> SiteId {
+        self.lookup(Key::bare(ModuleId::UNKNOWN, address, Arrival::Interrupted), Self::nameless)
+    }
+
+    pub fn skid(&mut self) -> SiteId {
+        self.lookup(Key::bare(ModuleId::UNKNOWN, 0, Arrival::Skid), |sites, key| {
+            let label = sites.names.text("[skid]");
+            Site { kind: FrameKind::Skid, label, ..sites.nameless(key) }
+        })
+    }
+
+    /// Whether something can return to the site, which is at `offset`. Without its code, it may.
+    pub fn is_return(
+        &mut self,
+        id: SiteId,
+        offset: u64,
+        abi: &'static UserAbi,
+        recording: &Recording,
+    ) -> bool {
+        let site = &mut self.all[id as usize];
+        *site.follows_call.get_or_insert_with(|| {
+            let found = self.modules.find(site.module, abi, recording);
+            site.step.is_signal()
+                || found.binary.as_ref().is_none_or(|binary| {
+                    let address = binary.elf.address_of(offset);
+                    address.is_some_and(|at| (abi.follows_call)(&Spot::new(binary, at, false)))
+                })
+        })
+    }
+
+    #[inline]
+    fn lookup(&mut self, key: Key, make: impl FnOnce(&mut Self, &Key) -> Site) -> SiteId {
+        self.by_key.get(&key).copied().unwrap_or_else(|| {
+            let (id, site) = (self.all.len() as SiteId, make(self, &key));
+            self.all.push(site);
+            self.by_key.insert(key, id);
+            id
+        })
+    }
+
+    fn nameless(&mut self, key: &Key) -> Site {
+        let file = self.modules.get(key.module).name.rsplit('/').next().unwrap_or_default();
+        Site {
+            kind: FrameKind::User,
+            module: key.module,
+            offset: key.offset.wrapping_sub((key.arrival == Arrival::Return).into()),
+            label: self.names.text(&format!("[{}]", file.trim_matches(['[', ']']))),
+            symbol_offset: None,
+            inlined: Box::default(),
+            step: Step::Stop(Stop::Unmapped),
+            follows_call: None,
+        }
+    }
+
+    #[cold]
+    fn examine(&mut self, key: &Key, abi: &'static UserAbi, recording: &Recording) -> Site {
+        let mut site = self.nameless(key);
+        let found = self.modules.find(key.module, abi, recording);
+        let module = self.modules.get(key.module);
+        for file in &found.other_builds {
+            self.warnings.push(Warning::OtherBuild(file.clone(), module.name.clone()));
+        }
+        let spot = found.binary.as_ref().and_then(|binary| {
+            Some(Spot::new(
+                binary,
+                binary.elf.address_of(key.offset)?,
+                key.arrival != Arrival::Return,
+            ))
+        });
+        site.step = match (&spot, module.backing) {
+            _ if key.arrival == Arrival::Sigreturn => Step::Signal,
+            (Some(spot), _) => spot.step(),
+            (_, Backing::Sigpage) => Step::Signal,
+            (_, Backing::Anonymous) if abi.has_frame_records => {
+                Step::Caller(Rule::frame_record(abi))
+            }
+            (_, Backing::Anonymous) => Step::Stop(Stop::NoUnwindTable),
+            _ if found.other_builds.is_empty() => Step::Stop(Stop::BinaryNotFound),
+            _ => Step::Stop(Stop::WrongBuildId),
+        };
+        if site.step.is_signal() {
+            (site.kind, site.label) = (FrameKind::Sigreturn, self.names.text("[sigreturn]"));
+        }
+        if let Some(mut spot) = spot {
+            // Nothing called a trampoline, so the byte before it is not its own.
+            if site.step.is_signal() {
+                spot = Spot::new(spot.binary, spot.pc, true);
+            }
+            site.offset = key.offset.wrapping_add(spot.inside()).wrapping_sub(spot.pc);
+            site.offset = site.offset.wrapping_sub(spot.mode_bit.into());
+            self.name(&mut site, &spot);
+        }
+        site
+    }
+
+    fn name(&mut self, site: &mut Site, spot: &Spot) {
+        if let Some(symbol) = spot.symbol {
+            site.label = self.names.symbol(spot.binary.symbols().name(&symbol));
+            site.symbol_offset = Some(spot.inside() - symbol.start);
+        }
+        if self.wants_inlined {
+            let names = spot.binary.inlined_at(spot.inside());
+            site.inlined = names.iter().map(|name| self.names.symbol(name)).collect();
+        }
+    }
+}
+
+impl Key {
+    fn bare(module: ModuleId, offset: u64, arrival: Arrival) -> Self {
+        Self { offset, module, arrival, sizes: (0, 0) }
+    }
+}

@@ -1,0 +1,97 @@
+use std::fmt;
+
+/// Why a stack ends before the task's outermost function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Stop {
+    /// The last frame's binary is not on this machine.
+    BinaryNotFound,
+    /// Only other builds of it are.
+    WrongBuildId,
+    /// No table covers the last frame, and its code does not say where its caller is.
+    NoUnwindTable,
+    /// The table for the last frame is damaged, or leads down the stack.
+    BadUnwindTable,
+    /// The caller's frame lies past the end of the stack dump.
+    StackDumpTooSmall,
+    /// The kernel dumped less of the stack than there was room for, or none.
+    StackUnreadable,
+    /// The caller's frame is on another stack than the one that was dumped.
+    OtherStack,
+    /// The size of the last frame depends on the SVE vector length, which the sample lacks.
+    NoVg,
+    /// The sample lacks another register that the last frame needs.
+    MissingRegister,
+    /// The sample has no user registers, or no stack dump.
+    NoRegisters,
+    /// The next address lies in no code that the recording knows of.
+    Unmapped,
+    /// The stack comes from the last branch records, which hold only the newest calls.
+    LbrEnded,
+    /// The stack has more frames than a dump can hold.
+    TooDeep,
+}
+
+impl Stop {
+    /// What to do about it.
+    pub fn remedy(self) -> &'static str {
+        self.words().1
+    }
+
+    /// Whether the last frame's binary is what needs attention.
+    pub(crate) fn blames_binary(self) -> bool {
+        self <= Self::BadUnwindTable
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::BinaryNotFound => (
+                "binary not found",
+                "pass --sysroot DIR, with a copy of the recorded machine's files",
+            ),
+            Self::WrongBuildId => ("wrong build id", "pass --sysroot DIR, with the build that ran"),
+            Self::NoUnwindTable => (
+                "no unwind table",
+                "compile with -fasynchronous-unwind-tables or -g, or install the debug file",
+            ),
+            Self::BadUnwindTable => (
+                "bad unwind table",
+                "check that the binary is the one that ran, and is not damaged",
+            ),
+            Self::StackDumpTooSmall => {
+                ("stack dump too small", "record with a larger one, up to --call-graph dwarf,65528")
+            }
+            Self::StackUnreadable => (
+                "stack not readable",
+                "none: the kernel cannot dump a stack during exec or exit, or a page not yet touched",
+            ),
+            Self::OtherStack => (
+                "continues on another stack",
+                "none: only the stack in use is dumped; try without sigaltstack or coroutines",
+            ),
+            Self::NoVg => (
+                "vg not recorded",
+                "record with perf 6.1 or later; on a stock kernel, with a hardware event (-e cycles)",
+            ),
+            Self::MissingRegister => {
+                ("register not recorded", "record with --call-graph dwarf and without --user-regs")
+            }
+            Self::NoRegisters => (
+                "no user registers",
+                "kernel threads have none; for other tasks, record every event with --call-graph dwarf",
+            ),
+            Self::Unmapped => (
+                "address in no known mapping",
+                "normal during exec; if records were lost, record with a larger buffer (-m 1024)",
+            ),
+            Self::LbrEnded => ("end of the LBR call stack", "record with --call-graph dwarf"),
+            Self::TooDeep => ("too many frames", "check that the binaries are the ones that ran"),
+        }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.words().0)
+    }
+}

@@ -1,0 +1,140 @@
+use std::time::Duration;
+
+use perf_regs_uapi::sample::Sample;
+use perf_regs_uapi::{Arch, Register};
+
+use crate::Stop;
+use crate::recording::Event;
+use crate::sites::Sites;
+use crate::walk::Chain;
+
+/// One sample and its stack.
+pub struct Trace<'a> {
+    pub(crate) comm: &'a str,
+    pub(crate) event: &'a Event,
+    pub(crate) sample: Sample<'a>,
+    pub(crate) chain: &'a Chain,
+    pub(crate) sites: &'a Sites,
+}
+
+/// A function in a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Frame<'a> {
+    /// What sort of frame it is.
+    pub kind: FrameKind,
+    /// The demangled name. Without one, the module's name in brackets, `[sigreturn]` or `[skid]`.
+    pub name: &'a str,
+    /// The pc or the return address, in the task.
+    pub address: u64,
+    /// The path of the binary on the recorded machine, or a name such as `[vdso]`.
+    pub module: &'a str,
+    /// The instruction's offset in that file. For a caller it is the last byte of the call.
+    pub offset: u64,
+    /// Its offset in the function, if a symbol covers it.
+    pub symbol_offset: Option<u64>,
+}
+
+impl Frame<'_> {
+    /// Whether `name` says more than `module` does.
+    pub(crate) fn is_named(&self) -> bool {
+        self.symbol_offset.is_some() || !matches!(self.kind, FrameKind::User | FrameKind::Kernel)
+    }
+}
+
+/// What a [`Frame`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FrameKind {
+    /// A function of the task's.
+    User,
+    /// A function that was inlined into the next frame's.
+    Inlined,
+    /// A function of the kernel's.
+    Kernel,
+    /// The trampoline that a signal handler returns to. The next frame was interrupted.
+    Sigreturn,
+    /// No function: the sample excludes the kernel, but was taken there.
+    Skid,
+}
+
+impl<'a> Trace<'a> {
+    /// The thread's name at the time.
+    pub fn comm(&self) -> &'a str {
+        self.comm
+    }
+
+    /// The process id.
+    pub fn pid(&self) -> Option<u32> {
+        self.sample.pid
+    }
+
+    /// The thread id.
+    pub fn tid(&self) -> Option<u32> {
+        self.sample.tid
+    }
+
+    /// The CPU that took the sample.
+    pub fn cpu(&self) -> Option<u32> {
+        self.sample.cpu
+    }
+
+    /// When it was taken, on the recording's clock.
+    pub fn time(&self) -> Option<Duration> {
+        self.sample.time.map(Duration::from_nanos)
+    }
+
+    /// The event's name, or `TYPE:CONFIG` if the file has lost it.
+    pub fn event(&self) -> &'a str {
+        &self.event.name
+    }
+
+    /// How many events the sample stands for.
+    pub fn period(&self) -> Option<u64> {
+        self.sample.period.or(self.event.period)
+    }
+
+    /// The task's ABI, if the sample has user registers: `x86-64`, `i386`, `aarch64`, `aarch32`,
+    /// `n64`, `n32` or `o32`.
+    pub fn abi(&self) -> Option<&'static str> {
+        self.chain.abi.map(|abi| abi.name)
+    }
+
+    /// The user registers, as they were recorded.
+    pub fn registers(&self) -> impl Iterator<Item = (&'static Register, u64)> + use<'a> {
+        let known = self.chain.abi.map(|abi| abi.registers).zip(self.sample.regs_user);
+        known.into_iter().flat_map(|(arch, dump): (&Arch, _)| {
+            let served = arch.general | arch.extended;
+            let values = dump.iter().filter(move |&(number, _)| served.contains(number));
+            values.filter_map(|(number, value)| Some((arch.register(number)?, value)))
+        })
+    }
+
+    /// The frames, innermost first. There is at least one.
+    pub fn frames(&self) -> impl Iterator<Item = Frame<'a>> + use<'a> {
+        let sites = self.sites;
+        self.chain.links.iter().flat_map(move |link| {
+            let site = sites.get(link.site);
+            let frame = Frame {
+                kind: site.kind,
+                name: sites.names.get(site.label),
+                address: link.address,
+                module: &sites.modules.get(site.module).name,
+                offset: site.offset,
+                symbol_offset: site.symbol_offset,
+            };
+            let inlined = site.inlined.iter().map(move |&name| Frame {
+                kind: FrameKind::Inlined,
+                name: sites.names.get(name),
+                symbol_offset: None,
+                ..frame
+            });
+            inlined.chain([frame])
+        })
+    }
+
+    /// Why the stack is not whole, if it is not.
+    pub fn stop(&self) -> Option<Stop> {
+        self.chain.stop
+    }
+}

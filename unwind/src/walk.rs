@@ -1,0 +1,237 @@
+//! The frames of one sample.
+
+use perf_regs_uapi::sample::{Branches, Sample, context, misc};
+use perf_regs_uapi::skid::is_skid;
+use perf_regs_uapi::{Arch, Dump};
+
+use crate::Stop;
+use crate::abi::{self, UserAbi};
+use crate::machine::Machine;
+use crate::modules::Backing;
+use crate::recording::{Event, Recording};
+use crate::rule::{Origin, Step};
+use crate::sites::{Arrival, SiteId, Sites};
+use crate::tasks::{Mapping, Space};
+
+/// A full 64 KiB dump has room for no more.
+const MAX_FRAMES: usize = 8192;
+/// How many of a task's first mappings are asked for its ABI.
+const WITNESSES: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub address: u64,
+    pub site: SiteId,
+}
+
+/// The result for a sample. Its buffers serve the next one.
+#[derive(Default)]
+pub struct Chain {
+    /// Innermost first.
+    pub links: Vec<Link>,
+    pub abi: Option<&'static UserAbi>,
+    pub stop: Option<Stop>,
+    scratch: Vec<Result<u64, Stop>>,
+}
+
+pub struct Walk<'a> {
+    pub recording: &'a Recording,
+    /// What `uname -m` said, if the recording still has it.
+    pub machine: Option<&'static Arch>,
+    pub sites: &'a mut Sites,
+    pub space: &'a mut Space,
+}
+
+impl Walk<'_> {
+    pub fn sample(&mut self, sample: &Sample, mode: u16, event: &Event, chain: &mut Chain) {
+        let Chain { links, scratch, .. } = chain;
+        links.clear();
+        let user_ip = self.above_user(sample, mode, event, links);
+        let above = links.len();
+
+        // A guest's sample comes with the registers of the host's task.
+        let is_host = !matches!(mode, misc::GUEST_KERNEL | misc::GUEST_USER);
+        let dump = sample.regs_user.filter(|dump| is_host && !dump.abi().is_none());
+        let abi = self.choose_abi(dump.as_ref());
+        let mut end = Err(Stop::NoRegisters);
+        if let (Some(abi), Some(dump), Some(stack)) = (abi, &dump, sample.stack_user) {
+            let machine = Machine::new(abi, dump, stack, self.recording.endian, scratch);
+            end = self.unwind(abi, machine, links);
+        }
+        if let (Err(_), Some(abi), Some(ip)) = (end, abi, user_ip.filter(|_| is_host)) {
+            let calls = sample.branches.filter(|_| event.has_lbr_call_stacks());
+            if above + 1 + calls.map_or(0, |calls| calls.iter().count()) > links.len() {
+                links.truncate(above);
+                links.push(self.link(ip, abi));
+                end = calls.map_or(end, |calls| self.follow_calls(calls, abi, links));
+            }
+        }
+        if links.is_empty() {
+            let address = sample.ip.unwrap_or(0);
+            links.push(Link { address, site: self.sites.unmapped(address) });
+        }
+        (chain.abi, chain.stop) = (abi.filter(|_| dump.is_some()), end.err());
+    }
+
+    /// Adds the kernel's frames or the mark of skid. Returns the task's own pc, if the sample has
+    /// it outside its registers.
+    fn above_user(
+        &mut self,
+        sample: &Sample,
+        mode: u16,
+        event: &Event,
+        links: &mut Vec<Link>,
+    ) -> Option<u64> {
+        let words = || sample.callchain.iter().flat_map(|words| words.iter());
+        let part = |marker| {
+            let after = words().skip_while(move |&word| word != marker).skip(1);
+            after.take_while(|&word| word < context::MAX)
+        };
+        match (mode, sample.ip) {
+            (misc::USER, Some(ip)) if !is_skid(ip, self.space.vdso) => return Some(ip),
+            // A stock kernel leaves a skidded sample as it is.
+            (misc::USER | misc::KERNEL, Some(address))
+                if mode == misc::USER || event.excludes_kernel =>
+            {
+                links.push(Link { address, site: self.sites.skid() });
+            }
+            (misc::KERNEL, ip) => {
+                let alone = ip.filter(|_| part(context::KERNEL).next().is_none());
+                for address in part(context::KERNEL).chain(alone) {
+                    links.push(Link { address, site: self.sites.kernel(address, self.recording) });
+                }
+            }
+            _ => {}
+        }
+        part(context::USER).next()
+    }
+
+    /// The sample gives the width of the registers, and the header the kind of machine. Where that
+    /// leaves a choice, the task's binaries decide, and without them the place of the pc.
+    fn choose_abi(&mut self, dump: Option<&Dump>) -> Option<&'static UserAbi> {
+        let machine = self.machine;
+        let fits = |abi: &&'static UserAbi| {
+            machine.is_none_or(|machine| abi.runs_on(machine))
+                && dump.is_none_or(|dump| dump.abi().width() == abi.width)
+        };
+        if let Some(abi) = self.space.abi.filter(fits) {
+            return Some(abi);
+        }
+        let candidates = || abi::ALL.into_iter().filter(fits);
+        let has_pc_in_code = |abi: &&UserAbi| {
+            let pc = dump.and_then(|dump| dump.get(abi.registers.pc));
+            pc.is_some_and(|pc| self.space.find(pc & abi.address_mask()).is_some())
+        };
+        let modules = &mut self.sites.modules;
+        let witnessed = self.space.mappings().iter().take(WITNESSES).find_map(|mapping| {
+            let module =
+                Some(mapping.module).filter(|&id| modules.get(id).backing == Backing::File)?;
+            candidates().find(|abi| modules.find(module, abi, self.recording).binary.is_some())
+        });
+        self.space.abi = witnessed.or_else(|| candidates().find(has_pc_in_code));
+        self.space.abi.or_else(|| candidates().next())
+    }
+
+    fn unwind(
+        &mut self,
+        abi: &'static UserAbi,
+        mut machine: Machine,
+        links: &mut Vec<Link>,
+    ) -> Result<(), Stop> {
+        // A signature lies above the highest address that the task can use.
+        let highest = self.space.mappings().last().map_or(0, |mapping| mapping.end - 1);
+        let unsigned = match abi.signs_return_addresses {
+            true => u64::MAX >> (highest | machine.sp().unwrap_or(0) | 1).leading_zeros(),
+            false => u64::MAX,
+        };
+
+        let mut address = machine.pc()?;
+        let mut arrival = Arrival::Interrupted;
+        let mut is_inferred = false;
+        let mut mapping = self.space.find(address).ok_or(Stop::Unmapped)?;
+        for _ in 0..MAX_FRAMES {
+            let site = self.sites.user(&mapping, address, arrival, abi, self.recording);
+            if is_inferred
+                && arrival == Arrival::Return
+                && !self.sites.is_return(site, mapping.file_offset(address), abi, self.recording)
+            {
+                return Err(Stop::NoUnwindTable);
+            }
+            links.push(Link { address, site });
+
+            let is_exact = arrival == Arrival::Interrupted;
+            arrival = match &self.sites.get(site).step {
+                Step::Outermost => return Ok(()),
+                Step::Stop(stop) => return Err(*stop),
+                Step::Signal => {
+                    machine.return_from_signal(|pc| self.space.find(pc).is_some())?;
+                    Arrival::Interrupted
+                }
+                Step::Caller(rule) if rule.origin == Origin::DwarfSignal => {
+                    machine.apply(rule, false)?;
+                    Arrival::Interrupted
+                }
+                Step::Caller(rule) => {
+                    is_inferred |= rule.origin == Origin::Inferred;
+                    let below = machine.sp()?;
+                    let applied = machine.apply(rule, is_exact).and_then(|()| machine.sp());
+                    match (applied, rule.origin) {
+                        // Only an interrupted function can be without a frame of its own.
+                        (Ok(sp), _) if sp > below || (sp == below && is_exact) => Arrival::Return,
+                        (Ok(_) | Err(Stop::OtherStack), Origin::Inferred) => {
+                            return Err(Stop::NoUnwindTable);
+                        }
+                        (Ok(_), _) => return Err(Stop::BadUnwindTable),
+                        (Err(stop), _) => return Err(stop),
+                    }
+                }
+            };
+
+            address = machine.pc()? & unsigned;
+            if !mapping.contains(address) {
+                let is_last_inferred = self.sites.get(site).step.is_inferred();
+                mapping = match self.space.find(address) {
+                    Some(next) => next,
+                    None if is_last_inferred => return Err(Stop::NoUnwindTable),
+                    // Some start-up code ends the stack with a return address of 0.
+                    None if address == 0 && arrival == Arrival::Return && !is_inferred => {
+                        return Ok(());
+                    }
+                    None => return Err(Stop::Unmapped),
+                };
+                if arrival == Arrival::Return && self.is_kernel_supplied(&mapping) {
+                    arrival = Arrival::Sigreturn;
+                }
+            }
+        }
+        Err(Stop::TooDeep)
+    }
+
+    /// The kernel's code in a task calls nothing outside, so only a signal handler returns into it.
+    fn is_kernel_supplied(&self, mapping: &Mapping) -> bool {
+        matches!(self.sites.modules.get(mapping.module).backing, Backing::Vdso | Backing::Sigpage)
+    }
+
+    /// In call-stack mode the branch records are the calls that have not returned, newest first.
+    fn follow_calls(
+        &mut self,
+        calls: Branches,
+        abi: &'static UserAbi,
+        links: &mut Vec<Link>,
+    ) -> Result<(), Stop> {
+        links.extend(calls.iter().map(|call| self.link(call.from, abi)));
+        match links.last().map(|link| &self.sites.get(link.site).step) {
+            Some(Step::Outermost) => Ok(()),
+            _ => Err(Stop::LbrEnded),
+        }
+    }
+
+    /// The frame of an instruction whose address the sample states.
+    fn link(&mut self, address: u64, abi: &'static UserAbi) -> Link {
+        let site = match self.space.find(address) {
+            Some(at) => self.sites.user(&at, address, Arrival::Interrupted, abi, self.recording),
+            None => self.sites.unmapped(address),
+        };
+        Link { address, site }
+    }
+}

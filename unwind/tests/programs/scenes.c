@@ -1,0 +1,182 @@
+// Known call chains for the unwinder's tests. Each scene spins in a leaf of its own, NAME_leaf,
+// so that a sample's innermost frame says which callers it must have.
+
+#define _GNU_SOURCE
+#include <alloca.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SCENE_NS 40000000
+
+// Never inlined, merged or cloned.
+#define FRAME __attribute__((noipa)) static
+
+// Work after a call, which keeps it from being a tail call.
+#define STAY() (sink++)
+
+#define LEAF(name)                                                                                 \
+	FRAME void name##_leaf(void)                                                               \
+	{                                                                                          \
+		for (int i = 0; i < 100000; i++)                                                   \
+			sink++;                                                                    \
+	}
+
+static volatile unsigned sink;
+
+LEAF(chain)
+LEAF(recursion)
+LEAF(qsort)
+LEAF(signal)
+LEAF(siginfo)
+LEAF(alloca)
+LEAF(thread)
+LEAF(child)
+LEAF(noreturn)
+
+static long long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+FRAME void play(void (*scene)(void))
+{
+	for (long long end = now() + SCENE_NS; now() < end;)
+		scene();
+}
+
+FRAME void inner(void)
+{
+	volatile char buffer[300];
+
+	buffer[0] = 1;
+	chain_leaf();
+	sink += buffer[0];
+}
+
+__attribute__((always_inline)) static inline void inlined(void)
+{
+	inner();
+	STAY();
+}
+
+FRAME void middle(void)
+{
+	inlined();
+	STAY();
+}
+
+FRAME void outer(void)
+{
+	middle();
+	STAY();
+}
+
+FRAME void recurse(int depth)
+{
+	if (depth > 1)
+		recurse(depth - 1);
+	else
+		recursion_leaf();
+	STAY();
+}
+
+FRAME void recursion(void)
+{
+	recurse(20);
+	STAY();
+}
+
+FRAME int compare(const void *a, const void *b)
+{
+	qsort_leaf();
+	return *(const int *)a - *(const int *)b;
+}
+
+FRAME void sort(void)
+{
+	int numbers[] = { 5, 3, 8, 1, 9, 2, 7, 4 };
+
+	qsort(numbers, 8, sizeof(*numbers), compare);
+	STAY();
+}
+
+FRAME void on_signal(int number)
+{
+	signal_leaf();
+	sink += number;
+}
+
+FRAME void on_siginfo(int number, siginfo_t *info, void *context)
+{
+	siginfo_leaf();
+	sink += number + info->si_code + !context;
+}
+
+FRAME void signals(void)
+{
+	kill(getpid(), SIGUSR1);
+	kill(getpid(), SIGUSR2);
+	STAY();
+}
+
+FRAME void variable_frame(void)
+{
+	volatile char *buffer = alloca(16 + sink % 256);
+
+	buffer[0] = 1;
+	alloca_leaf();
+	sink += buffer[0];
+}
+
+FRAME void *thread(void *unused)
+{
+	play(thread_leaf);
+	return unused;
+}
+
+// A leaf in the vDSO, where there is one that tells the time.
+FRAME void read_clock(void)
+{
+	struct timespec time;
+
+	for (int i = 0; i < 500; i++)
+		clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+	STAY();
+}
+
+__attribute__((noreturn)) FRAME void finish(void)
+{
+	play(noreturn_leaf);
+	exit(0);
+}
+
+int main(void)
+{
+	struct sigaction plain = { .sa_handler = on_signal };
+	struct sigaction with_info = { .sa_sigaction = on_siginfo, .sa_flags = SA_SIGINFO };
+	pthread_t other;
+
+	if (sigaction(SIGUSR1, &plain, NULL) || sigaction(SIGUSR2, &with_info, NULL))
+		return 1;
+	play(outer);
+	play(recursion);
+	play(sort);
+	play(signals);
+	play(variable_frame);
+	play(read_clock);
+	if (pthread_create(&other, NULL, thread, NULL) || pthread_join(other, NULL))
+		return 1;
+	if (fork() == 0) {
+		play(child_leaf);
+		_exit(0);
+	}
+	wait(NULL);
+	finish();
+}
