@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Layouts and constants as the kernel's own compiler sees them. Like
+ * asm-offsets.c this is never linked: its assembly carries lines of Rust, which
+ * the Makefile cuts out and the Rust code holds bindgen's output against.
+ */
+#include "helpers.h"
+
+#define RUST(text, value)	asm volatile("\n.ascii \"->" text "\"" : : "i" (value))
+
+/* Braces mean something to x86 assembly templates, so the Makefile puts them in. */
+#define MODULE(name)		RUST("pub mod " #name " <", 0)
+#define END()			RUST(">", 0)
+#define USIZE(name, value)	RUST("pub const " #name ": usize = %0;", value)
+#define VALUE(name, value)	RUST("pub const " #name ": u64 = %0_i64 as u64;", value)
+
+#define STRUCT(type)		({ MODULE(type); USIZE(SIZE, sizeof(struct type)); })
+#define FIELD(type, name)	USIZE(name, offsetof(struct type, name))
+#define SAMPLE(name)		VALUE(name, PERF_SAMPLE_##name)
+
+static void __used frame(void)
+{
+	STRUCT(pt_regs);
+#ifdef CONFIG_X86
+	FIELD(pt_regs, ax);
+	FIELD(pt_regs, bx);
+	FIELD(pt_regs, cx);
+	FIELD(pt_regs, dx);
+	FIELD(pt_regs, si);
+	FIELD(pt_regs, di);
+	FIELD(pt_regs, bp);
+	FIELD(pt_regs, sp);
+	FIELD(pt_regs, ip);
+	FIELD(pt_regs, flags);
+	FIELD(pt_regs, cs);
+	FIELD(pt_regs, ss);
+#endif
+#ifdef CONFIG_X86_32
+	FIELD(pt_regs, ds);
+	FIELD(pt_regs, es);
+	FIELD(pt_regs, fs);
+	FIELD(pt_regs, gs);
+#endif
+#ifdef CONFIG_X86_64
+	FIELD(pt_regs, r8);
+	FIELD(pt_regs, r9);
+	FIELD(pt_regs, r10);
+	FIELD(pt_regs, r11);
+	FIELD(pt_regs, r12);
+	FIELD(pt_regs, r13);
+	FIELD(pt_regs, r14);
+	FIELD(pt_regs, r15);
+#endif
+#ifdef CONFIG_ARM64
+	FIELD(pt_regs, regs);
+	FIELD(pt_regs, sp);
+	FIELD(pt_regs, pc);
+	FIELD(pt_regs, pstate);
+#endif
+#ifdef CONFIG_MIPS
+	FIELD(pt_regs, regs);
+	FIELD(pt_regs, cp0_status);
+	FIELD(pt_regs, cp0_cause);
+	FIELD(pt_regs, cp0_epc);
+#endif
+	END();
+
+#ifdef CONFIG_X86
+	STRUCT(x86_perf_regs);
+	FIELD(x86_perf_regs, regs);
+	FIELD(x86_perf_regs, xmm_regs);
+	END();
+
+	VALUE(USER_CS, __USER_CS);
+	VALUE(HAS_PARAVIRT_CS, IS_ENABLED(CONFIG_PARAVIRT_XXL));
+#endif
+}
+
+static void __used perf_core(void)
+{
+	STRUCT(perf_regs);
+	FIELD(perf_regs, abi);
+	FIELD(perf_regs, regs);
+	END();
+
+	STRUCT(perf_output_handle);
+	FIELD(perf_output_handle, size);
+	FIELD(perf_output_handle, addr);
+	END();
+
+	STRUCT(perf_event_attr);
+	FIELD(perf_event_attr, sample_type);
+	FIELD(perf_event_attr, sample_regs_intr);
+	END();
+
+	STRUCT(perf_sample_data);
+	FIELD(perf_sample_data, sample_flags);
+	FIELD(perf_sample_data, ip);
+	FIELD(perf_sample_data, addr);
+	FIELD(perf_sample_data, callchain);
+	FIELD(perf_sample_data, br_stack);
+	FIELD(perf_sample_data, regs_user);
+	FIELD(perf_sample_data, regs_intr);
+	END();
+
+	STRUCT(perf_callchain_entry);
+	FIELD(perf_callchain_entry, nr);
+	END();
+
+	STRUCT(perf_branch_stack);
+	FIELD(perf_branch_stack, nr);
+	FIELD(perf_branch_stack, entries);
+	END();
+
+	STRUCT(perf_branch_entry);
+	FIELD(perf_branch_entry, from);
+	FIELD(perf_branch_entry, to);
+	END();
+
+	MODULE(sample);
+	SAMPLE(IP);
+	SAMPLE(ADDR);
+	SAMPLE(CALLCHAIN);
+	SAMPLE(BRANCH_STACK);
+	SAMPLE(REGS_USER);
+	SAMPLE(REGS_INTR);
+	SAMPLE(PHYS_ADDR);
+	SAMPLE(DATA_PAGE_SIZE);
+	SAMPLE(CODE_PAGE_SIZE);
+	SAMPLE(MAX);
+	SAMPLE(REGS_ABI_NONE);
+	SAMPLE(REGS_ABI_32);
+	SAMPLE(REGS_ABI_64);
+	END();
+
+	/* In halves, since a 32-bit compiler has no 64-bit immediates. */
+	VALUE(EXTENDED_MASK_HIGH, (s32)upper_32_bits(PERF_REG_EXTENDED_MASK));
+	VALUE(EXTENDED_MASK_LOW, (s32)lower_32_bits(PERF_REG_EXTENDED_MASK));
+	VALUE(EINVAL, EINVAL);
+}

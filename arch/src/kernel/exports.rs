@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The symbols that the kernel links. `linux/perf_regs.h` and `linux/perf_regs_rust.h` declare them,
+//! and say what their callers must pass.
+
+use core::ffi::c_int;
+
+use perf_regs_core::{Backend, BadIndex, dump};
+use perf_regs_uapi::{Abi, RegMask};
+
+use super::ring::Handle;
+use super::{Native, c, frame, native, skid};
+use crate::bindings::layout::EINVAL;
+
+/// Defines C functions, and fails the build if one disagrees with its prototype in the headers.
+macro_rules! export {
+    ($($(#[cfg($cfg:meta)])? fn $name:ident($($arg:ident: $type:ty),*) $(-> $ret:ty)? $body:block)+) => {$(
+        $(#[cfg($cfg)])?
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($arg: $type),*) $(-> $ret)? $body
+
+        $(#[cfg($cfg)])?
+        const _: unsafe extern "C" fn($($type),*) $(-> $ret)? = c::$name;
+    )+};
+}
+
+export! {
+    fn perf_reg_value(regs: *mut c::pt_regs, index: c_int) -> u64 {
+        // SAFETY: The caller passes a stopped frame, and asks for xmm only in a driver's.
+        let value = unsafe { native::backend(regs).value(frame(regs), index) };
+        value.unwrap_or_else(|BadIndex| {
+            // SAFETY: The helper has no precondition.
+            unsafe { c::perf_regs_helper_warn_bad_index() };
+            0
+        })
+    }
+
+    #[cfg(not(target_arch = "x86"))]
+    fn perf_reg_validate(mask: u64) -> c_int {
+        validate(mask)
+    }
+
+    fn perf_reg_abi(task: *mut c::task_struct) -> u64 {
+        // SAFETY: The caller passes a live task.
+        unsafe { native::abi(task) }.word()
+    }
+
+    fn perf_get_regs_user(out: *mut c::perf_regs, regs: *mut c::pt_regs) {
+        // SAFETY: The caller passes the interrupted frame, and a place for the result.
+        unsafe { out.write(native::user_regs(frame(regs))) }
+    }
+
+    fn perf_regs_software_serves(mask: *const u64) -> bool {
+        // SAFETY: The caller passes a pointer to the mask.
+        Native::software_serves(RegMask::from_bits(unsafe { *mask }))
+    }
+
+    fn perf_regs_output(handle: *mut c::perf_output_handle, regs: *const c::perf_regs, mask: *const u64) {
+        // SAFETY: The caller has reserved the dump, and passes an event's mask with its frame.
+        unsafe {
+            let (ring, c::perf_regs { abi, regs }) = (Handle::from_raw(handle), regs.read());
+            match Abi::from_word(abi) {
+                Abi::NONE => dump::write_none(ring),
+                abi => dump::write(ring, abi, RegMask::from_bits(*mask), native::backend(regs), frame(regs)),
+            }
+        }
+    }
+
+    fn perf_regs_output_intr(handle: *mut c::perf_output_handle, data: *const c::perf_sample_data, mask: *const u64) {
+        // SAFETY: As for `perf_regs_output`; `data` is the sample being written.
+        unsafe {
+            match skid::blank_pc(data) {
+                None => perf_regs_output(handle, &raw const (*data).regs_intr, mask),
+                Some(pc) => {
+                    let abi = Abi::from_word((*data).regs_intr.abi);
+                    dump::write_blank::<Native>(Handle::from_raw(handle), abi, RegMask::from_bits(*mask), pc);
+                }
+            }
+        }
+    }
+
+    fn perf_regs_clean_skid(attr: *const c::perf_event_attr, data: *mut c::perf_sample_data, regs: *mut c::pt_regs) -> *mut c::pt_regs {
+        // SAFETY: The caller passes an overflow's event, its unprepared sample and its frame.
+        unsafe { skid::clean(&*attr, data, frame(regs)) }
+    }
+}
+
+/// With `-mregparm=3` gcc passes a `u64` in two registers, where rustc would use the stack.
+#[cfg(target_arch = "x86")]
+#[unsafe(no_mangle)]
+extern "C" fn perf_reg_validate(low: u32, high: u32) -> c_int {
+    const _: unsafe extern "C" fn(u64) -> c_int = c::perf_reg_validate;
+    validate(u64::from(high) << 32 | u64::from(low))
+}
+
+fn validate(mask: u64) -> c_int {
+    // SAFETY: Validating reads no register, so it needs no frame.
+    let backend = unsafe { native::backend(core::ptr::null()) };
+    if backend.validate(RegMask::from_bits(mask)) { 0 } else { -(EINVAL as c_int) }
+}
