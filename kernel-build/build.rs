@@ -1,0 +1,10 @@
+//! `include_dir!` notices edits, but not files that come and go.
+
+fn main() {
+    for embedded in ["../uapi/src", "../core/src", "../arch/src", "../arch/glue"] {
+        println!("cargo::rerun-if-changed={embedded}");
+    }
+    for embedded in ["configs", "kbuild", "leaf/src", "patches"] {
+        println!("cargo::rerun-if-changed={embedded}");
+    }
+}

@@ -1,0 +1,256 @@
+//! One kernel: what was asked for, the build, and the check that it is what was asked for.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use fs_err as fs;
+
+use crate::config::{Config, Flavor};
+use crate::make::Kbuild;
+use crate::process::{command, output};
+use crate::rust::Toolchain;
+use crate::{Cache, Overlay, Source, Target, mirror, tools};
+
+/// Whose `perf_reg_*` functions a kernel has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// Ours.
+    Rust,
+    /// The kernel's own.
+    Stock,
+}
+
+impl Backend {
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rust => "rust",
+            Self::Stock => "stock",
+        }
+    }
+}
+
+/// Test-only code for a kernel.
+#[derive(Clone, Default)]
+pub struct Tests {
+    /// Its files and patches, which join the backends' and may replace them.
+    pub overlay: Overlay,
+    /// The options that turn it on.
+    pub config: Config,
+}
+
+/// A kernel to build.
+#[derive(Clone)]
+pub struct Kernel<'a> {
+    /// What it runs on.
+    pub target: &'static Target,
+    /// What it is built from.
+    pub source: &'a Source,
+    /// Whose register sampling it has.
+    pub backend: Backend,
+    /// Options of ours beyond the target's.
+    pub flavor: Option<Flavor>,
+    /// The user's options, which have the last word.
+    pub fragment: Config,
+    /// Test-only code. Users' images have none.
+    pub tests: Option<Tests>,
+}
+
+/// A kernel in the cache.
+#[derive(Clone, Debug)]
+pub struct Image {
+    /// The file that QEMU boots.
+    pub path: PathBuf,
+}
+
+impl Image {
+    /// Its `.config`.
+    pub fn config(&self) -> Result<Config> {
+        Config::read(&self.path.with_file_name("config"))
+    }
+
+    /// The object file that gave it `perf_reg_value`.
+    pub fn backend_object(&self) -> PathBuf {
+        self.path.with_file_name("backend.o")
+    }
+}
+
+impl Kernel<'_> {
+    /// The image, from the cache if it is there.
+    pub fn build(&self, cache: &Cache) -> Result<Image> {
+        tools::require(&tools::for_kernel(self.target))?;
+        let rust = Toolchain::find()?;
+        let overlay = self.overlay(cache)?;
+        let image = Path::new(self.target.kbuild.image);
+        let goal = image.file_name().and_then(|name| name.to_str()).context("no image name")?;
+
+        let name = format!(
+            "kernel-{}-{}-{}",
+            self.target.name,
+            self.backend.name(),
+            self.key(&overlay, &rust)?
+        );
+        let entry = cache.entry(&name, |entry| {
+            let kbuild = self.prepare(cache, &overlay, &rust)?;
+            kbuild.build(&format!("Building {}", self.title()), &[goal])?;
+            let backend = self.check_linked(&kbuild)?;
+            check_no_objtool_warning(&kbuild)?;
+            for (from, to) in
+                [(image, goal), (Path::new(".config"), "config"), (&backend, "backend.o")]
+            {
+                fs::copy(kbuild.output().join(from), entry.join(to))?;
+            }
+            fs::copy(kbuild.output().join("System.map"), entry.join("System.map"))?;
+            Ok(())
+        })?;
+        Ok(Image { path: entry.join(goal) })
+    }
+
+    /// Runs `make` with `arguments` in this kernel's work folder, then lets `look` see the output
+    /// folder before anybody else changes it.
+    pub fn make<T>(
+        &self,
+        cache: &Cache,
+        arguments: &[&str],
+        look: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
+        tools::require(&tools::for_kernel(self.target))?;
+        let rust = Toolchain::find()?;
+        let kbuild = self.prepare(cache, &self.overlay(cache)?, &rust)?;
+        kbuild.build(&format!("Making {} of {}", arguments.join(" "), self.title()), arguments)?;
+        look(&kbuild.output())
+    }
+
+    fn title(&self) -> String {
+        let extras =
+            self.flavor.map(Flavor::name).into_iter().chain(self.tests.as_ref().map(|_| "tests"));
+        let traits: Vec<_> = [self.backend.name()].into_iter().chain(extras).collect();
+        format!(
+            "Linux {} for {} ({})",
+            self.source.version.name,
+            self.target.name,
+            traits.join(", ")
+        )
+    }
+
+    fn overlay(&self, cache: &Cache) -> Result<Overlay> {
+        let mut overlay = Overlay::backend(cache, self.source.version)?;
+        if let Some(tests) = self.tests.clone() {
+            overlay.files.0.extend(tests.overlay.files.0);
+            overlay.patches.0.extend(tests.overlay.patches.0);
+        }
+        Ok(overlay)
+    }
+
+    /// Our options, and those that go on top of them.
+    fn configs(&self) -> Result<(Config, Config)> {
+        let mut extra = self.tests.as_ref().map(|tests| tests.config.clone()).unwrap_or_default();
+        let wanted = if self.backend == Backend::Rust { "y" } else { "n" };
+        extra.set("PERF_REGS_RUST", wanted);
+        extra.extend(&self.fragment);
+        ensure!(
+            extra.get("PERF_REGS_RUST") == wanted,
+            "the fragment's CONFIG_PERF_REGS_RUST contradicts the backend: choose it with --backend"
+        );
+        Ok((Config::of(self.target, self.source.version, self.flavor)?, extra))
+    }
+
+    /// Names everything that goes into the image.
+    fn key(&self, overlay: &Overlay, rust: &Toolchain) -> Result<String> {
+        let mut files = overlay.files.clone();
+        files.0.retain(|path, _| self.backend == Backend::Rust || !path.starts_with(Overlay::HOME));
+        let (ours, extra) = self.configs()?;
+        let gcc = output(self.target.native().gcc().arg("--version"))?;
+        let key = files.key().with(overlay.patches.key().finish()).with(&self.source.content);
+        let key = key.with(ours.to_string()).with(extra.to_string()).with(gcc).with(&rust.version);
+        Ok(key.with(format!("{:?}", self.target.kbuild.variables)).finish())
+    }
+
+    /// Backends, tests and fragments share a work folder: Kbuild redoes only what they change.
+    fn prepare<'a>(
+        &self,
+        cache: &Cache,
+        overlay: &Overlay,
+        rust: &'a Toolchain,
+    ) -> Result<Kbuild<'a>> {
+        let flavor = self.flavor.map_or("plain", Flavor::name);
+        let work =
+            cache.work(&format!("linux-{}-{flavor}-{}", self.target.name, self.source.lineage))?;
+        mirror::update(&work.path, self.source, overlay)?;
+        let kbuild = Kbuild { work, target: self.target, rust };
+        let (ours, extra) = self.configs()?;
+        kbuild
+            .configure(&ours, &extra)
+            .with_context(|| format!("cannot configure {}", self.title()))?;
+        Ok(kbuild)
+    }
+
+    /// Finds the linked object that defines the backend's symbols, and fails if it is the wrong one.
+    fn check_linked(&self, kbuild: &Kbuild) -> Result<PathBuf> {
+        let tool = |name, arguments: &[&str]| {
+            output(
+                command(self.target.native().tool(name))
+                    .args(arguments)
+                    .current_dir(kbuild.output()),
+            )
+        };
+        let members = tool("ar", &["t", "vmlinux.a"])?;
+        let mut arguments = vec!["--defined-only", "--extern-only", "--print-file-name"];
+        arguments.extend(members.lines().filter(|member| member.contains("perf_regs")));
+        definer(&tool("nm", &arguments)?, self.backend).map(PathBuf::from)
+    }
+}
+
+/// The one object in `nm`'s listing that defines all four entry points, if it is `backend`'s.
+fn definer(listing: &str, backend: Backend) -> Result<&str> {
+    let wanted = match backend {
+        Backend::Rust => "perf_regs/rust.o",
+        Backend::Stock => "kernel/perf_regs.o",
+    };
+    let mut found = "";
+    for symbol in ["perf_reg_value", "perf_reg_validate", "perf_reg_abi", "perf_get_regs_user"] {
+        let line = listing.lines().find(|line| line.ends_with(&format!(" T {symbol}")));
+        found = line.and_then(|line| line.split(':').next()).unwrap_or("nowhere");
+        ensure!(
+            found.ends_with(wanted),
+            "the {} backend was asked for, but the kernel has {symbol} from {found}",
+            backend.name()
+        );
+    }
+    Ok(found)
+}
+
+/// objtool only warns, and a warning about our code means a mitigation or the unwinder is broken.
+fn check_no_objtool_warning(kbuild: &Kbuild) -> Result<()> {
+    let log = fs::read_to_string(kbuild.log())?;
+    let ours = |line: &&str| {
+        line.contains("objtool:") && (line.contains("perf_reg") || line.contains("perf_get_regs"))
+    };
+    if let Some(warning) = log.lines().find(ours) {
+        // Without its object, the next build runs objtool again and fails again.
+        fs::remove_file(kbuild.output().join(Overlay::HOME).join("rust.o")).ok();
+        anyhow::bail!(
+            "objtool objects to the backend: {warning}\nThe whole log is in {}",
+            kbuild.log().display()
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wrong_backend_is_noticed() {
+        let stock = "arch/mips/kernel/perf_regs.o";
+        let listing = ["perf_reg_value", "perf_reg_validate", "perf_reg_abi", "perf_get_regs_user"]
+            .map(|symbol| format!("{stock}:00000010 T {symbol}\n"));
+
+        assert_eq!(definer(&listing.concat(), Backend::Stock).unwrap(), stock);
+        let error = definer(&listing.concat(), Backend::Rust).unwrap_err().to_string();
+        assert!(error.ends_with(&format!("perf_reg_value from {stock}")), "{error}");
+        let error = definer(&listing[..3].concat(), Backend::Stock).unwrap_err().to_string();
+        assert!(error.ends_with("perf_get_regs_user from nowhere"), "{error}");
+    }
+}

@@ -1,0 +1,97 @@
+//! The Rust toolchain that cross-compiles, and the crates that it needs from the registry.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::Cache;
+use crate::files::Files;
+use crate::process::{command, output, tethered};
+
+/// The workspace's lock file, which pins what is built for guests and kernels too.
+pub const LOCK_FILE: &[u8] = include_bytes!("../../Cargo.lock");
+
+/// A compiler that has the source of its standard library, and so can build for any target.
+pub struct Toolchain {
+    sysroot: PathBuf,
+    /// What `rustc --version` says.
+    pub version: String,
+}
+
+impl Toolchain {
+    /// The first that will do of `$RUSTC`, the one on the path, and Debian's.
+    pub fn find() -> Result<Self> {
+        let chosen = std::env::var_os("RUSTC").into_iter().map(PathBuf::from);
+        let mut candidates = chosen.chain(["rustc", "/usr/bin/rustc"].map(PathBuf::from));
+        candidates.find_map(|rustc| Self::of(&rustc)).context(
+            "no rustc 1.95 or later has its library source: run `rustup component add rust-src`, \
+             or `apt-get install rustc-web cargo-web rust-web-src`",
+        )
+    }
+
+    fn of(rustc: &Path) -> Option<Self> {
+        let ask = |question| Some(output(command(rustc).arg(question)).ok()?.trim().to_owned());
+        let found = Self { sysroot: ask("--print=sysroot")?.into(), version: ask("--version")? };
+        let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
+        let usable = minor(&found.version) >= minor(env!("CARGO_PKG_RUST_VERSION"))
+            && found.sysroot.join("lib/rustlib/src/rust/library/core/src/lib.rs").exists()
+            && found.tool("cargo").exists();
+        usable.then_some(found)
+    }
+
+    /// The path of one of its programs, such as `rustc`.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        self.sysroot.join("bin").join(name)
+    }
+
+    /// Whether it comes with a compiled standard library for `triple`.
+    pub fn has_std(&self, triple: &str) -> bool {
+        self.sysroot.join("lib/rustlib").join(triple).join("lib").exists()
+    }
+
+    /// Its cargo, in `folder`, deaf to settings that were meant for the host's code.
+    pub fn cargo(&self, folder: &Path) -> Command {
+        let mut cargo = tethered(self.tool("cargo"), "TERM");
+        for name in [
+            "RUSTFLAGS",
+            "CARGO_ENCODED_RUSTFLAGS",
+            "CARGO_TARGET_DIR",
+            "MAKEFLAGS",
+            "CFLAGS",
+            "CC",
+        ] {
+            cargo.env_remove(name);
+        }
+        cargo.current_dir(folder).env("RUSTC", self.tool("rustc")).env("RUSTC_BOOTSTRAP", "1");
+        cargo
+    }
+}
+
+/// The source and licences of the registry's crate `name`, at the version in the lock file.
+pub fn fetch(cache: &Cache, name: &str) -> Result<Files> {
+    let lock = String::from_utf8_lossy(LOCK_FILE);
+    let version = lock
+        .split_once(&format!("name = \"{name}\"\nversion = \""))
+        .and_then(|(_, rest)| rest.split('"').next())
+        .with_context(|| format!("{name} is not in Cargo.lock"))?;
+
+    let entry = cache.entry(&format!("crate-{name}-{version}"), |folder| {
+        let manifest = format!(
+            "[package]\nname = \"fetch\"\nedition = \"2024\"\n[lib]\npath = \"none.rs\"\n[workspace]\n\
+             [dependencies]\n{name} = {{ version = \"={version}\", default-features = false }}\n"
+        );
+        fs_err::write(folder.join("Cargo.toml"), manifest)?;
+        fs_err::write(folder.join("Cargo.lock"), LOCK_FILE)?;
+        output(Toolchain::find()?.cargo(folder).args(["vendor", "--quiet", "--respect-source-config"]))
+            .with_context(|| format!("cannot fetch the crate {name}: is the network up?"))?;
+        Ok(())
+    })?;
+
+    let mut files = Files::default();
+    files.add_folder("", &entry.join("vendor").join(name))?;
+    files
+        .0
+        .retain(|path, _| path.starts_with("src") || path.to_string_lossy().starts_with("LICENSE"));
+    Ok(files)
+}
