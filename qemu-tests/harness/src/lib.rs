@@ -1,0 +1,20 @@
+//! Boots guests, runs programs in them and reads the results.
+//!
+//! A [`Lab`] builds what is needed, a [`Job`] says what to run, and a [`Guest`] runs it. This is the
+//! inside of the `perf-regs` command, not a stable interface.
+
+#![forbid(unsafe_code)]
+
+mod elf;
+mod guest;
+mod initramfs;
+mod job;
+mod lab;
+mod programs;
+mod session;
+mod test_kernel;
+
+pub use guest::Guest;
+pub use job::Job;
+pub use lab::{Choice, Lab};
+pub use session::{Finished, GuestError, Outcome, Stream};
