@@ -1,0 +1,80 @@
+//! The `perf-regs` command: arguments in, library calls, text out.
+
+#![forbid(unsafe_code)]
+
+mod build;
+mod clean;
+mod doctor;
+mod mask;
+mod options;
+mod patch;
+mod probe;
+mod run;
+mod targets;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use perf_regs_harness::GuestError;
+use perf_regs_kernel_build::BuildFailed;
+
+/// Builds, boots and tests Linux kernels whose perf register sampling is in Rust.
+///
+/// Results go to stdout and progress to stderr. The cache is $PERF_REGS_CACHE, or else perf-regs in
+/// your cache folder.
+#[derive(Parser)]
+#[command(
+    name = "perf-regs",
+    version,
+    after_help = "Exit status: 0 success, 1 a check or a build failed, 2 bad usage or input, \
+                  124 the guest timed out, 125 it panicked or did not boot."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Targets(targets::Args),
+    Doctor(doctor::Args),
+    Build(build::Args),
+    Run(run::Args),
+    Probe(probe::Args),
+    Mask(mask::Args),
+    Patch(patch::Args),
+    Clean(clean::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Targets(args) => args.run(),
+        Command::Doctor(args) => args.run(),
+        Command::Build(args) => args.run(),
+        Command::Run(args) => args.run(),
+        Command::Probe(args) => args.run(),
+        Command::Mask(args) => args.run(),
+        Command::Patch(args) => args.run(),
+        Command::Clean(args) => args.run(),
+    };
+    result.unwrap_or_else(|error| {
+        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+        if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+            // Whoever was reading has seen enough.
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("perf-regs: {error:#}");
+        ExitCode::from(match error.downcast_ref::<GuestError>() {
+            Some(guest) if guest.timed_out => 124,
+            Some(_) => 125,
+            None if error.is::<BuildFailed>() => 1,
+            None => 2,
+        })
+    })
+}
+
+/// The exit status of a check.
+fn verdict(passed: bool) -> ExitCode {
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

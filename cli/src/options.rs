@@ -1,0 +1,141 @@
+//! Arguments that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use perf_regs_harness::{Choice, Guest, Lab};
+use perf_regs_kernel_build::config::{Config, Flavor};
+use perf_regs_kernel_build::{Backend, Target};
+
+/// Parses a target's name for clap.
+pub fn target(name: &str) -> Result<&'static Target, String> {
+    Target::named(name).map_err(|error| error.to_string())
+}
+
+/// Parses a positive number of seconds for clap.
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    const WEEK: f64 = 7.0 * 24.0 * 3600.0;
+    match text.trim().parse() {
+        Ok(seconds) if seconds > 0.0 && seconds <= WEEK => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err(format!("give a number of seconds above 0 and up to {WEEK}")),
+    }
+}
+
+/// Any number of targets.
+#[derive(clap::Args)]
+pub struct Targets {
+    /// The targets [default: all]
+    #[arg(value_name = "TARGET", value_parser = target)]
+    named: Vec<&'static Target>,
+}
+
+impl Targets {
+    /// Those that were named, each once, or all.
+    pub fn list(&self) -> Vec<&'static Target> {
+        let wanted = |target: &&Target| {
+            self.named.is_empty() || self.named.iter().any(|t| t.name == target.name)
+        };
+        Target::ALL.iter().filter(wanted).collect()
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BackendName {
+    Rust,
+    Stock,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FlavorName {
+    Hardened,
+    Debug,
+}
+
+/// The choice of kernel.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Kernel")]
+pub struct KernelOptions {
+    /// Whose register sampling the kernel has [default: rust]
+    #[arg(long, value_enum, ignore_case = true)]
+    backend: Option<BackendName>,
+    /// Use a kernel that is already built
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["backend", "config", "flavor"])]
+    image: Option<PathBuf>,
+    /// Build from this Linux 6.12 or 6.1, which is only read [default: Debian's linux-source-6.12]
+    #[arg(long, value_name = "DIR|TARBALL")]
+    kernel_src: Option<PathBuf>,
+    /// Add the options in this file to the config; repeatable
+    #[arg(long, value_name = "FRAGMENT")]
+    config: Vec<PathBuf>,
+    /// Add the options that distributions harden with, or the kernel's run-time checkers
+    #[arg(long, value_enum, ignore_case = true)]
+    flavor: Option<FlavorName>,
+}
+
+impl KernelOptions {
+    /// Reads the fragments and opens the cache.
+    pub fn lab(&self) -> Result<Lab> {
+        let mut fragment = Config::default();
+        for path in &self.config {
+            fragment.extend(&Config::read(path)?);
+        }
+        let backend = match self.backend {
+            Some(BackendName::Stock) => Backend::Stock,
+            Some(BackendName::Rust) | None => Backend::Rust,
+        };
+        let flavor = self.flavor.map(|name| match name {
+            FlavorName::Hardened => Flavor::Hardened,
+            FlavorName::Debug => Flavor::Debug,
+        });
+        Lab::open(Choice {
+            backend,
+            image: self.image.clone(),
+            source: self.kernel_src.clone(),
+            fragment,
+            flavor,
+        })
+    }
+}
+
+/// The choice of machine.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Machine")]
+pub struct MachineOptions {
+    /// QEMU's CPU model and features, such as cortex-a72 or max,pmu=off
+    #[arg(long, value_name = "MODEL")]
+    cpu: Option<String>,
+    /// How many CPUs [default: 2, or 1 on MIPS]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    smp: Option<u32>,
+    /// Add to the kernel's command line, such as perf_regs.skid=zero; repeatable
+    #[arg(long, value_name = "PARAMETER")]
+    append: Vec<String>,
+    /// Give up with status 124 this long after the guest has booted
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
+    timeout: Duration,
+    /// Show the kernel's console on stderr
+    #[arg(long, short)]
+    pub verbose: bool,
+}
+
+impl MachineOptions {
+    /// The guest for these options. They are checked before its kernel is built.
+    pub fn guest(&self, lab: &Lab, target: &'static Target) -> Result<Guest> {
+        let most = target.machine.max_cpus;
+        ensure!(
+            self.smp.is_none_or(|cpus| cpus <= most),
+            "--smp is at most {most} on {}",
+            target.name
+        );
+        let mut guest = lab.guest(target)?;
+        if let Some(cpu) = &self.cpu {
+            cpu.trim().clone_into(&mut guest.cpu);
+        }
+        guest.cpus = self.smp.unwrap_or(guest.cpus);
+        guest.append.clone_from(&self.append);
+        guest.timeout = self.timeout;
+        Ok(guest)
+    }
+}
