@@ -19,6 +19,7 @@
 #define NSEC_PER_SEC		1000000000ULL
 #define CLOCK_MONOTONIC		1
 #define CLOCK_THREAD_CPUTIME	3
+#define CLOCK_MONOTONIC_COARSE	6
 
 #define address(p)	((unsigned long)(p))
 
@@ -162,6 +163,8 @@ static void act(unsigned int actions)
 		plant_narrow(row());
 	if (actions & DO_SIGNAL)
 		sys(__NR_kill, sys(__NR_getpid, 0, 0, 0, 0), SIGUSR1, 0, 0);
+	if (actions & DO_COUNT)
+		count_down(COUNT_INSTRUCTIONS / 2);
 }
 
 static void run(unsigned int actions, unsigned long rounds)
@@ -184,6 +187,28 @@ static long run_in_child(unsigned int actions, unsigned long rounds)
 	round += rounds;
 	sys(__NR_wait4, child, address(&status), 0, 0);
 	return status ? -ECHILD : 0;
+}
+
+/* A tick moves the coarse clock, so the rounds that one disturbed can be left out. */
+static long run_timed(unsigned int actions, unsigned long rounds)
+{
+	long timed = 0;
+
+	reply.nanoseconds = 0;
+	for (; rounds; rounds--, round++) {
+		__u64 tick, start, end;
+
+		act(actions & DO_DISCARD);
+		tick = now(CLOCK_MONOTONIC_COARSE);
+		start = now(CLOCK_MONOTONIC);
+		act(actions & ~DO_DISCARD);
+		end = now(CLOCK_MONOTONIC);
+		if (now(CLOCK_MONOTONIC_COARSE) == tick) {
+			reply.nanoseconds += end - start;
+			timed++;
+		}
+	}
+	return timed;
 }
 
 static long obey(const struct command *command)
@@ -209,9 +234,8 @@ static long obey(const struct command *command)
 		while (now(CLOCK_THREAD_CPUTIME) < end)
 			run(DO_SPIN, 1000);
 		return 0;
-	case OP_COUNT:
-		count_down(a);
-		return 0;
+	case OP_TIME:
+		return run_timed(a, b);
 	case OP_EXEC:
 		if (a < sizeof(path)) {
 			receive(path, a);
@@ -231,7 +255,6 @@ static long obey(const struct command *command)
 void serve(void)
 {
 	struct command command;
-	__u64 start;
 
 	for (unsigned long i = 0; i < sizeof(stack); i += ROW_BYTES)
 		stack[i] = 1;
@@ -239,9 +262,7 @@ void serve(void)
 	say_hello();
 	for (;;) {
 		receive(&command, sizeof(command));
-		start = now(CLOCK_MONOTONIC);
 		reply.result = obey(&command);
-		reply.nanoseconds = now(CLOCK_MONOTONIC) - start;
 		reply.traps = traps;
 		send(&reply, sizeof(reply));
 	}

@@ -10,8 +10,9 @@
 
 #include <linux/types.h>
 
-#define ROWS		32
-#define ROW_BYTES	512
+#define ROWS			32
+#define ROW_BYTES		512
+#define COUNT_INSTRUCTIONS	4000
 
 /* The pc is from start to end, both included, while the registers hold a row. */
 struct window {
@@ -31,7 +32,7 @@ enum op {
 	OP_LOAD,		/* a bytes of rows follow */
 	OP_RUN,			/* b rounds of the actions in a */
 	OP_BURN,		/* spin for a nanoseconds of CPU time */
-	OP_COUNT,		/* a turns of a loop of two instructions */
+	OP_TIME,		/* like OP_RUN; the result counts the rounds that were timed */
 	OP_EXEC,		/* a bytes of path follow; the answer is a hello */
 	OP_UNMAP,		/* b bytes at address a */
 	OP_VECTOR_LENGTH,	/* ask for SVE vectors of a bytes */
@@ -47,6 +48,7 @@ enum action {
 	DO_NARROW	= 1 << 5,
 	DO_SIGNAL	= 1 << 6,	/* spin in a signal handler */
 	DO_IN_CHILD	= 1 << 7,	/* fork, and leave the rounds to the child */
+	DO_COUNT	= 1 << 8,	/* run COUNT_INSTRUCTIONS instructions */
 };
 
 struct command {
@@ -57,7 +59,7 @@ struct command {
 
 struct reply {
 	__s64 result;		/* a negative errno on failure */
-	__u64 nanoseconds;	/* that the command took */
+	__u64 nanoseconds;	/* that the timed rounds took */
 	__u64 traps;		/* SIGTRAPs so far */
 	__u64 trap_addresses;	/* their si_addr values, ORed */
 };

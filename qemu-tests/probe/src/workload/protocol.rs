@@ -4,6 +4,7 @@ use std::array;
 
 pub const ROWS: usize = 32;
 pub const ROW_BYTES: usize = 512;
+pub const COUNT_INSTRUCTIONS: u32 = 4000;
 
 /// What a round does. `workload/windows.inc` has the routines.
 pub mod action {
@@ -20,6 +21,8 @@ pub mod action {
     pub const SIGNAL: u64 = 1 << 6;
     /// Fork, and leave the rounds to the child.
     pub const IN_CHILD: u64 = 1 << 7;
+    /// Run [`COUNT_INSTRUCTIONS`](super::COUNT_INSTRUCTIONS) instructions.
+    pub const COUNT: u64 = 1 << 8;
 }
 
 #[derive(Clone, Copy)]
@@ -27,7 +30,7 @@ pub enum Command<'a> {
     Load(&'a [u8]),
     Run { actions: u64, rounds: usize },
     Burn { nanoseconds: u64 },
-    Count { turns: u64 },
+    Time { actions: u64, rounds: usize },
     Exec { path: &'a str },
     Unmap { start: u64, bytes: u64 },
     VectorLength { bytes: u64 },
@@ -39,7 +42,7 @@ impl Command<'_> {
             Self::Load(rows) => ([0, rows.len() as u64, 0], rows),
             Self::Run { actions, rounds } => ([1, actions, rounds as u64], &[]),
             Self::Burn { nanoseconds } => ([2, nanoseconds, 0], &[]),
-            Self::Count { turns } => ([3, turns, 0], &[]),
+            Self::Time { actions, rounds } => ([3, actions, rounds as u64], &[]),
             Self::Exec { path } => ([4, path.len() as u64, 0], path.as_bytes()),
             Self::Unmap { start, bytes } => ([5, start, bytes], &[]),
             Self::VectorLength { bytes } => ([6, bytes, 0], &[]),
