@@ -2,15 +2,20 @@
 
 #![forbid(unsafe_code)]
 
+mod bench;
 mod build;
 mod clean;
+mod compare;
 mod doctor;
+mod manual;
 mod mask;
 mod options;
 mod patch;
 mod probe;
 mod run;
+mod table;
 mod targets;
+mod test;
 
 use std::io;
 use std::process::ExitCode;
@@ -41,10 +46,15 @@ enum Command {
     Doctor(doctor::Args),
     Build(build::Args),
     Run(run::Args),
+    Test(test::Args),
     Probe(probe::Args),
+    Compare(compare::Args),
+    Bench(bench::Args),
     Mask(mask::Args),
     Patch(patch::Args),
     Clean(clean::Args),
+    Manual(manual::Manual),
+    Completions(manual::Completions),
 }
 
 fn main() -> ExitCode {
@@ -53,10 +63,15 @@ fn main() -> ExitCode {
         Command::Doctor(args) => args.run(),
         Command::Build(args) => args.run(),
         Command::Run(args) => args.run(),
+        Command::Test(args) => args.run(),
         Command::Probe(args) => args.run(),
+        Command::Compare(args) => args.run(),
+        Command::Bench(args) => args.run(),
         Command::Mask(args) => args.run(),
         Command::Patch(args) => args.run(),
         Command::Clean(args) => args.run(),
+        Command::Manual(args) => args.run(),
+        Command::Completions(args) => args.run(),
     };
     result.unwrap_or_else(|error| {
         let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());

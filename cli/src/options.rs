@@ -1,13 +1,14 @@
 //! Arguments that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
 use perf_regs_harness::{Choice, Guest, Lab};
 use perf_regs_kernel_build::config::{Config, Flavor};
-use perf_regs_kernel_build::{Backend, Target};
+use perf_regs_kernel_build::{Backend, Target, files};
 
 /// Parses a target's name for clap.
 pub fn target(name: &str) -> Result<&'static Target, String> {
@@ -21,6 +22,12 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
         Ok(seconds) if seconds > 0.0 && seconds <= WEEK => Ok(Duration::from_secs_f64(seconds)),
         _ => Err(format!("give a number of seconds above 0 and up to {WEEK}")),
     }
+}
+
+/// Fails now, and not after a long run, if a result could not be saved as `path`.
+pub fn check_writable(path: &Path) -> Result<()> {
+    ensure!(!path.is_dir(), "{} is a folder: name a file", path.display());
+    files::stage(path, b"").map(drop)
 }
 
 /// Any number of targets.
@@ -75,6 +82,21 @@ pub struct KernelOptions {
 }
 
 impl KernelOptions {
+    /// These options as they would be typed.
+    pub fn words(&self) -> Vec<String> {
+        let name = |value: Option<PossibleValue>| value.map(|value| value.get_name().to_owned());
+        let path = |path: &PathBuf| path.display().to_string();
+        let options = [
+            ("--backend", name(self.backend.and_then(|it| it.to_possible_value()))),
+            ("--flavor", name(self.flavor.and_then(|it| it.to_possible_value()))),
+            ("--image", self.image.as_ref().map(path)),
+            ("--kernel-src", self.kernel_src.as_ref().map(path)),
+        ];
+        let all =
+            options.into_iter().chain(self.config.iter().map(|it| ("--config", Some(path(it)))));
+        all.filter_map(|(option, value)| Some([option.to_owned(), value?])).flatten().collect()
+    }
+
     /// Reads the fragments and opens the cache.
     pub fn lab(&self) -> Result<Lab> {
         let mut fragment = Config::default();
@@ -117,7 +139,7 @@ pub struct MachineOptions {
     timeout: Duration,
     /// Show the kernel's console on stderr
     #[arg(long, short)]
-    pub verbose: bool,
+    verbose: bool,
 }
 
 impl MachineOptions {
@@ -136,6 +158,7 @@ impl MachineOptions {
         guest.cpus = self.smp.unwrap_or(guest.cpus);
         guest.append.clone_from(&self.append);
         guest.timeout = self.timeout;
+        guest.show_console = self.verbose;
         Ok(guest)
     }
 }

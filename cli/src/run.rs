@@ -54,7 +54,7 @@ impl Args {
             job.tool("perf-regs-probe", &lab.probe(self.target, self.target.native())?)?;
             job.run(["perf-regs-probe", "tour"]);
         }
-        attend(&guest, &job, self.machine.verbose).map(ExitCode::from)
+        attend(&guest, &job).map(ExitCode::from)
     }
 
     fn job(&self) -> Result<Job> {
@@ -86,11 +86,10 @@ impl Args {
 
 /// Runs `job` with its output as ours. Returns the last step's status, or 1 if that is 0 but a file
 /// could not be fetched.
-pub fn attend(guest: &Guest, job: &Job, show_console: bool) -> Result<u8> {
+pub fn attend(guest: &Guest, job: &Job) -> Result<u8> {
     let outcome = guest.stream(job, |stream, bytes| match stream {
         Stream::Stdout => stdout().write_all(bytes).and_then(|()| stdout().flush()),
-        Stream::Console if !show_console => Ok(()),
-        Stream::Stderr | Stream::Console => stderr().write_all(bytes),
+        Stream::Stderr => stderr().write_all(bytes),
     })?;
     for reason in &outcome.unfetched {
         eprintln!("perf-regs: cannot fetch {reason}");

@@ -75,11 +75,12 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
 }
 
 /// Writes `content` beside `path`, with the permissions that `path` has, ready to be renamed.
-pub(crate) fn stage(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
+pub fn stage(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
     let write = || -> Result<NamedTempFile> {
+        let path = std::path::absolute(path)?;
         let folder = path.parent().context("it has no parent folder")?;
         fs::create_dir_all(folder)?;
-        let mode = fs::metadata(path).map_or(0o666, |old| old.permissions().mode());
+        let mode = fs::metadata(&path).map_or(0o666, |old| old.permissions().mode());
         let permissions = std::fs::Permissions::from_mode(mode);
         let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
         file.write_all(content)?;

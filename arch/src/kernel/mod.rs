@@ -5,7 +5,7 @@
 mod checks;
 mod exports;
 mod ring;
-mod skid;
+pub mod skid;
 
 // Each architecture's module gives the same few names: `Native`, `backend`, `abi` and `user_regs`.
 #[cfg_attr(target_arch = "aarch64", path = "arm64.rs")]

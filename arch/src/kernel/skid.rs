@@ -45,11 +45,27 @@ pub(super) unsafe fn clean(
     data: *mut c::perf_sample_data,
     interrupted: &Frame,
 ) -> *mut c::pt_regs {
-    let mut sample = Sample { attr, data };
     let (origin, user) = look_around(interrupted);
     // SAFETY: The helper has no precondition.
     let mode = if unsafe { c::perf_regs_helper_skid_zero() } { Mode::Zero } else { Mode::Vdso };
+    // SAFETY: The caller vouches for `data`.
+    unsafe { clean_from(attr, data, mode, origin, user) }
+}
 
+/// The same, for a given origin and user frame. The in-kernel tests come in here with those that
+/// QEMU cannot produce.
+///
+/// # Safety
+///
+/// `data` must be a sample that its PMU driver has filled in, and the core has not yet prepared.
+pub unsafe fn clean_from(
+    attr: &c::perf_event_attr,
+    data: *mut c::perf_sample_data,
+    mode: Mode,
+    origin: Origin,
+    user: Option<*mut c::pt_regs>,
+) -> *mut c::pt_regs {
+    let mut sample = Sample { attr, data };
     sample.drop_kernel_addresses();
     sample.set_ip_and_intr(skid::clean(mode, origin));
     user.unwrap_or_else(|| {

@@ -34,6 +34,8 @@ pub struct Guest {
     pub count_instructions: bool,
     /// How long the job may take, once the guest has booted.
     pub timeout: Duration,
+    /// Whether the kernel's console is copied to our stderr.
+    pub show_console: bool,
 }
 
 /// QEMU can ignore SIGTERM, so it always gets SIGKILL: from here, or from the kernel if we die.
@@ -56,6 +58,7 @@ impl Guest {
             append: Vec::new(),
             count_instructions: false,
             timeout: Duration::from_secs(600),
+            show_console: false,
         }
     }
 
@@ -64,7 +67,7 @@ impl Guest {
         self.boot(job, Session::new(&job.fetches, None))
     }
 
-    /// The same, but `sink` gets the steps' output and the console as they come, and none is kept.
+    /// The same, but `sink` gets the steps' output as it comes, and none is kept.
     pub fn stream(
         &self,
         job: &Job,
@@ -73,7 +76,8 @@ impl Guest {
         self.boot(job, Session::new(&job.fetches, Some(&mut sink)))
     }
 
-    fn boot(&self, job: &Job, session: Session) -> Result<Outcome> {
+    fn boot(&self, job: &Job, mut session: Session) -> Result<Outcome> {
+        session.show_console = self.show_console;
         let mut files = job.files.clone();
         files.copy(&self.init, Path::new(INIT))?;
         files.data(Path::new(JOB), job.encode()?);

@@ -8,7 +8,7 @@ use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::target::UserAbi;
 use perf_regs_kernel_build::{Backend, Cache, Kernel, Perf, Source, Target, Version, tools};
 
-use crate::{Guest, programs, test_kernel};
+use crate::{Extras, Guest, programs, test_kernel};
 
 /// Which kernel to use.
 #[derive(Clone, Debug)]
@@ -79,10 +79,16 @@ impl Lab {
         Ok(Kernel { target, source: self.source()?, backend, flavor, fragment, tests: None })
     }
 
-    /// The chosen kernel with `backend`, the KUnit cases and the hardware models.
-    pub fn test_kernel(&self, target: &'static Target, backend: Backend) -> Result<Kernel<'_>> {
+    /// The chosen kernel with `backend` and test code.
+    pub fn test_kernel(
+        &self,
+        target: &'static Target,
+        backend: Backend,
+        extras: Extras,
+    ) -> Result<Kernel<'_>> {
         let kernel = self.kernel(target)?;
-        let tests = test_kernel::tests(&self.cache, target, kernel.source.version, backend)?;
+        let tests =
+            test_kernel::tests(&self.cache, target, kernel.source.version, backend, extras)?;
         Ok(Kernel { backend, tests: Some(tests), ..kernel })
     }
 

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod bench;
 mod elf;
 mod guest;
 mod initramfs;
@@ -12,9 +13,11 @@ mod job;
 mod lab;
 mod programs;
 mod session;
+pub mod suite;
 mod test_kernel;
 
 pub use guest::Guest;
 pub use job::Job;
 pub use lab::{Choice, Lab};
 pub use session::{Finished, GuestError, Outcome, Stream};
+pub use test_kernel::Extras;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
@@ -29,8 +29,6 @@ pub enum Stream {
     Stdout,
     /// A step's error output.
     Stderr,
-    /// The kernel's console.
-    Console,
 }
 
 /// A step that ran to its end.
@@ -42,6 +40,8 @@ pub struct Finished {
     pub stdout: Vec<u8>,
     /// Its error output.
     pub stderr: Vec<u8>,
+    /// What the kernel logged meanwhile.
+    pub log: Vec<String>,
 }
 
 /// A job that ran to its end.
@@ -49,7 +49,7 @@ pub struct Finished {
 pub struct Outcome {
     /// Its steps, in order.
     pub steps: Vec<Finished>,
-    /// The kernel's log. It is empty only if the guest could not read it.
+    /// The kernel's log of the boot. It is empty only if the guest could not read it.
     pub log: Vec<String>,
     /// Each path that could not be fetched, with the reason.
     pub unfetched: Vec<String>,
@@ -73,6 +73,7 @@ pub(crate) struct Session<'a> {
     sink: Option<Sink<'a>>,
     decoder: Decoder,
     console: VecDeque<String>,
+    pub show_console: bool,
     booted: bool,
     panic: Option<String>,
     step: Finished,
@@ -89,6 +90,7 @@ impl<'a> Session<'a> {
             sink,
             decoder,
             console,
+            show_console: false,
             booted: false,
             panic: None,
             step,
@@ -145,8 +147,8 @@ impl<'a> Session<'a> {
 
     fn console_line(&mut self, line: &str) -> Result<()> {
         let line = line.trim_end();
-        if let Some(sink) = &mut self.sink {
-            sink(Stream::Console, format!("{line}\n").as_bytes())?;
+        if self.show_console {
+            writeln!(io::stderr(), "{line}")?;
         }
         if line.contains("Kernel panic - not syncing") {
             self.panic.get_or_insert_with(|| line.to_owned());
@@ -183,6 +185,7 @@ impl<'a> Session<'a> {
             }
             (Kind::Data, _, _, Some((_, _, content))) => content.extend(&bytes),
             (Kind::Unfetched, ..) => self.outcome.unfetched.push(text()),
+            (Kind::Log, ..) if self.booted => self.step.log.push(text()),
             (Kind::Log, ..) => self.outcome.log.push(text()),
             (Kind::Failed, ..) => {
                 return Err(self.error(false, format!("the guest gave up: {}", text())));

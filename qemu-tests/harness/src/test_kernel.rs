@@ -1,27 +1,51 @@
 //! What a test kernel has beyond a user's: hardware models, and the KUnit cases.
 
+use std::path::Path;
+
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
-use perf_regs_kernel_build::{Backend, Cache, Target, Tests, Version};
+use perf_regs_kernel_build::{Backend, Cache, Overlay, Target, Tests, Version};
 
 static MODELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../kernel");
+static KUNIT: [Dir; 2] = [
+    include_dir!("$CARGO_MANIFEST_DIR/../kunit/src"),
+    include_dir!("$CARGO_MANIFEST_DIR/../kunit/glue"),
+];
+
+/// How much test code a kernel gets. A stock kernel has no more than the models.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extras {
+    /// Test PMUs and hardware models. The Rust object is the one that users get.
+    Models,
+    /// Those, and everything that goes into the Rust object only to be tested.
+    All,
+}
 
 pub(crate) fn tests(
-    _cache: &Cache,
+    cache: &Cache,
     _target: &Target,
     version: &Version,
-    _backend: Backend,
+    backend: Backend,
+    extras: Extras,
 ) -> Result<Tests> {
     let mut tests = Tests::default();
     for file in MODELS.files() {
-        tests.overlay.files.add(
-            std::path::Path::new("kernel/events/perf_regs_test").join(file.path()),
-            file.contents(),
-        );
+        tests
+            .overlay
+            .files
+            .add(Path::new("kernel/events/perf_regs_test").join(file.path()), file.contents());
     }
     if let Some(patches) = MODELS.get_dir("patches") {
         tests.overlay.add_patches(patches, version);
     }
     tests.config.set("PERF_REGS_TEST", "y");
+
+    if backend == Backend::Rust && extras == Extras::All {
+        for folder in &KUNIT {
+            tests.overlay.files.add_embedded(Path::new(Overlay::HOME).join("kunit"), folder);
+        }
+        tests.overlay.add_crate(cache, "spin")?;
+        tests.config.set("PERF_REGS_KUNIT_TEST", "y");
+    }
     Ok(tests)
 }

@@ -52,7 +52,7 @@ kinds! {
     Data,
     /// Why something could not be fetched.
     Unfetched,
-    /// A line of the kernel's log.
+    /// A line of the kernel's log: of the boot before `Ready`, and of a program before its `Exit`.
     Log,
     /// Why the job cannot go on.
     Failed,

@@ -33,12 +33,11 @@ fn main() {
         mount(kind, path, kind, MountFlags::empty(), None).ok();
     }
     let host = Host::connect();
+    let log = KernelLog::open();
+    log.send_news(&host);
     host.send(Kind::Ready, b"");
-    match run_job(&host) {
-        Ok(()) => {
-            send_kernel_log(&host);
-            host.send(Kind::Done, b"");
-        }
+    match run_job(&host, &log) {
+        Ok(()) => host.send(Kind::Done, b""),
         Err(error) => host.send(Kind::Failed, error.to_string().as_bytes()),
     }
     // The kernel panics if we exit. The host ends the machine.
@@ -87,7 +86,7 @@ impl Host {
     }
 }
 
-fn run_job(host: &Host) -> io::Result<()> {
+fn run_job(host: &Host, log: &KernelLog) -> io::Result<()> {
     let mut decoder = Decoder::default();
     let job: Result<Vec<_>, _> =
         fs::read_to_string(JOB)?.lines().map(|line| decoder.message(line)).collect();
@@ -105,7 +104,10 @@ fn run_job(host: &Host) -> io::Result<()> {
                 let mut command = Command::new(words.next().unwrap_or_default());
                 command.args(words).env_clear().envs(variables.iter().copied());
                 let keep = matches!(job.get(index + 1), Some((Kind::Pipe, _)));
-                output = run(host, command, &output, keep)?;
+                let status;
+                (status, output) = run(host, command, &output, keep)?;
+                log.send_news(host);
+                host.send(Kind::Exit, &[status]);
             }
             Kind::Fetch => {
                 if let Err(error) = fetch(host, Path::new(text)) {
@@ -118,8 +120,8 @@ fn run_job(host: &Host) -> io::Result<()> {
     Ok(())
 }
 
-/// Runs one program to its end. Returns its output if that is to be kept.
-fn run(host: &Host, mut command: Command, input: &[u8], keep: bool) -> io::Result<Vec<u8>> {
+/// Runs one program to its end. Returns its status, and its output if that is to be kept.
+fn run(host: &Host, mut command: Command, input: &[u8], keep: bool) -> io::Result<(u8, Vec<u8>)> {
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let program = command.get_program().display();
     let mut child =
@@ -149,8 +151,7 @@ fn run(host: &Host, mut command: Command, input: &[u8], keep: bool) -> io::Resul
         io::Result::Ok(status)
     })?;
     let status = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-    host.send(Kind::Exit, &[status.unwrap_or(255) as u8]);
-    Ok(output)
+    Ok((status.unwrap_or(255) as u8, output))
 }
 
 fn fetch(host: &Host, path: &Path) -> io::Result<()> {
@@ -166,15 +167,37 @@ fn fetch(host: &Host, path: &Path) -> io::Result<()> {
     host.pump(Kind::Data, file, |_| {})
 }
 
-fn send_kernel_log(host: &Host) {
-    let nonblocking = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
-    let Ok(mut log) = File::options().read(true).custom_flags(nonblocking).open("/dev/kmsg") else {
-        return;
-    };
-    // Each read gives one record: `level,number,time,flags;text`.
-    let mut record = [0; 8192];
-    while let Ok(count @ 1..) = log.read(&mut record) {
-        let text = record[..count].splitn(2, |&byte| byte == b';').last().unwrap_or_default();
-        host.send(Kind::Log, text.split(|&byte| byte == b'\n').next().unwrap_or_default());
+struct KernelLog(Option<File>);
+
+impl KernelLog {
+    fn open() -> Self {
+        let nonblocking = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
+        Self(File::options().read(true).custom_flags(nonblocking).open("/dev/kmsg").ok())
+    }
+
+    /// Sends the lines that have come since the last time.
+    fn send_news(&self, host: &Host) {
+        let Some(mut log) = self.0.as_ref() else { return };
+        let mut record = [0; 8192];
+        loop {
+            match log.read(&mut record) {
+                // Each read gives one record: `level,number,time,flags;text`.
+                Ok(count @ 1..) => {
+                    let text =
+                        record[..count].splitn(2, |&byte| byte == b';').last().unwrap_or_default();
+                    host.send(
+                        Kind::Log,
+                        text.split(|&byte| byte == b'\n').next().unwrap_or_default(),
+                    );
+                }
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                    host.send(
+                        Kind::Log,
+                        b"WARNING: the kernel's log overflowed, and lines are lost",
+                    );
+                }
+                _ => return,
+            }
+        }
     }
 }

@@ -1,0 +1,234 @@
+//! The conformance suite: KUnit, the probe and the real `perf`, over as many boots as it takes.
+
+mod boots;
+mod case;
+pub mod compare;
+mod kernel_log;
+mod ktap;
+mod real_perf;
+pub mod report;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use perf_regs_kernel_build::{Backend, Target};
+use wildmatch::WildMatch;
+
+pub use case::{Case, Verdict};
+
+use crate::{Extras, Finished, Guest, GuestError, Job, Lab, Outcome};
+
+/// The native probe's name in the guest.
+const PROBE: &str = "perf-regs-probe";
+
+/// One run of the suite on one kernel.
+pub struct Suite<'a> {
+    lab: &'a Lab,
+    target: &'static Target,
+    guest: Guest,
+    /// Whether the kernel was built with the KUnit cases, so that their absence is a failure.
+    has_kunit: bool,
+    filter: String,
+    /// How long to stress the kernel as well.
+    pub stress: Option<Duration>,
+}
+
+impl<'a> Suite<'a> {
+    /// For the chosen image, or else the test kernel with the chosen backend.
+    pub fn chosen(lab: &'a Lab, target: &'static Target) -> Result<Self> {
+        match &lab.choice.image {
+            Some(image) => Self::on_image(lab, target, || Ok(image.clone()), false),
+            None => Self::built(lab, target, lab.choice.backend),
+        }
+    }
+
+    /// For the test kernel with `backend`.
+    pub fn built(lab: &'a Lab, target: &'static Target, backend: Backend) -> Result<Self> {
+        let image = || Ok(lab.test_kernel(target, backend, Extras::All)?.build(&lab.cache)?.path);
+        Self::on_image(lab, target, image, backend == Backend::Rust)
+    }
+
+    fn on_image(
+        lab: &'a Lab,
+        target: &'static Target,
+        image: impl FnOnce() -> Result<PathBuf>,
+        has_kunit: bool,
+    ) -> Result<Self> {
+        Ok(Self {
+            lab,
+            target,
+            guest: lab.guest_of(target, image)?,
+            has_kunit,
+            filter: "*".to_owned(),
+            stress: None,
+        })
+    }
+
+    /// Runs only the cases whose whole name matches `glob`, in any letter case.
+    pub fn filter(&mut self, glob: &str) {
+        glob.trim().clone_into(&mut self.filter);
+    }
+
+    /// Shows the guests' consoles on stderr.
+    pub fn show_console(&mut self, show: bool) {
+        self.guest.show_console = show;
+    }
+
+    /// Runs the cases, and gives each result to `seen` when its boot is over.
+    pub fn run(&self, mut seen: impl FnMut(&Case) -> Result<()>) -> Result<Vec<Case>> {
+        let mut all = Vec::new();
+        let mut keep = |cases: Vec<Case>| -> Result<()> {
+            cases.iter().try_for_each(&mut seen)?;
+            all.extend(cases);
+            Ok(())
+        };
+        let (cases, names) = self.first_boot()?;
+        keep(cases)?;
+        // A kernel that cannot list the probe's cases would only fail every other boot too.
+        let Some(names) = names else { return Ok(all) };
+        for boot in boots::others(self.target) {
+            keep(self.other_boot(&boot, &names)?)?;
+        }
+        for group in real_perf::groups(self.target) {
+            keep(real_perf::run(self, &group)?)?;
+        }
+        if let Some(duration) = self.stress {
+            keep(self.stress_boot(duration)?)?;
+        }
+        Ok(all)
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        WildMatch::new_case_insensitive(&self.filter).matches(name)
+    }
+
+    /// A job with the native probe on the guest's path.
+    fn job(&self) -> Result<Job> {
+        let mut job = Job::new(self.target, &[])?;
+        job.tool(PROBE, &self.lab.probe(self.target, self.target.native())?)?;
+        Ok(job)
+    }
+
+    /// KUnit, then the probe of each ABI. Also returns the names of all the probe's cases.
+    fn first_boot(&self) -> Result<(Vec<Case>, Option<Vec<String>>)> {
+        let mut job = self.job()?;
+        job.run([PROBE, "--list"]);
+        job.run([PROBE, "--filter", &self.filter]);
+        let mut variants = vec![String::new()];
+        for abi in self.target.abis[1..].iter().filter(|abi| abi.rust.is_some()) {
+            let reader = format!("{PROBE}-{}", abi.name);
+            job.tool(&reader, &self.lab.probe(self.target, abi)?)?;
+            job.run([&reader, "--filter", &self.filter]);
+            variants.push(format!("{} reader", abi.name));
+        }
+
+        let mut names = None;
+        let cases = self.boot("", &self.guest, &job, |outcome| {
+            let list = outcome.steps.first().filter(|list| list.status == 0);
+            names = list.map(|list| {
+                String::from_utf8_lossy(&list.stdout).lines().map(str::to_owned).collect()
+            });
+            let mut cases = kernel_log::kunit(&outcome.log, self.has_kunit);
+            cases.retain(|case| self.wants(&case.name) || case.is_about_the_run());
+            for (step, variant) in outcome.steps.iter().skip(1).zip(variants) {
+                cases.extend(
+                    probe_cases(step)
+                        .into_iter()
+                        .map(|case| Case { variant: variant.clone(), ..case }),
+                );
+            }
+            cases
+        })?;
+        Ok((cases, names))
+    }
+
+    fn other_boot(&self, boot: &boots::Boot, names: &[String]) -> Result<Vec<Case>> {
+        let mut filters = Vec::new();
+        for &glob in boot.filters {
+            let own = WildMatch::new_case_insensitive(glob);
+            let (wanted, unwanted): (Vec<&str>, Vec<&str>) = names
+                .iter()
+                .map(String::as_str)
+                .filter(|name| own.matches(name))
+                .partition(|name| self.wants(name));
+            filters.extend(if unwanted.is_empty() && !wanted.is_empty() {
+                vec![glob]
+            } else {
+                wanted
+            });
+        }
+        if filters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut job = self.job()?;
+        filters.iter().for_each(|filter| job.run([PROBE, "--filter", filter]));
+        let mut guest = self.guest_without_kunit(boot.cpu);
+        guest.append.extend(boot.parameters.iter().map(|&parameter| parameter.to_owned()));
+        self.boot(boot.variant, &guest, &job, |outcome| {
+            outcome.steps.iter().flat_map(probe_cases).collect()
+        })
+    }
+
+    fn stress_boot(&self, duration: Duration) -> Result<Vec<Case>> {
+        let mut job = self.job()?;
+        job.run([PROBE, "stress", &duration.as_secs_f64().to_string()]);
+        let mut guest = self.guest_without_kunit(None);
+        guest.timeout += duration;
+        self.boot("stress", &guest, &job, |outcome| {
+            outcome.steps.iter().flat_map(probe_cases).collect()
+        })
+    }
+
+    fn guest_without_kunit(&self, cpu: Option<&str>) -> Guest {
+        let mut guest = self.guest.clone();
+        guest.append.push("kunit.enable=0".to_owned());
+        cpu.unwrap_or(self.target.machine.cpu).clone_into(&mut guest.cpu);
+        guest
+    }
+
+    /// Boots, and returns the cases that `read` finds, with one more for the rest of the kernel's
+    /// log. A guest that does not finish is a failed case.
+    fn boot(
+        &self,
+        variant: &str,
+        guest: &Guest,
+        job: &Job,
+        read: impl FnOnce(&Outcome) -> Vec<Case>,
+    ) -> Result<Vec<Case>> {
+        let mut cases = match guest.run(job) {
+            Ok(outcome) => {
+                let mut cases = read(&outcome);
+                let log = kernel_log::unexplained(&outcome, &cases);
+                cases.extend(
+                    Some(log).filter(|log| self.wants(&log.name) || log.verdict == Verdict::Failed),
+                );
+                cases
+            }
+            Err(error) => {
+                vec![Case::failed(case::GUEST, &error.downcast::<GuestError>()?.to_string())]
+            }
+        };
+        for case in &mut cases {
+            case.target = self.target.name;
+            if case.variant.is_empty() {
+                variant.clone_into(&mut case.variant);
+            }
+        }
+        Ok(cases)
+    }
+}
+
+/// The cases in one run of the probe. Its exit status must agree with them.
+fn probe_cases(step: &Finished) -> Vec<Case> {
+    let mut cases = ktap::parse(String::from_utf8_lossy(&step.stdout).lines());
+    let failed = cases.iter().any(|case| case.verdict == Verdict::Failed);
+    if step.status != u8::from(failed) {
+        let stderr = String::from_utf8_lossy(&step.stderr);
+        cases.push(Case::failed(
+            case::GUEST,
+            &format!("the probe ended with status {}\n{stderr}", step.status),
+        ));
+    }
+    cases
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/hardirq.h>
+#include <linux/version.h>
+
+#include "kunit_helpers.h"
+
+void perf_regs_test_fail(struct kunit *test, const struct mismatch *m)
+{
+	KUNIT_FAIL(test, "%.*s:%d: %.*s (%d): expected %#llx, got %#llx",
+		   m->file_length, m->file, m->line, m->what_length, m->what,
+		   m->number, m->expected, m->actual);
+}
+
+void perf_regs_test_expect_warning(struct kunit *test)
+{
+	kunit_info(test, "expects a warning\n");
+}
+
+int perf_regs_test_validate(const u64 *mask)
+{
+	return perf_reg_validate(*mask);
+}
+
+void perf_regs_test_user_regs_in_nmi(struct perf_regs *out, struct pt_regs *regs,
+				     struct pt_regs *copy)
+{
+	local_irq_disable();
+	__preempt_count_add(NMI_OFFSET);
+	perf_get_regs_user(out, regs);
+	if (out->regs)
+		*copy = *out->regs;
+	__preempt_count_sub(NMI_OFFSET);
+	local_irq_enable();
+}
+
+void perf_regs_test_pebs_sample(struct perf_sample_data *data, struct perf_event *event,
+				struct pt_regs *interrupted, const u64 *addr,
+				struct perf_branch_stack *branches)
+{
+	perf_sample_data_init(data, *addr, 1);
+
+	preempt_disable();
+	rcu_read_lock();
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0)
+	perf_sample_save_callchain(data, event, interrupted);
+	perf_sample_save_brstack(data, event, branches, NULL);
+#else
+	data->callchain = perf_callchain(event, interrupted);
+	data->br_stack = branches;
+	data->sample_flags |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK;
+#endif
+	rcu_read_unlock();
+	preempt_enable();
+}
+
+void perf_regs_test_kernel_frame(struct pt_regs *regs)
+{
+	memset(regs, 0, sizeof(*regs));
+	perf_fetch_caller_regs(regs);
+#ifdef CONFIG_MIPS
+	/* There it fetches nothing. */
+	regs->cp0_epc = _THIS_IP_;
+	regs->regs[29] = current_stack_pointer;
+#endif
+}

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+use perf_regs_arch::x86_64::{Frame, USER_CS, slot};
+use perf_regs_uapi::Abi;
+use perf_regs_uapi::x86::Reg;
+
+use super::{ARCH, crafted, name};
+use crate::kernel::{DriverFrame, UserFrame};
+use crate::kunit::Test;
+
+const USER32_CS: u64 = 0x23;
+
+fn user(cs: u64) -> Frame {
+    let mut frame = crafted().frame;
+    (frame.0[slot::cs], frame.0[slot::ss]) = (cs, 0x2b);
+    frame
+}
+
+fn kernel_at(sp: u64) -> DriverFrame<'static> {
+    let mut interrupted = crafted();
+    interrupted.frame.0[slot::sp] = sp;
+    interrupted
+}
+
+pub fn abi_follows_cs(test: &Test) {
+    // With FRED, the bits above a selector hold flags.
+    let long = u64::from(USER_CS);
+    for (cs, abi) in [
+        (long, Abi::BITS_64),
+        (long | 1 << 18, Abi::BITS_64),
+        (USER32_CS, Abi::BITS_32),
+        (0, Abi::BITS_32),
+    ] {
+        test.equal("the ABI word, by cs", cs as u32, UserFrame::plant(user(cs)).abi(), abi.word());
+    }
+}
+
+pub fn nmi_gets_a_partial_copy(test: &Test) {
+    let unsaved =
+        Reg::Bx.mask() | Reg::R12.mask() | Reg::R13.mask() | Reg::R14.mask() | Reg::R15.mask();
+    for (cs, expected_abi) in [(USER_CS.into(), Abi::BITS_64), (USER32_CS, Abi::BITS_32)] {
+        let planted = UserFrame::plant(user(cs));
+        let (abi, copy) = planted.seen_from_nmi(&kernel_at(planted.address() - 512));
+        test.equal("the ABI word, by cs", cs as u32, abi, expected_abi.word());
+        let [copy, real] =
+            [copy.unwrap_or(Frame::ZERO), user(cs)].map(|frame| DriverFrame { frame, xmm: None });
+        for number in ARCH.general.iter() {
+            let expected =
+                if unsaved.contains(number) { u64::MAX } else { real.value(number as i32) };
+            test.equal(name(number), number, copy.value(number as i32), expected);
+        }
+    }
+}
+
+/// Entry code pushes 21 words. The NMI must give up until r11, the fifteenth, is there.
+pub fn nmi_during_entry_gets_nothing(test: &Test) {
+    let planted = UserFrame::plant(user(USER_CS.into()));
+    for pushed in 0..=21 {
+        let (abi, copy) =
+            planted.seen_from_nmi(&kernel_at(planted.address() + 8 * (21 - u64::from(pushed))));
+        test.equal("there is a frame, by words pushed", pushed, copy.is_some(), pushed >= 15);
+        test.equal("there is an ABI, by words pushed", pushed, abi != 0, pushed >= 15);
+    }
+}
