@@ -18,6 +18,9 @@ use crate::{Job, Outcome, Stream};
 /// No message of ours is this long, so a longer line may be cut anywhere.
 const MAX_LINE: u64 = 1 << 20;
 
+/// A crash ends the machine. x86's check of its timer interrupt is one that a busy host fails.
+const PARAMETERS: &str = "panic=-1 oops=panic no_timer_check";
+
 /// A machine and a kernel. It has no network and no disk.
 #[derive(Clone, Debug)]
 pub struct Guest {
@@ -99,7 +102,7 @@ impl Guest {
     fn command(&self) -> Command {
         let machine = &self.target.machine;
         let line = format!(
-            "console={} rdinit={INIT} panic=-1 oops=panic {}",
+            "console={} rdinit={INIT} {PARAMETERS} {}",
             machine.console,
             self.append.join(" ")
         );

@@ -8,14 +8,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use perf_regs_init::{Encoder, Kind};
+use perf_regs_init::{BIN, Encoder, Kind};
 use perf_regs_kernel_build::{Target, tools};
 
 use crate::elf::{Dependency, Elf};
 use crate::initramfs::Initramfs;
-
-/// The guest's `PATH`.
-const BIN: &str = "/bin";
 
 /// One boot's work.
 #[derive(Clone)]

@@ -11,6 +11,9 @@ pub const JOB: &str = "/.perf-regs/job";
 /// Where the first process is. It stays clear of every name that a user's files may have.
 pub const INIT: &str = "/.perf-regs/init";
 
+/// The one folder on the guest's `PATH`.
+pub const BIN: &str = "/bin";
+
 const MARK: &str = "@perf-regs ";
 
 macro_rules! kinds {

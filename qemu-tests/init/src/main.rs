@@ -11,7 +11,7 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
-use perf_regs_init::{Decoder, Encoder, JOB, Kind};
+use perf_regs_init::{BIN, Decoder, Encoder, JOB, Kind};
 use rustix::mount::{MountFlags, mount};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
 
@@ -101,7 +101,8 @@ fn run_job(host: &Host, log: &KernelLog) -> io::Result<()> {
             Kind::Variable => variables.extend(text.to_str().and_then(|text| text.split_once('='))),
             Kind::Run | Kind::Pipe => {
                 let mut words = bytes.split(|&byte| byte == 0).map(OsStr::from_bytes);
-                let mut command = Command::new(words.next().unwrap_or_default());
+                let mut command =
+                    Command::new(Path::new(BIN).join(words.next().unwrap_or_default()));
                 command.args(words).env_clear().envs(variables.iter().copied());
                 let keep = matches!(job.get(index + 1), Some((Kind::Pipe, _)));
                 let status;

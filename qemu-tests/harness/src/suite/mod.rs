@@ -123,8 +123,10 @@ impl<'a> Suite<'a> {
             variants.push(format!("{} reader", abi.name));
         }
 
+        let mut guest = self.guest_on(None);
+        guest.append.push("kunit.enable=1".to_owned());
         let mut names = None;
-        let cases = self.boot("", &self.guest, &job, |outcome| {
+        let cases = self.boot("", &guest, &job, |outcome| {
             let list = outcome.steps.first().filter(|list| list.status == 0);
             names = list.map(|list| {
                 String::from_utf8_lossy(&list.stdout).lines().map(str::to_owned).collect()
@@ -163,7 +165,7 @@ impl<'a> Suite<'a> {
         }
         let mut job = self.job()?;
         filters.iter().for_each(|filter| job.run([PROBE, "--filter", filter]));
-        let mut guest = self.guest_without_kunit(boot.cpu);
+        let mut guest = self.guest_on(boot.cpu);
         guest.append.extend(boot.parameters.iter().map(|&parameter| parameter.to_owned()));
         self.boot(boot.variant, &guest, &job, |outcome| {
             outcome.steps.iter().flat_map(probe_cases).collect()
@@ -173,16 +175,15 @@ impl<'a> Suite<'a> {
     fn stress_boot(&self, duration: Duration) -> Result<Vec<Case>> {
         let mut job = self.job()?;
         job.run([PROBE, "stress", &duration.as_secs_f64().to_string()]);
-        let mut guest = self.guest_without_kunit(None);
+        let mut guest = self.guest_on(None);
         guest.timeout += duration;
         self.boot("stress", &guest, &job, |outcome| {
             outcome.steps.iter().flat_map(probe_cases).collect()
         })
     }
 
-    fn guest_without_kunit(&self, cpu: Option<&str>) -> Guest {
+    fn guest_on(&self, cpu: Option<&str>) -> Guest {
         let mut guest = self.guest.clone();
-        guest.append.push("kunit.enable=0".to_owned());
         cpu.unwrap_or(self.target.machine.cpu).clone_into(&mut guest.cpu);
         guest
     }

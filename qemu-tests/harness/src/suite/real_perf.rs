@@ -135,7 +135,7 @@ pub(super) fn run(suite: &Suite, group: &Group) -> Result<Vec<Case>> {
             job.pipe([PROBE, "check-script", abi]);
         }
     }
-    suite.boot(group.variant, &suite.guest_without_kunit(group.cpu), &job, |outcome| {
+    suite.boot(group.variant, &suite.guest_on(group.cpu), &job, |outcome| {
         let mut steps = &outcome.steps[..];
         let mut next = |case: &Recording| {
             steps.split_off(..2 + usize::from(case.planted.is_some())).unwrap_or_default()
