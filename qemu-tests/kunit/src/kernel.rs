@@ -88,10 +88,10 @@ impl Ring {
 
     /// `perf_regs_output`, for a mask that is valid. Returns the words written.
     pub fn dump(&mut self, room: usize, abi: Abi, mask: RegMask, frame: &DriverFrame) -> usize {
-        let regs = c::perf_regs { abi: abi.word(), regs: frame.raw() };
+        let (regs, bits) = (c::perf_regs { abi: abi.word(), regs: frame.raw() }, mask.bits());
         let output = black_box(c::perf_regs_output as unsafe extern "C" fn(_, _, _));
         // SAFETY: The ring has room for any dump.
-        self.write(room, |handle| unsafe { output(handle, &regs, &mask.bits()) })
+        self.write(room, |handle| unsafe { output(handle, &raw const regs, &raw const bits) })
     }
 
     /// Has the perf core write a whole sample that PEBS filled in, and returns the record.
@@ -127,7 +127,7 @@ impl Ring {
                 Skid::Ignored => interrupted,
                 Skid::Here => black_box(
                     c::perf_regs_clean_skid as unsafe extern "C" fn(_, _, _) -> _,
-                )(&attr, data, interrupted),
+                )(&raw const attr, data, interrupted),
                 Skid::From(mode, origin, user) => {
                     skid::clean_from(&attr, data, mode, origin, user.map(DriverFrame::raw))
                 }
