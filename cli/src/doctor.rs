@@ -16,6 +16,9 @@ pub struct Args {
     /// Print only the names of the missing Debian packages, and exit with 0
     #[arg(long)]
     packages: bool,
+    /// Count what is installed as missing too, to see all that is needed
+    #[arg(long, requires = "packages")]
+    all: bool,
 }
 
 impl Args {
@@ -44,6 +47,7 @@ impl Args {
             }
             all.extend(needs);
         }
+        all.iter_mut().for_each(|need| need.present &= !self.all);
         let packages = tools::packages(&all).join(" ");
         if self.packages {
             writeln!(stdout(), "{packages}")?;

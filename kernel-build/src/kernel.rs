@@ -121,6 +121,22 @@ impl Kernel<'_> {
         look(&kbuild.output())
     }
 
+    /// Replaces `right` with `wrong` in one of our files, to see that a check notices.
+    pub fn plant(&mut self, cache: &Cache, file: &str, right: &str, wrong: &str) -> Result<()> {
+        let path = Path::new(Overlay::HOME).join(file);
+        let files = self.overlay(cache)?.files;
+        let text = String::from_utf8_lossy(
+            files.0.get(&path).with_context(|| format!("there is no {file}"))?,
+        );
+        ensure!(text.contains(right), "{file} no longer has `{right}`");
+        self.tests
+            .get_or_insert_default()
+            .overlay
+            .files
+            .add(path, text.replacen(right, wrong, 1).into_bytes());
+        Ok(())
+    }
+
     fn title(&self) -> String {
         let extras =
             self.flavor.map(Flavor::name).into_iter().chain(self.tests.as_ref().map(|_| "tests"));

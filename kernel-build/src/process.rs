@@ -15,7 +15,8 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 pub struct BuildFailed {
     what: String,
     first_error: String,
-    log: PathBuf,
+    /// Everything that it printed.
+    pub log: PathBuf,
 }
 
 /// A command with no input, whose messages are in English.
@@ -69,8 +70,8 @@ pub fn logged(mut command: Command, what: &str, lines: u64, log: &Path) -> Resul
 
 /// The first error with the lines that explain it; the last lines if none looks like one.
 fn first_error(lines: &[String]) -> &[String] {
-    const SIGNS: [&str; 6] =
-        ["error:", "error[", "Error", "***", "undefined reference", "No space"];
+    const SIGNS: [&str; 7] =
+        ["error:", "error[", "Error", "***", "undefined reference", "ld: ", "No space"];
     let first = lines.iter().position(|line| SIGNS.iter().any(|sign| line.contains(sign)));
     let rest = &lines[first.unwrap_or(lines.len().saturating_sub(8))..];
     &rest[..rest.len().min(8)]

@@ -6,7 +6,7 @@ use core::ffi::CStr;
 use core::panic::Location;
 
 /// bindgen's view of `kunit_helpers.h`.
-#[allow(dead_code, non_camel_case_types, non_upper_case_globals, clippy::all)]
+#[allow(dead_code, nonstandard_style, clippy::all, clippy::undocumented_unsafe_blocks)]
 pub mod c {
     use core::ffi;
 

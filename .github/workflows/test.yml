@@ -1,0 +1,50 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  host:
+    runs-on: ubuntu-latest
+    container: debian:12
+    steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git make
+      - uses: actions/checkout@v4
+      - run: make lint
+      - run: cargo test --locked --workspace
+
+  guest:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [x86_64, i386, arm64, mips64el, mips]
+    env:
+      TARGET: ${{ matrix.target }}
+      PERF_REGS_CACHE: /var/cache/perf-regs
+    steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git linux-source-6.1 zstd
+      - uses: actions/checkout@v4
+      # Entries are named by their content, so an older run's cache is only ever a head start.
+      - uses: actions/cache@v4
+        with:
+          path: |
+            /var/cache/perf-regs
+            ~/.cargo/registry
+            target
+          key: ${{ matrix.target }}-${{ github.sha }}
+          restore-keys: ${{ matrix.target }}-
+      - run: tools/setup.sh run "$TARGET"
+      - run: cargo run --locked --package perf-regs -- test "$TARGET" --stress 3 --junit junit.xml
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: junit-${{ matrix.target }}
+          path: junit.xml

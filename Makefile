@@ -1,0 +1,30 @@
+# Each goal installs what it lacks from Debian, then calls cargo. README.md describes them.
+
+TARGET ?= x86_64
+
+.PHONY: run test test-all lint bindings planted-faults bench deb
+
+run:
+	@tools/setup.sh run '$(TARGET)'
+	@cargo run --quiet --locked --package perf-regs -- run '$(TARGET)'
+
+test test-all lint:
+	@tools/setup.sh test
+	@tools/check.sh $@
+
+bindings:
+	@tools/setup.sh test
+	PERF_REGS_UPDATE_BINDINGS=1 cargo test --locked --package perf-regs-harness --test kernel_side -- --ignored
+
+planted-faults:
+	@tools/setup.sh test
+	cargo run --locked --package perf-regs-harness --example planted_faults
+
+bench:
+	@tools/setup.sh test
+	cargo run --quiet --locked --package perf-regs -- bench
+	cargo bench --quiet --locked --package perf-regs-oracle --bench dump
+
+deb:
+	@tools/setup.sh cargo
+	@tools/deb.sh

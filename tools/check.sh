@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# Runs the checks, each even if an earlier one failed, and ends with their totals.
+# Usage: check.sh lint | test | test-all
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit 2
+
+passed=0 failed=0 skipped=0 failures=()
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+
+# Runs a command and adds the counts that it prints. One that prints none counts as one check.
+check() {
+	local status p f s start=$SECONDS
+
+	echo "=== $*"
+	"$@" 2>&1 | tee "$log"
+	status=$?
+	read -r p f s < <(awk '
+		/^test result: /                                  { p += $4; f += $6; s += $8 }
+		/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/  { p += $1; f += $3; s += $5 }
+		END                                               { print p + 0, f + 0, s + 0 }' "$log")
+	if ((status != 0)); then
+		failures+=("$*")
+		((f > 0)) || f=1
+	elif ((p + s == 0)); then
+		p=1
+	fi
+	((passed += p, failed += f, skipped += s))
+	echo "=== $((SECONDS - start)) s"
+}
+
+perf-regs() {
+	cargo run --quiet --locked --package perf-regs -- "$@"
+}
+
+lint() {
+	check cargo fmt --all --check
+	check cargo clippy --quiet --locked --workspace --all-targets -- --deny warnings
+	check shellcheck .ci/run tools/*.sh
+	if command -v actionlint >/dev/null; then
+		check actionlint .github/workflows/*.yml
+	else
+		echo "=== skipped: actionlint is not installed, and Debian has no package of it"
+		((skipped += 1))
+	fi
+}
+
+# The ignored tests are those that need a kernel's source or a guest. They include clippy on the
+# kernel's Rust, and checkpatch on the C and the patches.
+tests() {
+	check perf-regs test --stress 3
+	check perf-regs compare mips
+	check cargo test --quiet --locked --workspace --no-fail-fast -- --include-ignored --skip extended_
+}
+
+extended_tests() {
+	check perf-regs compare
+	check perf-regs test --flavor hardened
+	check perf-regs test --flavor debug --stress 10
+	check perf-regs test --kernel-src /usr/src/linux-source-6.1.tar.xz
+	check cargo test --quiet --locked --package perf-regs --test extended -- --ignored --test-threads=1
+}
+
+lint
+[[ $1 == lint ]] || tests
+[[ $1 != test-all ]] || extended_tests
+
+((failed == 0)) || printf 'Failed: %s\n' "${failures[@]}"
+echo "$passed passed, $failed failed, $skipped skipped"
+((failed == 0))

@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Installs what is missing, and nothing else.
+# Usage: setup.sh cargo | run TARGET... | test
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+updated=no
+
+install_packages() {
+	local package missing=() as_root=()
+
+	for package in "$@"; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	((EUID == 0)) || as_root=(sudo)
+
+	echo "Installing ${missing[*]}"
+	[[ $updated == yes ]] || "${as_root[@]}" apt-get --quiet update
+	updated=yes
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
+}
+
+# Adds rustup components. It fails without rustup, or where rustup cannot download.
+add_components() {
+	command -v rustup >/dev/null && timeout 120 rustup --quiet component add "$@"
+}
+
+cargo_is_new_enough() {
+	local wanted found
+
+	wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+	found=$(cargo --version 2>/dev/null | cut -d' ' -f2) &&
+		printf '%s\n' "$wanted" "$found" | sort --check=silent --version-sort
+}
+
+setup_cargo() {
+	command -v cc >/dev/null || install_packages gcc libc6-dev
+	cargo_is_new_enough || install_packages rustc-web cargo-web ca-certificates
+	cargo_is_new_enough || {
+		echo "$(command -v cargo) is too old: run 'rustup update', or put /usr/bin first on PATH" >&2
+		exit 2
+	}
+}
+
+setup_targets() {
+	local packages
+
+	cargo build --locked --package perf-regs
+	packages=$(cargo run --quiet --locked --package perf-regs -- doctor --packages "$@")
+	if [[ $packages == *rust-web-src* ]] && add_components rust-src; then
+		packages=$(cargo run --quiet --locked --package perf-regs -- doctor --packages "$@")
+	fi
+	# shellcheck disable=SC2086 # It is a list of words.
+	install_packages $packages
+}
+
+setup_checks() {
+	install_packages shellcheck linux-source-6.1 linux-perf git
+	cargo clippy --version >/dev/null 2>&1 || add_components clippy || install_packages rust-web-clippy
+	cargo fmt --version >/dev/null 2>&1 || add_components rustfmt || install_packages rustfmt-web
+	# The kernel's Rust is linted by the clippy of the compiler that builds it.
+	[[ -d $(rustc --print sysroot)/lib/rustlib/src ]] || install_packages rust-web-clippy
+}
+
+exec >&2
+setup_cargo
+case ${1-} in
+cargo) ;;
+run) setup_targets "${@:2}" ;;
+test)
+	setup_targets
+	setup_checks
+	;;
+*) echo "Usage: $0 cargo | run TARGET... | test" && exit 2 ;;
+esac
