@@ -108,7 +108,11 @@ static void skid_overflow(struct perf_event *event)
 	local64_add(event->hw.sample_period, &event->count);
 	perf_sample_data_init(&data, 0, event->hw.sample_period);
 	skid_fill(event, &data, regs);
-	if (perf_event_overflow(event, &data, regs))
+	if (!perf_event_overflow(event, &data, regs))
+		return;
+
+	/* A request obeys the refresh limit but not the throttle, so tests can count samples. */
+	if (skid_is_timer(event) || event->pending_disable)
 		event->hw.state |= PERF_HES_STOPPED;
 }
 

@@ -19,7 +19,6 @@ use crate::perf::{Attr, pmu};
 use crate::workload::{COUNT_INSTRUCTIONS, Command, Plant, Task, Workload, action};
 
 const RUNS: usize = 7;
-/// Fewer than the kernel allows between two ticks before it throttles an event.
 const ROUNDS: usize = 200;
 const STACK_BYTES: u32 = 8192;
 
