@@ -2,12 +2,14 @@
 //!
 //! The cache's trees and a user's own get it the same way, through [`Overlay::changes`].
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use include_dir::{Dir, include_dir};
+use sha2::{Digest, Sha256};
 
 use crate::files::Files;
 use crate::process::{command, output};
@@ -24,7 +26,7 @@ static SOURCES: [(&str, Dir); 6] = [
 ];
 
 /// In [`Overlay::HOME`], the record of what a tree was given: the patches as they were applied, and
-/// a list of the added files, one path a line. Any later release reverts a tree from these alone.
+/// the added files as `sha256sum` lists them. Any later release reverts a tree from these alone.
 const APPLIED: &str = "patches";
 const MANIFEST: &str = "files";
 
@@ -135,8 +137,10 @@ impl Overlay {
         }
         if !files.0.is_empty() {
             let manifest = Path::new(Self::HOME).join(MANIFEST);
-            let paths = files.0.keys().chain([&manifest]);
-            let list: String = paths.map(|path| format!("{}\n", path.display())).collect();
+            let line = |(path, content): (&PathBuf, &Cow<[u8]>)| {
+                format!("{}  {}\n", checksum(content), path.display())
+            };
+            let list: String = files.0.iter().map(line).collect();
             files.add(manifest, list.into_bytes());
         }
         files
@@ -156,12 +160,28 @@ impl Installed {
         let mut installed = Self::default();
         if home.join(MANIFEST).exists() {
             for line in fs::read_to_string(home.join(MANIFEST))?.lines() {
-                installed.files.insert(inside(Path::new(line))?.to_owned());
+                let (sum, path) = line
+                    .split_once("  ")
+                    .with_context(|| format!("{MANIFEST} in {} is damaged", home.display()))?;
+                let path = inside(Path::new(path))?;
+                let edited =
+                    fs::read(root.join(path)).is_ok_and(|content| checksum(&content) != sum);
+                ensure!(
+                    !edited,
+                    "{} has been edited: move it away if the edits are to be kept, or delete it",
+                    path.display()
+                );
+                installed.files.insert(path.to_owned());
             }
+            installed.files.insert(Path::new(Overlay::HOME).join(MANIFEST));
             installed.patches.add_folder("", &home.join(APPLIED))?;
         }
         Ok(installed)
     }
+}
+
+fn checksum(content: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(content))
 }
 
 fn inside(path: &Path) -> Result<&Path> {
