@@ -6,6 +6,9 @@
 #include "../internal.h"
 #include "record.h"
 
+#define ONE_WORD \
+	(PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE)
+
 static union {
 	struct perf_buffer rb;
 	char with_two_pages[sizeof(struct perf_buffer) + 2 * sizeof(void *)];
@@ -41,6 +44,8 @@ struct perf_event *perf_regs_test_event(const struct perf_event_attr *attr)
 	if (IS_ERR(event))
 		return NULL;
 
+	/* Only the system call sizes the fields of one word. */
+	event->header_size = sizeof(u64) * hweight64(attr->sample_type & ONE_WORD);
 	event->attr.sample_type = attr->sample_type;
 	event->attr.sample_regs_user = attr->sample_regs_user;
 	event->attr.sample_regs_intr = attr->sample_regs_intr;

@@ -185,8 +185,11 @@ impl<'a> Session<'a> {
             }
             (Kind::Data, _, _, Some((_, _, content))) => content.extend(&bytes),
             (Kind::Unfetched, ..) => self.outcome.unfetched.push(text()),
-            (Kind::Log, ..) if self.booted => self.step.log.push(text()),
-            (Kind::Log, ..) => self.outcome.log.push(text()),
+            (Kind::Log, ..) => {
+                let log = if self.booted { &mut self.step.log } else { &mut self.outcome.log };
+                // A record of several lines has its newlines escaped.
+                log.extend(text().split("\\x0a").map(str::to_owned));
+            }
             (Kind::Failed, ..) => {
                 return Err(self.error(false, format!("the guest gave up: {}", text())));
             }
