@@ -14,7 +14,9 @@ use crate::sys;
 use crate::workload::{Command, Hello, Plant, Rows, Task, Workload, action};
 
 const PERIOD_NS: u64 = 100_000;
-const RING_BYTES: usize = 32 << 10;
+/// The timer's ring overflows when the probe pauses, and that of the page faults in any burst.
+const CLOCK_RING: usize = 128 << 10;
+const FAULT_RING: usize = 8 << 10;
 /// Tasks at once, at most.
 const TASKS: usize = 2;
 /// However short the run, it goes on until it has checked this many planted samples.
@@ -89,7 +91,7 @@ fn churn(cx: &Context, duration: Duration, tally: &mut Tally) -> Result {
         }
         ensure!(enough || start.elapsed() < PATIENCE, "too few samples", "too little happened");
         // Now and then, for long enough that the rings fill.
-        sleep(Duration::from_millis(if pass % 64 == 0 { 40 } else { 2 }));
+        sleep(Duration::from_millis(if pass % 64 == 0 { 60 } else { 5 }));
         tally.overflows = 0;
         for lane in &mut lanes {
             for sampler in &mut lane.samplers {
@@ -110,12 +112,12 @@ impl Lane {
         clock.period = PERIOD_NS;
         let mut samplers = Vec::new();
         for cpu in sys::allowed_cpus().attempt("list the CPUs")? {
-            for attr in [clock, pmu::page_faults()] {
+            for (attr, ring) in [(clock, CLOCK_RING), (pmu::page_faults(), FAULT_RING)] {
                 let attr = attr.with(flag::INHERIT).dumps(cx.mask()).stack(256);
                 let target = task.target().on_cpu(cpu);
                 let event =
                     target.open(&attr.in_kernel(), None).or_else(|_| target.open(&attr, None));
-                samplers.push(event?.map(RING_BYTES)?.enabled()?);
+                samplers.push(event?.map(ring)?.enabled()?);
             }
         }
         task.send(Command::Run { actions: 0, rounds: 0 })?;
