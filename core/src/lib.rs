@@ -10,6 +10,7 @@
 
 mod backend;
 pub mod dump;
+pub mod lbr;
 pub mod skid;
 
 pub use backend::{Backend, BadIndex};
