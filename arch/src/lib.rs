@@ -18,6 +18,8 @@ mod bindings;
 pub mod arm64;
 #[cfg(any(not(kernel), target_arch = "x86"))]
 pub mod i386;
+#[cfg(any(not(kernel), kernel_lbr))]
+pub mod lbr;
 #[cfg(any(not(kernel), target_arch = "mips", target_arch = "mips64"))]
 pub mod mips;
 #[cfg(any(not(kernel), target_arch = "x86_64"))]
