@@ -8,6 +8,8 @@
 
 #include <linux/perf_regs_rust.h>
 
+#include "lbr.h"
+
 struct task_struct *perf_regs_helper_current(void);
 struct pt_regs *perf_regs_helper_task_pt_regs(struct task_struct *task);
 bool perf_regs_helper_user_mode(struct pt_regs *regs);

@@ -6,6 +6,10 @@
  */
 #include "helpers.h"
 
+#ifdef CONFIG_PERF_REGS_RUST_LBR
+#include "../../../arch/x86/events/perf_event.h"
+#endif
+
 #define RUST(text, value)	asm volatile("\n.ascii \"->" text "\"" : : "i" (value))
 
 /* Braces mean something to x86 assembly templates, so the Makefile puts them in. */
@@ -128,6 +132,9 @@ static void __used perf_core(void)
 	SAMPLE(DATA_PAGE_SIZE);
 	SAMPLE(CODE_PAGE_SIZE);
 	SAMPLE(MAX);
+	SAMPLE(BRANCH_USER);
+	SAMPLE(BRANCH_KERNEL);
+	SAMPLE(BRANCH_CALL_STACK);
 	SAMPLE(REGS_ABI_NONE);
 	SAMPLE(REGS_ABI_32);
 	SAMPLE(REGS_ABI_64);
@@ -138,3 +145,52 @@ static void __used perf_core(void)
 	VALUE(EXTENDED_MASK_LOW, (s32)lower_32_bits(PERF_REG_EXTENDED_MASK));
 	VALUE(EINVAL, EINVAL);
 }
+
+#ifdef CONFIG_PERF_REGS_RUST_LBR
+static void __used branch_records(void)
+{
+	STRUCT(perf_regs_lbr_hw);
+	FIELD(perf_regs_lbr_hw, depth);
+	FIELD(perf_regs_lbr_hw, top);
+	FIELD(perf_regs_lbr_hw, from);
+	FIELD(perf_regs_lbr_hw, to);
+	FIELD(perf_regs_lbr_hw, info);
+	FIELD(perf_regs_lbr_hw, task_offset);
+	FIELD(perf_regs_lbr_hw, architectural);
+	FIELD(perf_regs_lbr_hw, packed);
+	FIELD(perf_regs_lbr_hw, has_info);
+	FIELD(perf_regs_lbr_hw, sign_quirk);
+	FIELD(perf_regs_lbr_hw, xsaves);
+	FIELD(perf_regs_lbr_hw, lost_in_sleep);
+	FIELD(perf_regs_lbr_hw, top_writable);
+	END();
+
+	STRUCT(perf_regs_lbr_driver);
+	FIELD(perf_regs_lbr_driver, filter);
+	FIELD(perf_regs_lbr_driver, cpu);
+	FIELD(perf_regs_lbr_driver, events);
+	FIELD(perf_regs_lbr_driver, in_use);
+	FIELD(perf_regs_lbr_driver, enabled);
+	FIELD(perf_regs_lbr_driver, guest_select);
+	END();
+
+	STRUCT(perf_regs_lbr_event);
+	FIELD(perf_regs_lbr_event, branches);
+	FIELD(perf_regs_lbr_event, uses_ring);
+	FIELD(perf_regs_lbr_event, per_task);
+	FIELD(perf_regs_lbr_event, logs_counters);
+	FIELD(perf_regs_lbr_event, guest);
+	END();
+
+	STRUCT(perf_regs_lbr_cpu);
+	FIELD(perf_regs_lbr_cpu, words);
+	END();
+
+	MODULE(lbr);
+	VALUE(MAX_DEPTH, MAX_LBR_ENTRIES);
+	VALUE(LBR_SELECT, MSR_LBR_SELECT);
+	VALUE(DEBUGCTL, MSR_IA32_DEBUGCTLMSR);
+	VALUE(ARCH_LBR_DEPTH, MSR_ARCH_LBR_DEPTH);
+	END();
+}
+#endif

@@ -9,6 +9,9 @@ here := $(srctree)/$(obj)
 
 include $(here)/Makefile.flags
 include $(here)/Makefile.rules
+ifdef CONFIG_PERF_REGS_RUST_LBR
+include $(here)/Makefile.lbr
+endif
 
 # Bindings. Structs that Rust only points to are opaque.
 

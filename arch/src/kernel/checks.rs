@@ -33,6 +33,17 @@ same_layout! {
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 same_layout!(x86_perf_regs { regs, xmm_regs });
 
+#[cfg(kernel_lbr)]
+same_layout! {
+    perf_regs_lbr_hw {
+        depth, top, from, to, info, task_offset,
+        architectural, packed, has_info, sign_quirk, xsaves, lost_in_sleep, top_writable
+    }
+    perf_regs_lbr_driver { filter, cpu, events, in_use, enabled, guest_select }
+    perf_regs_lbr_event { branches, uses_ring, per_task, logs_counters, guest }
+    perf_regs_lbr_cpu { words }
+}
+
 macro_rules! same_fields {
     ($($name:ident),+) => { $(const_assert_eq!(field::$name, layout::sample::$name);)+ };
 }

@@ -23,6 +23,8 @@ macro_rules! export {
         const _: unsafe extern "C" fn($($type),*) $(-> $ret)? = c::$name;
     )+};
 }
+#[cfg(kernel_lbr)]
+pub(super) use export;
 
 export! {
     fn perf_reg_value(regs: *mut c::pt_regs, index: c_int) -> u64 {

@@ -4,6 +4,8 @@
 
 mod checks;
 mod exports;
+#[cfg(kernel_lbr)]
+mod lbr;
 mod ring;
 pub mod skid;
 

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The Intel driver's private state, its locks and its MSRs, for the Rust code
+ * that switches last-branch records. Every decision is there.
+ */
+#include <linux/moduleparam.h>
+#include <linux/perf_event.h>
+#include <linux/slab.h>
+#include <linux/string.h>
+
+#include "../../../arch/x86/events/perf_event.h"
+#include "lbr.h"
+
+#undef MODULE_PARAM_PREFIX
+#define MODULE_PARAM_PREFIX "perf_regs."
+
+static struct perf_regs_lbr_hw lbr_hw __ro_after_init;
+static bool lbr_all __ro_after_init;
+static DEFINE_PER_CPU(struct perf_regs_lbr_cpu, lbr_cpu);
+
+static int lbr_set(const char *value, const struct kernel_param *kp)
+{
+	if (strcasecmp(value, "callstack") && strcasecmp(value, "all")) {
+		pr_err("perf_regs.lbr must be callstack or all\n");
+		return -EINVAL;
+	}
+
+	lbr_all = !strcasecmp(value, "all");
+	return 0;
+}
+
+static int lbr_get(char *buffer, const struct kernel_param *kp)
+{
+	return scnprintf(buffer, PAGE_SIZE, "%s\n", lbr_all ? "all" : "callstack");
+}
+
+static const struct kernel_param_ops lbr_ops = {
+	.set = lbr_set,
+	.get = lbr_get,
+};
+module_param_cb(lbr, &lbr_ops, NULL, 0444);
+MODULE_PARM_DESC(lbr, "Which branch stacks survive a context switch: callstack (default) or all");
+
+/*
+ * A task's data starts with what the driver still uses: its counts, and the
+ * XSAVES area if there is one. Rust's part follows. CPUs with no call-stack
+ * mode get a cache too, for perf_regs.lbr=all.
+ */
+static void lbr_replace_cache(struct pmu *pmu)
+{
+	unsigned int head = lbr_hw.xsaves ? kmem_cache_size(pmu->task_ctx_cache) :
+			    offsetofend(struct x86_perf_task_context, opt);
+
+	lbr_hw.task_offset = ALIGN(head, sizeof(u64));
+	kmem_cache_destroy(pmu->task_ctx_cache);
+	pmu->task_ctx_cache = kmem_cache_create("x86_lbr",
+						lbr_hw.task_offset + perf_regs_lbr_task_size(),
+						XSAVE_ALIGNMENT, 0, NULL);
+}
+
+void perf_regs_lbr_init(bool xsaves, bool sign_quirk)
+{
+	lbr_hw = (struct perf_regs_lbr_hw){
+		.depth		= x86_pmu.lbr_nr,
+		.top		= x86_pmu.lbr_tos,
+		.from		= x86_pmu.lbr_from,
+		.to		= x86_pmu.lbr_to,
+		.info		= x86_pmu.lbr_info,
+		.architectural	= boot_cpu_has(X86_FEATURE_ARCH_LBR),
+		.packed		= x86_pmu.intel_cap.lbr_format == LBR_FORMAT_32,
+		.has_info	= x86_pmu.lbr_has_info,
+		.sign_quirk	= sign_quirk,
+		.xsaves		= xsaves,
+		.lost_in_sleep	= x86_pmu.lbr_deep_c_reset,
+	};
+	lbr_hw.top_writable = perf_regs_lbr_top_is_writable();
+	lbr_replace_cache(x86_get_pmu(smp_processor_id()));
+}
+
+void perf_regs_lbr_fork(struct task_struct *child, bool shares_memory)
+{
+	struct perf_event_pmu_context *epc;
+	struct perf_event_context *ctx;
+
+	guard(rcu)();
+	ctx = rcu_dereference(child->perf_event_ctxp);
+	if (!ctx)
+		return;
+
+	/* Closing an event takes its children out of their contexts at any time. */
+	guard(raw_spinlock_irqsave)(&ctx->lock);
+	list_for_each_entry(epc, &ctx->pmu_ctx_list, pmu_ctx_entry) {
+		if (epc->pmu == this_cpu_read(cpu_hw_events.pmu))
+			perf_regs_lbr_forked(epc->task_ctx_data, shares_memory);
+	}
+}
+
+void perf_regs_lbr_exec(void)
+{
+	guard(irqsave)();
+	perf_regs_lbr_execed();
+}
+
+const struct perf_regs_lbr_hw *perf_regs_helper_lbr_hw(void)
+{
+	return &lbr_hw;
+}
+
+bool perf_regs_helper_lbr_all(void)
+{
+	return lbr_all;
+}
+
+struct perf_regs_lbr_cpu *perf_regs_helper_lbr_cpu(void)
+{
+	return this_cpu_ptr(&lbr_cpu);
+}
+
+void perf_regs_helper_lbr_driver(struct perf_regs_lbr_driver *driver)
+{
+	struct cpu_hw_events *cpuc = this_cpu_ptr(&cpu_hw_events);
+
+	*driver = (struct perf_regs_lbr_driver){
+		.cpu		= smp_processor_id(),
+		.events		= cpuc->n_events,
+		.in_use		= cpuc->lbr_users,
+		.enabled	= cpuc->enabled,
+		.guest_select	= cpuc->lbr_select,
+	};
+	/* On a CPU that is coming back online, the pointer still dangles. */
+	if (cpuc->lbr_users && cpuc->lbr_sel)
+		driver->filter = cpuc->lbr_sel->config & x86_pmu.lbr_sel_mask;
+}
+
+struct perf_event *perf_regs_helper_lbr_scheduled(unsigned int index)
+{
+	return this_cpu_ptr(&cpu_hw_events)->event_list[index];
+}
+
+void perf_regs_helper_lbr_event(struct perf_event *event,
+				struct perf_regs_lbr_event *facts)
+{
+	*facts = (struct perf_regs_lbr_event){
+		.branches	= event->attr.branch_sample_type,
+		.uses_ring	= event->hw.flags & PERF_X86_EVENT_NEEDS_BRANCH_STACK,
+		.per_task	= event->attach_state & PERF_ATTACH_TASK,
+		.logs_counters	= is_branch_counters_group(event),
+		.guest		= event->hw.flags & PERF_X86_EVENT_LBR_SELECT,
+	};
+}
+
+unsigned long perf_regs_helper_lbr_switches(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+void perf_regs_helper_lbr_pause(void)
+{
+	perf_pmu_disable(this_cpu_read(cpu_hw_events.pmu));
+}
+
+void perf_regs_helper_lbr_unpause(void)
+{
+	perf_pmu_enable(this_cpu_read(cpu_hw_events.pmu));
+}
+
+u64 perf_regs_helper_lbr_rdmsr(u32 msr)
+{
+	u64 value;
+
+	rdmsrl(msr, value);
+	return value;
+}
+
+void perf_regs_helper_lbr_wrmsr(u32 msr, const u64 *value)
+{
+	wrmsrl(msr, *value);
+}
+
+bool perf_regs_helper_lbr_wrmsr_safe(u32 msr, const u64 *value)
+{
+	return !wrmsrl_safe(msr, *value);
+}
+
+void perf_regs_helper_lbr_xsaves(void *task_data)
+{
+	x86_pmu.lbr_save(task_data);
+}
+
+void perf_regs_helper_lbr_xrstors(void *task_data)
+{
+	x86_pmu.lbr_restore(task_data);
+}
