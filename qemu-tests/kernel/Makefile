@@ -3,3 +3,4 @@
 obj-y += record.o
 obj-y += skid_pmu.o
 obj-y += stack_use.o
+obj-$(CONFIG_PERF_REGS_LBR_MODEL) += lbr_model.o lbr_pmu.o lbr_step.o

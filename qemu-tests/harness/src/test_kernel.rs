@@ -11,6 +11,7 @@ static KUNIT: [Dir; 2] = [
     include_dir!("$CARGO_MANIFEST_DIR/../kunit/src"),
     include_dir!("$CARGO_MANIFEST_DIR/../kunit/glue"),
 ];
+const LBR_MODEL: &str = "0910-put-the-lbr-model-under-the-driver.patch";
 
 /// How much test code a kernel gets. A stock kernel has no more than the models.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub enum Extras {
 
 pub(crate) fn tests(
     cache: &Cache,
-    _target: &Target,
+    target: &Target,
     version: &Version,
     backend: Backend,
     extras: Extras,
@@ -46,6 +47,11 @@ pub(crate) fn tests(
         }
         tests.overlay.add_crate(cache, "spin")?;
         tests.config.set("PERF_REGS_KUNIT_TEST", "y");
+        // Only the versions that have the option have the patch for the model of its hardware.
+        let modelled = tests.overlay.patches.0.keys().any(|name| name.ends_with(LBR_MODEL));
+        if modelled && target.kbuild.fragments.contains(&"x86") {
+            tests.config.set("PERF_REGS_RUST_LBR", "y");
+        }
     }
     Ok(tests)
 }

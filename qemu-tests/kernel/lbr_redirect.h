@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The compiler reads this before each file that touches the LBR MSRs. */
+#include <linux/perf_event.h>
+
+#include <asm/msr.h>
+#include <asm/processor.h>
+
+#include "lbr_model.h"
+
+#undef rdmsrl
+#define rdmsrl(msr, value)	((value) = lbr_model_rdmsr(msr))
+#define wrmsrl(...)		lbr_model_wrmsr(__VA_ARGS__)
+#define wrmsrl_safe(...)	lbr_model_wrmsr_safe(__VA_ARGS__)
+#define cpuid(...)		lbr_model_cpuid(__VA_ARGS__)
