@@ -54,16 +54,26 @@ fn main() -> Result<(), Box<dyn Error>> {
         compilers.extend(own.map(|name| (name, cc::Build::new())));
     }
 
+    // The LBR cases have a workload of their own, for x86 and only in the probe's ABI.
+    fs::write(out.join("lbr"), "")?;
     let mut table = String::new();
     for (name, build) in compilers {
         let image = out.join(name);
-        compile(name, &build, &image)?;
+        compile(name, &build, &image, |abi| vec!["main.c", abi.assembly])?;
+        if Some(name) == own && arch.starts_with("x86") {
+            compile(name, &build, &out.join("lbr"), |_| vec!["lbr.S"])?;
+        }
         write!(table, "({name:?}, include_bytes!({image:?})),")?;
     }
     Ok(fs::write(out.join("images.rs"), format!("&[{table}]"))?)
 }
 
-fn compile(name: &str, build: &cc::Build, image: &Path) -> Result<(), Box<dyn Error>> {
+fn compile(
+    name: &str,
+    build: &cc::Build,
+    image: &Path,
+    sources: fn(&Abi) -> Vec<&str>,
+) -> Result<(), Box<dyn Error>> {
     let Some((index, abi)) = ABIS.iter().enumerate().find(|(_, abi)| abi.name == name) else {
         let known: Vec<_> = ABIS.iter().map(|abi| abi.name).collect();
         return Err(
@@ -75,7 +85,7 @@ fn compile(name: &str, build: &cc::Build, image: &Path) -> Result<(), Box<dyn Er
     let mut command = build.try_get_compiler()?.to_command();
     command.args(FLAGS.split_whitespace()).args(abi.flags);
     command.arg(format!("-Wl,-Ttext-segment={base:#x}")).arg("-o").arg(image);
-    command.arg("workload/main.c").arg(Path::new("workload").join(abi.assembly));
+    command.args(sources(abi).iter().map(|source| Path::new("workload").join(source)));
     match command.status() {
         Ok(status) if status.success() => Ok(()),
         Ok(status) => Err(format!("the {name} workload did not compile ({status})").into()),

@@ -129,6 +129,12 @@ pub fn memory_file() -> Result<File> {
     unsafe { descriptor(libc::memfd_create(c"workload".as_ptr(), 0).into()).map(File::from) }
 }
 
+/// A copy of a descriptor that stays open across `exec`.
+pub fn inheritable(file: &impl AsFd) -> Result<OwnedFd> {
+    // SAFETY: The call takes no pointer, and the result is a new descriptor.
+    unsafe { descriptor(libc::dup(file.as_fd().as_raw_fd()).into()) }
+}
+
 /// Waits until a read would not block. False if `patience` runs out first.
 pub fn readable(file: &impl AsFd, patience: Duration) -> Result<bool> {
     let mut poll = libc::pollfd { fd: file.as_fd().as_raw_fd(), events: libc::POLLIN, revents: 0 };

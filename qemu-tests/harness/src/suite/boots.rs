@@ -23,5 +23,47 @@ pub(super) fn others(target: &Target) -> Vec<Boot> {
     for &(variant, cpu) in target.machine.other_cpus {
         boots.push(Boot { variant, cpu: Some(cpu), parameters: &[], filters: &["vg_*", "mask_*"] });
     }
+    boots.extend(LBR);
     boots
 }
+
+/// The first boot models Skylake's ring. Only x86 has the cases.
+const LBR: [Boot; 3] = [
+    Boot {
+        variant: "haswell",
+        cpu: None,
+        parameters: &["lbr_model.cpu=haswell", "perf_regs.lbr=all"],
+        filters: &[
+            "lbr_two_tasks",
+            "lbr_deep_chain",
+            "lbr_idle_wipe",
+            "lbr_top_restored",
+            "lbr_cpu_wide",
+            "lbr_path_kept",
+            "lbr_fork",
+            "lbr_cost_*",
+        ],
+    },
+    Boot {
+        variant: "arch LBR",
+        cpu: None,
+        parameters: &["lbr_model.cpu=arch", "perf_regs.lbr=all"],
+        filters: &[
+            "lbr_migration",
+            "lbr_deep_chain",
+            "lbr_idle_wipe",
+            "lbr_cpu_wide",
+            "lbr_path_kept",
+            "lbr_swapped_contexts",
+            "lbr_fork",
+            "lbr_gap_*",
+            "lbr_cost_*",
+        ],
+    },
+    Boot {
+        variant: "read-only top",
+        cpu: None,
+        parameters: &["lbr_model.read_only_tos=1"],
+        filters: &["lbr_top_read_only"],
+    },
+];

@@ -3,6 +3,7 @@
 
 mod collect;
 pub mod contexts;
+pub mod lbr;
 pub mod masks;
 mod rings;
 pub mod skid;

@@ -5,6 +5,8 @@ use perf_regs_uapi::{Endian, RegMask};
 pub mod flag {
     pub const DISABLED: u32 = 0;
     pub const INHERIT: u32 = 1;
+    pub const PINNED: u32 = 2;
+    pub const EXCLUSIVE: u32 = 3;
     pub const EXCLUDE_KERNEL: u32 = 5;
     /// The low bit of `precise_ip`.
     pub const PRECISE: u32 = 15;

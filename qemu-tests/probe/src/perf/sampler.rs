@@ -1,6 +1,7 @@
 use std::fs::File;
 use std::io;
 use std::ops::Deref;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use perf_regs_uapi::Dump;
 use perf_regs_uapi::sample::{Layout, Sample, misc};
@@ -79,6 +80,12 @@ impl Event {
     pub fn map(self, bytes: usize) -> Result<Sampler> {
         let ring = Ring::new(&self.file, bytes, self.attr.has(flag::WRITE_BACKWARD))?;
         Ok(Sampler { layout: self.attr.layout(), event: self, ring, overflows: 0 })
+    }
+}
+
+impl AsFd for Event {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
     }
 }
 
