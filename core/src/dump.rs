@@ -26,7 +26,7 @@ pub trait Ring {
     fn leave(&mut self, words: usize);
 }
 
-/// Writes the dump of `frame`. The record must have room for it, and `mask` must be valid.
+/// Writes the dump of `frame`. The record must have room for it, `mask` must be valid, and `abi` not none.
 #[inline(always)]
 pub fn write<B: Backend>(
     ring: &mut impl Ring,
@@ -35,13 +35,18 @@ pub fn write<B: Backend>(
     backend: B,
     frame: &B::Frame,
 ) {
-    write_from(ring, abi, mask, Frame { backend, frame });
+    pass(ring, abi.word() as u8, mask, Frame { backend, frame });
 }
 
 /// Writes a dump in which every register but the pc is 0.
 #[inline(always)]
 pub fn write_blank<B: Backend>(ring: &mut impl Ring, abi: Abi, mask: RegMask, pc: u64) {
-    write_from(ring, abi, mask, Blank::<B> { pc, at: B::pc_numbers(abi), backend: PhantomData });
+    pass(
+        ring,
+        abi.word() as u8,
+        mask,
+        Blank::<B> { pc, at: B::pc_numbers(abi), backend: PhantomData },
+    );
 }
 
 /// Writes a dump without registers.
@@ -97,12 +102,6 @@ impl<B: Backend> Source for Blank<B> {
 }
 
 #[inline(always)]
-fn write_from(ring: &mut impl Ring, abi: Abi, mask: RegMask, source: impl Source) {
-    put(ring, abi.word());
-    values(ring, mask, source);
-}
-
-#[inline(always)]
 fn put(ring: &mut impl Ring, word: u64) {
     if let [first, rest @ ..] = ring.page() {
         first.set(word);
@@ -110,33 +109,42 @@ fn put(ring: &mut impl Ring, word: u64) {
     }
 }
 
-/// Out of line, so that the pass exists once although a page's end resumes it.
+/// Writes `abi` unless it is 0, then the values. Out of line, so that the pass exists once although
+/// a page's end resumes it.
 #[inline(never)]
-fn values<S: Source>(ring: &mut impl Ring, mask: RegMask, source: S) {
+fn pass<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) {
     let mut page = ring.page();
+    if abi != 0
+        && let Some(first) = page.split_off_first()
+    {
+        first.set(abi.into());
+    }
     if general(&mut page, mask, &source).is_none() {
-        return resume(ring, mask, source);
+        return resume(ring, abi, mask, source);
+    }
+    if page.is_empty() || !mask.without(S::GENERAL).is_empty() {
+        return finish(ring, page.len(), mask.without(S::GENERAL), source);
     }
     ring.leave(page.len());
-    if !mask.without(S::GENERAL).is_empty() {
-        extended(ring, mask.without(S::GENERAL), source);
-    }
 }
 
 /// Goes on with the registers that a full page had no room for. A page holds several dumps, so this
 /// calls back once.
 #[cold]
 #[inline(never)]
-fn resume(ring: &mut impl Ring, mask: RegMask, source: impl Source) {
-    let rest = ring.page().iter().fold(mask.bits(), |bits, _| bits & bits.wrapping_sub(1));
+fn resume(ring: &mut impl Ring, abi: u8, mask: RegMask, source: impl Source) {
+    let written = ring.page().iter().skip(usize::from(abi != 0));
+    let rest = written.fold(mask.bits(), |bits, _| bits & bits.wrapping_sub(1));
     ring.leave(0);
-    values(ring, RegMask::from_bits(rest), source);
+    pass(ring, 0, RegMask::from_bits(rest), source);
 }
 
-/// Extended registers have the highest numbers, and each takes a call anyway.
+/// What may take a call into C, kept apart so that the pass saves no registers: turning the page, and
+/// the extended registers, which have the highest numbers.
 #[inline(never)]
-fn extended(ring: &mut impl Ring, mask: RegMask, source: impl Source) {
-    for number in mask.iter() {
+fn finish(ring: &mut impl Ring, left: usize, extended: RegMask, source: impl Source) {
+    ring.leave(left);
+    for number in extended.iter() {
         put(ring, source.extended(number));
     }
 }

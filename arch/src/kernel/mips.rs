@@ -15,8 +15,10 @@ pub(super) unsafe fn backend(_regs: *const c::pt_regs) -> Native {
 }
 
 pub(super) unsafe fn abi(task: *mut c::task_struct) -> Abi {
-    // SAFETY: The caller passes a live task.
-    Native::abi(Task { narrow_registers: unsafe { c::perf_regs_helper_has_32bit_regs(task) } })
+    // SAFETY: The caller passes a live task. A 32-bit kernel need not ask.
+    let narrow_registers =
+        cfg!(target_arch = "mips") || unsafe { c::perf_regs_helper_has_32bit_regs(task) };
+    Native::abi(Task { narrow_registers })
 }
 
 pub(super) fn user_regs(_interrupted: &super::Frame) -> c::perf_regs {

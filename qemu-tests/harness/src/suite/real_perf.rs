@@ -95,7 +95,7 @@ pub(super) fn groups(target: &'static Target) -> Vec<Group> {
 
 fn skid_is_one_line(report: &str) -> Result<(), &'static str> {
     let at_vdso_start =
-        |line: &&str| line.contains("[vdso]") && line.trim_end().ends_with("0000000000000000");
+        |line: &&str| line.contains("[vdso]") && line.contains("] 0000000000000000");
     match report.lines().filter(at_vdso_start).count() {
         _ if report.contains(" [k] ") => Err("kernel addresses in the report"),
         1 => Ok(()),
