@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* As much of a kernel as perf_regs.c and asm/ptrace.h need, on the host. */
-#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -23,12 +22,17 @@ typedef int64_t s64;
 #if defined(CONFIG_X86_32) || defined(CONFIG_32BIT)
 #define long			int
 #endif
+#ifdef CONFIG_32BIT
+/* It has a long long, and nothing that is needed. */
+#define _UAPI_ASM_PTRACE_H
+#endif
 #ifdef CONFIG_X86_32
 #define __i386__		1
 #endif
 
 #define __aligned(bytes)	__attribute__((__aligned__(bytes)))
 #define asmlinkage
+#define __user
 #define __noreturn
 #define unlikely(condition)	(condition)
 #define static_assert		_Static_assert
@@ -41,13 +45,22 @@ typedef int64_t s64;
 #define PERF_SAMPLE_REGS_ABI_32		1
 #define PERF_SAMPLE_REGS_ABI_64		2
 
+#define EINVAL			22
 #define __USER_CS		0x33
 #define SEGMENT_RPL_MASK	3
 #define USER_RPL		3
 #define X86_VM_MASK		0
 #define X86_EFLAGS_IF		0x200
 #define THREAD_SIZE		16384
-#define ST0_IE			1
+#define KU_MASK			0x18
+#define KU_USER			0x10
+#define CAUSEF_BD		0x80000000
+
+/* Named only by inline functions that are never called. */
+#define entry_SYSCALL_64		0
+#define entry_SYSCALL_64_safe_stack	0
+#define entry_SYSRETQ_unsafe_stack	0
+#define entry_SYSRETQ_end		0
 
 /* What a kernel would know without being told in an argument. */
 extern struct machine {

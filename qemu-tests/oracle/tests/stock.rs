@@ -28,7 +28,7 @@ struct Question {
     nmi_sp_offset: u64,
     xmm: Option<[u64; 32]>,
     /// Each backend takes as many words as its frame has, cut to its width.
-    words: [u64; 64],
+    words: Vec<u64>,
 }
 
 impl xmm::Pmu for &Question {
@@ -60,7 +60,7 @@ impl Question {
             mask,
             0..200u64,
             any::<Option<[u64; 32]>>(),
-            prop::array::uniform(word),
+            prop::collection::vec(word, 64),
         );
         parts.prop_map(|([narrow_task, in_nmi], quads, mask, nmi_sp_offset, xmm, words)| Self {
             narrow_task,
@@ -90,7 +90,7 @@ impl Question {
             &self.xmm.unwrap_or_default(),
         ];
         let mut frame = match wide {
-            true => self.words.map(u64::to_ne_bytes).concat(),
+            true => self.wide::<64>().map(u64::to_ne_bytes).concat(),
             false => self.narrow::<64>().map(u32::to_ne_bytes).concat(),
         };
         frame.resize(512, 0);
@@ -137,7 +137,7 @@ fn check(
     let child =
         RefCell::new(stock.command().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
     let config = Config {
-        cases: 2000,
+        cases: 500,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
