@@ -82,9 +82,16 @@ fn parse(kernel: &Kernel, dump: &str) -> Option<(u64, BTreeMap<u32, u64>)> {
     let mut items = dump.split_whitespace();
     let word = items.next()?.parse().ok()?;
     let mut values = BTreeMap::new();
-    for item in items {
+    // A 32-bit big-endian perf reads the mask's halves in the wrong order, and so names no register.
+    let all = kernel.numbering.general.len();
+    let by_position = dump.matches("unknown:").count() == all;
+    for (item, position) in items.zip(0..) {
         let (name, value) = item.split_once(':')?;
-        match (kernel.numbering.register_named(name), hex(value)?) {
+        let register = match by_position {
+            true => kernel.numbering.register(position),
+            false => kernel.numbering.register_named(name),
+        };
+        match (register, hex(value)?) {
             (Some(register), value) => values.insert(register.number, value),
             // perf has no names for MIPS's k0 and k1, which must be 0.
             (None, 0) => continue,
