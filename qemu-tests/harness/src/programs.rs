@@ -17,6 +17,9 @@ const UAPI_MANIFEST: &[u8] = include_bytes!("../../../uapi/Cargo.toml");
 const MANIFEST: &str = include_str!("../../../Cargo.toml");
 
 const RUSTFLAGS: &str = "-Ctarget-feature=+crt-static -Crelocation-model=static";
+/// n64 programs start above 4 GiB by default, but the stubs through which the linker lets our static
+/// code call the C library hold only 32 bits of an address.
+const LINK_LOW: &str = "-Clink-arg=-Wl,-Ttext-segment=0x400000";
 
 /// The guest's first process.
 pub(crate) fn init(cache: &Cache, target: &Target) -> Result<PathBuf> {
@@ -44,7 +47,13 @@ fn build(
     let package = format!("perf-regs-{name}");
     let files = workspace(&format!("qemu-tests/{name}"), source)?;
     let rust = Toolchain::find()?;
-    let key = files.key().with(workloads).with(&rust.version).with(RUSTFLAGS).with(LOCK_FILE);
+    let key = files
+        .key()
+        .with(workloads)
+        .with(&rust.version)
+        .with(RUSTFLAGS)
+        .with(LINK_LOW)
+        .with(LOCK_FILE);
     let key = key.with(output(abi.gcc().arg("--version"))?).finish();
 
     let entry = cache.entry(&format!("{name}-{triple}-{key}"), |entry| {
@@ -56,7 +65,7 @@ fn build(
 
         let mut cargo = rust.cargo(&folder);
         cargo.args([
-            "build",
+            "rustc",
             "--profile=guest",
             "--package",
             &package,
@@ -67,6 +76,7 @@ fn build(
         if !rust.has_std(triple) {
             cargo.arg("-Zbuild-std=std,panic_abort");
         }
+        cargo.args(["--", LINK_LOW]);
         cargo.env("RUSTFLAGS", format!("{RUSTFLAGS} -Clinker={}", abi.tool("gcc")));
         cargo
             .env("PERF_REGS_ABIS", workloads)
