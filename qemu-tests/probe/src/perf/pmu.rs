@@ -74,7 +74,7 @@ pub fn context_switches() -> Attr {
 }
 
 pub fn cycles() -> Result<Attr> {
-    available(Attr::new(HARDWARE, 0, PERIOD), "hardware counters that can sample")
+    available(Attr::new(HARDWARE, 0, PERIOD), "hardware counters")
 }
 
 pub fn write_breakpoint(address: u64) -> Result<Attr> {

@@ -18,7 +18,7 @@ pub const DIFFERENCE: &str = "skid";
 pub const CASES: &[Case] = &[
     Case::each_abi("skid_cleaned", cleaned::every_field)
         .difference(DIFFERENCE)
-        .toured("A user-only sample that skids into the kernel"),
+        .toured("Kernel skid"),
     Case::each_abi("skid_privileged_fields", cleaned::privileged_fields).difference(DIFFERENCE),
     Case::each_abi("skid_group", cleaned::group).difference(DIFFERENCE),
     Case::each_abi("skid_inherited", cleaned::inherited).difference(DIFFERENCE),
