@@ -97,7 +97,8 @@ impl Side {
             }
         })?;
         (guest.cpus, guest.count_instructions) = (1, true);
-        guest.append.push(STACK_USE.to_owned());
+        // x86 would calibrate that timer by spinning, which takes a minute when instructions count.
+        guest.append.extend([STACK_USE, "nolapic_timer"].map(str::to_owned));
 
         let mut job = Job::new(target, &[])?;
         job.tool("probe", &lab.probe(target, target.native())?)?;
