@@ -242,7 +242,8 @@ impl Target {
                 image: "arch/x86/boot/bzImage",
                 objects: 960,
             },
-            machine: Machine { qemu: "qemu-system-i386", ..PC },
+            // As family 6 this CPU looks like an Athlon, of which the kernel warns if there are two.
+            machine: Machine { qemu: "qemu-system-i386", cpu: "max,family=15", ..PC },
         },
         Self {
             name: "arm64",

@@ -76,7 +76,7 @@ fn build(
         if !rust.has_std(triple) {
             cargo.arg("-Zbuild-std=std,panic_abort");
         }
-        cargo.args(["--", LINK_LOW]);
+        cargo.args(["--bin", &package, "--", LINK_LOW]);
         cargo.env("RUSTFLAGS", format!("{RUSTFLAGS} -Clinker={}", abi.tool("gcc")));
         cargo
             .env("PERF_REGS_ABIS", workloads)
