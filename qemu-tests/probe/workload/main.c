@@ -16,6 +16,8 @@
 #define LARGEST_PAGE		65536
 /* A stack copy of this size fits above any row; serve() makes the pages present. */
 #define STACK_COPY		8192
+/* Enough that the handler, and not the signal's delivery, gets most samples. */
+#define SPINS_PER_SIGNAL	64
 #define NSEC_PER_SEC		1000000000ULL
 #define CLOCK_MONOTONIC		1
 #define CLOCK_THREAD_CPUTIME	3
@@ -94,7 +96,8 @@ static void on_signal(int sig, siginfo_t *info, void *context)
 		__atomic_fetch_add(&traps, 1, __ATOMIC_RELAXED);
 		reply.trap_addresses |= address(info->si_addr);
 	} else {
-		plant_spin(row());
+		for (int i = 0; i < SPINS_PER_SIGNAL; i++)
+			plant_spin(row());
 	}
 }
 
