@@ -49,12 +49,11 @@ const LBR: [Boot; 3] = [
         cpu: None,
         parameters: &["lbr_model.cpu=arch", "perf_regs.lbr=all"],
         filters: &[
-            "lbr_migration",
             "lbr_deep_chain",
+            "lbr_shrinking_stack",
             "lbr_idle_wipe",
             "lbr_cpu_wide",
             "lbr_path_kept",
-            "lbr_swapped_contexts",
             "lbr_fork",
             "lbr_gap_*",
             "lbr_cost_*",

@@ -1,37 +1,30 @@
 //! The MSR accesses of a switch, which the model counts. The limits are what stock's driver needs.
 
-use super::players::{BATCH, Duet, Solo, Watching};
-use super::source::{Model, Source};
+use super::players::Solo;
+use super::script::Site;
+use super::source::Source;
 use crate::cases::{Context, Observed};
-use crate::outcome::{Result, ensure};
+use crate::outcome::{Attempt, Result, ensure};
+use crate::sys::Pinned;
+
+const SHALLOW: usize = 4;
+const ROUNDS: usize = 10;
 
 pub fn shallow(_: &mut Context) -> Observed {
-    between_two_tasks(&Source::find()?, 4)
+    let source = Source::find()?;
+    measure(&source, 2, SHALLOW, limits(&source, SHALLOW)?)
 }
 
 pub fn full(_: &mut Context) -> Observed {
     let source = Source::find()?;
-    between_two_tasks(&source, source.depth)
+    measure(&source, 2, source.depth, limits(&source, source.depth)?)
 }
 
 pub fn untouched(_: &mut Context) -> Observed {
     let source = Source::find()?;
-    let model = source.model()?;
-    let mut solo = Solo::new(&source, &source.call_stack()?)?;
-    let mark = solo.watch.expect(&[1, 2, 3, 4]);
-    solo.walker.run(|script| script.call(&[1, 2, 3, 4]))?;
-    let (out, _) = limits(&source, 4)?;
+    let (out, _) = limits(&source, SHALLOW)?;
     // Coming back takes one look, to see that no sleep has emptied the ring.
-    measure(model, (out, 1), || {
-        (0..BATCH).try_for_each(|_| solo.walker.run(|script| script.mark(mark)))?;
-        solo.conclude(BATCH)
-    })
-}
-
-fn between_two_tasks(source: &Source, entries: usize) -> Observed {
-    let model = source.model()?;
-    let mut duet = Duet::new(source, &source.call_stack()?, Watching::TasksKept, [entries - 1; 2])?;
-    measure(model, limits(source, entries)?, || duet.play(BATCH))
+    measure(&source, 1, SHALLOW, (out, 1))
 }
 
 /// The accesses to save a stack of so many `entries`, and to restore it.
@@ -45,10 +38,27 @@ fn limits(source: &Source, entries: usize) -> Result<(usize, usize)> {
     })
 }
 
-fn measure(model: Model, limits: (usize, usize), switch: impl FnOnce() -> Result) -> Observed {
+/// Runs so many `tasks` in turn, each with a stack of so many `entries`.
+fn measure(source: &Source, tasks: Site, entries: usize, limits: (usize, usize)) -> Observed {
+    let (model, attr) = (source.model()?, source.call_stack()?);
+    let _pinned = Pinned::here().attempt("stay on one CPU")?;
+    let mut solos = Vec::new();
+    for index in 0..tasks {
+        let chain = Vec::from_iter((64 * index..).take(entries));
+        let mut solo = Solo::new(source, &attr)?;
+        solo.walker.run(|script| script.call(&chain))?;
+        solos.push((solo.watch.expect(&chain), solo));
+    }
+
     model.reset("cost_out")?;
     model.reset("cost_in")?;
-    switch()?;
+    for _ in 0..ROUNDS {
+        for (mark, solo) in &mut solos {
+            solo.walker.run(|script| script.mark(*mark))?;
+        }
+    }
+    solos.iter_mut().try_for_each(|(_, solo)| solo.conclude(ROUNDS))?;
+
     let (out, back): (usize, usize) = (model.get("cost_out")?, model.get("cost_in")?);
     let observed = format!("{out} MSR accesses out, {back} in");
     ensure!(

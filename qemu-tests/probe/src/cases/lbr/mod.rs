@@ -23,6 +23,8 @@ pub const CASES: &[Case] = &[
     Case::once("lbr_migration", switches::migration),
     Case::once("lbr_migration_alone", switches::migration_alone),
     Case::once("lbr_deep_chain", switches::deep_chain),
+    Case::once("lbr_shrinking_stack", switches::shrinking_stack).difference(DIFFERENCE),
+    Case::once("lbr_neighbour_exits", switches::neighbour_exits).difference(DIFFERENCE),
     Case::once("lbr_idle_wipe", switches::idle_wipe),
     Case::once("lbr_top_restored", switches::top_restored),
     Case::once("lbr_top_read_only", switches::top_read_only).difference(DIFFERENCE),

@@ -86,10 +86,28 @@ pub fn deep_chain(_: &mut Context) -> Observed {
 
     solo.walker.run(|script| script.call(&chain))?;
     other.walker.run(|script| script.call(&[64, 65]))?;
-    solo.walker.run(|script| script.mark(full).ret(RETURNS))?;
-    other.walker.run(|script| script.call(&[66]))?;
-    solo.walker.run(|script| script.mark(shorter))?;
+    solo.walker.run(|script| script.mark(full).ret(RETURNS).mark(shorter))?;
     solo.conclude(1).map(|()| format!("the newest {} callers", source.depth))
+}
+
+/// Without `XSAVES`, stock's save of architectural LBR leaves the end of a longer stack behind it.
+pub fn shrinking_stack(_: &mut Context) -> Observed {
+    let source = Source::find()?;
+    Duet::new(&source, &source.call_stack()?, Watching::TasksKept, DEPTHS)?.play(4 * BATCH)?;
+    Ok("whole chains and no more".into())
+}
+
+/// The other task's entries go into the ring and are never saved, so stock takes it for untouched.
+pub fn neighbour_exits(_: &mut Context) -> Observed {
+    let source = Source::find()?;
+    let attr = source.call_stack()?;
+    let (mut solo, mut other) = (Solo::new(&source, &attr)?, Solo::new(&source, &attr)?);
+    let mark = solo.watch.expect(&[1, 2, 3]);
+    other.walker.run(|script| script.call(&Vec::from_iter((64..).take(source.depth))))?;
+    solo.walker.run(|script| script.call(&[1, 2, 3]))?;
+    drop(other);
+    solo.walker.run(|script| script.mark(mark))?;
+    solo.conclude(1).map(|()| "whole chains and no more".into())
 }
 
 /// No other event touches the ring, so only a look at it can tell that it needs restoring. A real
