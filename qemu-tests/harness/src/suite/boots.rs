@@ -34,7 +34,6 @@ const LBR: [Boot; 3] = [
         cpu: None,
         parameters: &["lbr_model.cpu=haswell", "perf_regs.lbr=all"],
         filters: &[
-            "lbr_two_tasks",
             "lbr_deep_chain",
             "lbr_idle_wipe",
             "lbr_top_restored",
