@@ -9,10 +9,7 @@ use foldhash::HashMap;
 
 use crate::abi::UserAbi;
 use crate::binary::{Found, Search, Symbols};
-use crate::recording::{Mmap, Recording};
-
-/// The name of the kernel's mapping, which perf follows with the symbol that `offset` locates.
-const KERNEL: &str = "[kernel.kallsyms]";
+use crate::recording::{KERNEL, Recording};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ModuleId(u32);
@@ -48,24 +45,15 @@ pub struct Modules {
     all: Vec<Module>,
     by_identity: HashMap<Identity, ModuleId>,
     search: Search,
-    /// A kernel symbol and its address at the time, if the recording has begun to say.
-    kernel_anchor: (Box<[u8]>, u64),
-    kernel_build_id: Option<Box<[u8]>>,
     kernel_symbols: Option<Symbols>,
 }
 
 impl Modules {
     pub fn new(search: Search) -> Self {
-        let mut modules = Self {
-            all: Vec::new(),
-            by_identity: HashMap::default(),
-            search,
-            kernel_anchor: Default::default(),
-            kernel_build_id: None,
-            kernel_symbols: None,
-        };
+        let mut modules =
+            Self { all: Vec::new(), by_identity: HashMap::default(), search, kernel_symbols: None };
         modules.add(b"[unknown]", None);
-        modules.add(KERNEL.as_bytes(), None);
+        modules.add(KERNEL, None);
         modules
     }
 
@@ -89,13 +77,6 @@ impl Modules {
             self.all.push(Module { name, backing, identity: identity.clone(), searches: vec![] });
             ModuleId(self.all.len() as u32 - 1)
         })
-    }
-
-    pub fn add_kernel(&mut self, mmap: &Mmap) {
-        if let Some(symbol) = mmap.path.strip_prefix(KERNEL.as_bytes()) {
-            self.kernel_anchor = (symbol.into(), mmap.offset);
-            self.kernel_build_id = mmap.build_id.map(Box::from);
-        }
     }
 
     /// Looks for a module's binary, once.
@@ -126,10 +107,9 @@ impl Modules {
 
     pub fn kernel_symbols(&mut self, recording: &Recording) -> &Symbols {
         self.kernel_symbols.get_or_insert_with(|| {
-            let noted = recording.metadata.build_ids.get(KERNEL.as_bytes());
-            let build_id = self.kernel_build_id.as_ref().or(noted).map(|id| &id[..]);
-            let kallsyms = self.search.kernel_symbols(build_id, recording).unwrap_or_default();
-            Symbols::kernel(kallsyms, &self.kernel_anchor.0, self.kernel_anchor.1)
+            let kallsyms = self.search.kernel_symbols(recording).unwrap_or_default();
+            let (symbol, address) = &recording.metadata.kernel_anchor;
+            Symbols::kernel(kallsyms, symbol, *address)
         })
     }
 }

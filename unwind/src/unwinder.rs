@@ -185,7 +185,6 @@ fn apply(change: Change, tasks: &mut Tasks, modules: &mut Modules) {
         Change::Comm { task, name, is_exec } => tasks.rename(task, name, is_exec),
         Change::Fork { task, parent, is_old } => tasks.fork(task, parent, is_old),
         Change::Exit(task) => tasks.exit(task),
-        Change::KernelMmap(mmap) => modules.add_kernel(&mmap),
         Change::Mmap(Mmap { task, start, len, mut offset, path, build_id, is_code }) => {
             let (mut space, end) =
                 (tasks.thread(task).space.borrow_mut(), start.saturating_add(len));

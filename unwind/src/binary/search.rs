@@ -59,7 +59,7 @@ impl Search {
         // A 64-bit perf often notes its own vDSO's build id for a 32-bit task's.
         let checked = if abi.address_size == 8 { &ids[..] } else { &[] };
         let name = format!("vdso-{}.so", abi.name);
-        let saved = self.sysroots.iter().map(|root| Source::File(root.join(&name)));
+        let saved = self.kernel_roots(recording).map(|root| Source::File(root.join(&name)));
         let others = cached.chain(own.map(Source::Memory)).map(|source| (source, &ids[..]));
         let sources = saved.map(|source| (source, checked)).chain(others);
         self.first_fit(sources, Path::new("/"), abi, recording)
@@ -91,16 +91,17 @@ impl Search {
     }
 
     /// The recorded kernel's `/proc/kallsyms`.
-    pub fn kernel_symbols(
-        &self,
-        build_id: Option<&[u8]>,
-        recording: &Recording,
-    ) -> Option<Vec<u8>> {
+    pub fn kernel_symbols(&self, recording: &Recording) -> Option<Vec<u8>> {
         let path = Path::new("/proc/kallsyms");
-        let saved = self.sysroots.iter().map(|root| under(root, path));
+        let saved = self.kernel_roots(recording).map(|root| under(root, path));
+        let build_id = recording.metadata.kernel_build_id();
         let cached = build_id.into_iter().flat_map(|id| self.cached(id, "kallsyms"));
         let own = is_this_kernel(recording).then(|| path.to_owned());
         saved.chain(cached).chain(own).filter(|file| file.is_file()).find_map(|f| fs::read(f).ok())
+    }
+
+    fn kernel_roots(&self, recording: &Recording) -> impl Iterator<Item = &PathBuf> {
+        self.sysroots.iter().filter(|root| !has_other_kernel(root, recording))
     }
 
     /// Where perf's build-id cache would have the `kind` file of `id`. Old caches have no folder.
@@ -150,6 +151,14 @@ fn padded(id: &[u8]) -> [u8; 20] {
 
 fn is_this_kernel(recording: &Recording) -> bool {
     recording.metadata.release.as_deref().is_some_and(host::has_release)
+        && !has_other_kernel(Path::new("/"), recording)
+}
+
+/// Whether the kernel's ELF notes under `root` lack the recorded build id.
+fn has_other_kernel(root: &Path, recording: &Recording) -> bool {
+    let file = Some(root.join("sys/kernel/notes")).filter(|file| file.is_file());
+    let both = recording.metadata.kernel_build_id().zip(file.and_then(|file| fs::read(file).ok()));
+    both.is_some_and(|(id, notes)| !notes.windows(id.len()).any(|bytes| bytes == id))
 }
 
 fn id_path(id: &[u8], suffix: &str) -> String {

@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 
 use super::event::Events;
-use super::record::kind;
+use super::record::{Mmap, kind};
 use crate::bytes::Bytes;
 
 /// `HEADER_*` without the prefix.
@@ -20,6 +20,9 @@ pub mod feature {
     pub const USED: [u64; 4] = [BUILD_ID, OSRELEASE, ARCH, EVENT_DESC];
 }
 
+/// The name of the kernel's own mapping.
+pub const KERNEL: &[u8] = b"[kernel.kallsyms]";
+
 const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
 const EVENT_UPDATE_NAME: u64 = 2;
 
@@ -32,9 +35,23 @@ pub struct Metadata {
     pub release: Option<String>,
     /// By path. perf keeps the first 20 bytes of an id.
     pub build_ids: HashMap<Box<[u8]>, Box<[u8]>>,
+    /// A kernel symbol, and its address in the recorded boot.
+    pub kernel_anchor: (Box<[u8]>, u64),
 }
 
 impl Metadata {
+    pub fn kernel_build_id(&self) -> Option<&[u8]> {
+        self.build_ids.get(KERNEL).map(|id| &id[..])
+    }
+
+    /// perf ends the name of the kernel's mapping with a symbol, whose address is in `offset`.
+    pub fn add_kernel(&mut self, mmap: &Mmap) {
+        if let Some(symbol) = mmap.path.strip_prefix(KERNEL) {
+            self.kernel_anchor = (symbol.into(), mmap.offset);
+            self.build_ids.extend(mmap.build_id.map(|id| (KERNEL.into(), id.into())));
+        }
+    }
+
     /// Takes what a record of the perf tool's has to say. `None` if it is damaged.
     pub fn add_record(&mut self, kind: u32, misc: u16, mut body: Bytes) -> Option<()> {
         match kind {

@@ -16,7 +16,7 @@ use perf_regs_uapi::sample::{Sample, misc};
 use self::buffer::{Pool, Raw};
 pub use self::event::Event;
 use self::header::Header;
-pub use self::metadata::Metadata;
+pub use self::metadata::{KERNEL, Metadata};
 use self::order::Order;
 use self::record::kind;
 pub use self::record::{Change, Mmap, Record, Task};
@@ -94,7 +94,12 @@ impl Recording {
     /// Queues a record that must wait for its turn, and acts at once on any other.
     fn accept(&mut self, raw: Raw, summary: &mut Summary) {
         let body = Bytes::new(self.pool.body(raw), self.endian);
-        if raw.kind == kind::SAMPLE || Change::KINDS.contains(&raw.kind) {
+        let is_mmap = matches!(raw.kind, kind::MMAP | kind::MMAP2);
+        if is_mmap && matches!(raw.misc & misc::CPUMODE_MASK, misc::KERNEL | misc::GUEST_KERNEL) {
+            if let Some(Change::Mmap(mmap)) = Change::parse(raw.kind, raw.misc, body) {
+                self.metadata.add_kernel(&mmap);
+            }
+        } else if raw.kind == kind::SAMPLE || Change::KINDS.contains(&raw.kind) {
             let events = &self.metadata.events;
             let event = events.index_of(raw.kind, body).map(|index| &events.all[index]);
             self.order.push(event.and_then(|event| event.time(raw.kind, body)), raw);

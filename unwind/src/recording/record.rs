@@ -1,6 +1,6 @@
 //! The records that say what ran where, and the samples.
 
-use perf_regs_uapi::sample::{Sample, misc};
+use perf_regs_uapi::sample::Sample;
 
 use crate::bytes::Bytes;
 
@@ -48,7 +48,6 @@ pub struct Mmap<'a> {
 /// A change to a task or to its memory.
 pub enum Change<'a> {
     Mmap(Mmap<'a>),
-    KernelMmap(Mmap<'a>),
     Comm {
         task: Task,
         name: &'a [u8],
@@ -96,10 +95,7 @@ impl<'a> Change<'a> {
             }
         }
         let is_code = misc & MISC_MMAP_DATA == 0;
-        let mmap = Mmap { task, start, len, offset, path: body.c_string(), build_id, is_code };
-        Some(match misc & misc::CPUMODE_MASK {
-            misc::KERNEL | misc::GUEST_KERNEL => Self::KernelMmap(mmap),
-            _ => Self::Mmap(mmap),
-        })
+        let path = body.c_string();
+        Some(Self::Mmap(Mmap { task, start, len, offset, path, build_id, is_code }))
     }
 }
