@@ -18,9 +18,7 @@ pub enum Error {
     #[error("recorded without user registers or stacks; record with `{RECORD}`")]
     NoStacks,
     /// `perf record --threads` spread the samples over several files.
-    #[error(
-        "a part of a `perf record --threads` folder; join it with `perf inject -i DIR -o FILE`"
-    )]
+    #[error("a part of what `perf record --threads` wrote; record without --threads")]
     Split,
     /// The recording is from this machine type, which has no unwinder.
     #[error("recorded on `{0}`; only x86, Arm and MIPS recordings can be unwound")]

@@ -5,7 +5,7 @@ use perf_regs_uapi::sample::Stack;
 use perf_regs_uapi::{Dump, Endian};
 
 use crate::Stop;
-use crate::abi::{SignalFrame, UserAbi};
+use crate::abi::UserAbi;
 use crate::bytes::Bytes;
 use crate::rule::dwarf::byte_order;
 use crate::rule::{Cfa, Place, Rule};
@@ -18,44 +18,48 @@ const MAX_STACK: u64 = 8 << 20;
 /// A register's value, or why it is not known.
 type Known = Result<u64, Stop>;
 
+#[derive(Clone)]
 pub struct Machine<'a> {
     abi: &'static UserAbi,
     /// By perf's numbers. The pc's is that of the current frame.
-    registers: [Known; 64],
+    values: [u64; 64],
+    /// Why a register's value is not known, if it is not.
+    unknown: [Option<Stop>; 64],
+    address_mask: u64,
+    register_size: u8,
     stack: Bytes<'a>,
     /// The address of the dump's first byte.
     base: u64,
     /// What to report for an address past the dump's end.
     past_end: Stop,
-    /// Space for the values that a rule restores, which must not see one another.
-    restored: &'a mut Vec<Known>,
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(
-        abi: &'static UserAbi,
-        dump: &Dump,
-        stack: Stack<'a>,
-        endian: Endian,
-        restored: &'a mut Vec<Known>,
-    ) -> Self {
-        let mut registers = [Err(Stop::MissingRegister); 64];
-        for &(number, stop) in abi.optional {
-            registers[number as usize] = Err(stop);
-        }
-        for (number, value) in dump.iter() {
-            registers[number as usize] = Ok(value);
-        }
-        let base = registers[abi.registers.sp as usize].unwrap_or(0) & abi.address_mask();
+    #[inline]
+    pub fn new(abi: &'static UserAbi, dump: &Dump, stack: Stack<'a>, endian: Endian) -> Self {
         let is_full = stack.reserved != 0 && stack.bytes.len() == stack.reserved;
-        let past_end = if is_full { Stop::StackDumpTooSmall } else { Stop::StackUnreadable };
-        Self { abi, registers, stack: Bytes::new(stack.bytes, endian), base, past_end, restored }
+        let mut machine = Self {
+            abi,
+            values: [0; 64],
+            unknown: [Some(Stop::MissingRegister); 64],
+            address_mask: abi.address_mask(),
+            register_size: abi.register_size(),
+            stack: Bytes::new(stack.bytes, endian),
+            base: 0,
+            past_end: if is_full { Stop::StackDumpTooSmall } else { Stop::StackUnreadable },
+        };
+        abi.optional.iter().for_each(|&(number, stop)| machine.set(number, Err(stop)));
+        dump.iter().for_each(|(number, value)| machine.set(number, Ok(value)));
+        machine.base = machine.sp().unwrap_or(0);
+        machine
     }
 
+    #[inline]
     pub fn pc(&self) -> Known {
         self.address(self.abi.registers.pc)
     }
 
+    #[inline]
     pub fn sp(&self) -> Known {
         self.address(self.abi.registers.sp)
     }
@@ -67,32 +71,31 @@ impl<'a> Machine<'a> {
         let cfa = match &rule.cfa {
             Cfa::Register(number, offset) => self.address(*number)?.wrapping_add_signed(*offset),
             Cfa::Expression(code) => self.evaluate(code, None)?,
-        } & abi.address_mask();
-
-        let mut restored = std::mem::take(self.restored);
-        restored.clear();
+        } & self.address_mask;
 
         // An epilogue has popped a slot below the stack pointer: its value is back in the register.
-        let value = |number: Option<u32>, place: &Place| match (place, number) {
-            (Place::Saved(offset), Some(own))
-                if is_exact && cfa.wrapping_add_signed(*offset) < sp =>
-            {
-                self.registers[own as usize]
-            }
-            _ => self.fetch(place, cfa),
-        };
-        let return_address = value(abi.link, &rule.return_address)?;
-        restored.extend(rule.saves.iter().map(|(number, place)| value(Some(*number), place)));
+        let is_popped = |offset| is_exact && cfa.wrapping_add_signed(offset) < sp;
+        let return_address = match (&rule.return_address, abi.link) {
+            (&Place::Saved(offset), Some(link)) if is_popped(offset) => self.get(link),
+            (&Place::Saved(offset), _) => self.slot(cfa, offset),
+            (place, _) => self.fetch(place, cfa),
+        }?;
 
+        // Plain slots, which are nearly all, do not depend on the registers that change here.
+        let is_plain = rule.saves.iter().all(|(_, place)| matches!(place, Place::Saved(_)));
+        let callee = (!is_plain).then(|| Box::new(self.clone()));
         if let Some(link) = abi.link {
-            self.registers[link as usize] = Err(Stop::BadUnwindTable);
+            self.set(link, Err(Stop::BadUnwindTable));
         }
-        self.registers[abi.registers.sp as usize] = Ok(cfa);
-        for ((number, _), value) in rule.saves.iter().zip(&restored) {
-            self.registers[*number as usize] = *value;
+        self.set(abi.registers.sp, Ok(cfa));
+        for (number, place) in &rule.saves {
+            match *place {
+                Place::Saved(offset) if is_popped(offset) => {}
+                Place::Saved(offset) => self.set(*number, self.slot(cfa, offset)),
+                _ => self.set(*number, callee.as_deref().unwrap_or(self).fetch(place, cfa)),
+            }
         }
-        self.registers[abi.registers.pc as usize] = Ok(return_address);
-        *self.restored = restored;
+        self.set(abi.registers.pc, Ok(return_address));
         Ok(())
     }
 
@@ -101,47 +104,54 @@ impl<'a> Machine<'a> {
     pub fn return_from_signal(&mut self, is_code: impl Fn(u64) -> bool) -> Result<(), Stop> {
         let sp = self.sp()?;
         for frame in self.abi.signal_frames {
-            let registers = self.interrupted(frame, sp);
-            if is_code(registers[self.abi.registers.pc as usize]? & self.abi.address_mask()) {
-                self.registers = registers;
+            for &(first, mask) in frame.slots {
+                for (number, slot) in mask.iter().zip(first..) {
+                    let address = sp.wrapping_add(frame.offset + slot * u64::from(frame.slot_size));
+                    self.set(number, self.read(address, frame.slot_size));
+                }
+            }
+            if is_code(self.pc()?) {
                 return Ok(());
             }
         }
         Err(Stop::BadUnwindTable)
     }
 
-    fn interrupted(&self, frame: &SignalFrame, sp: u64) -> [Known; 64] {
-        let mut registers = self.registers;
-        for &(first, mask) in frame.slots {
-            for (number, slot) in mask.iter().zip(first..) {
-                let address = sp.wrapping_add(frame.offset + slot * u64::from(frame.slot_size));
-                registers[number as usize] = self.read(address, frame.slot_size);
-            }
-        }
-        registers
+    #[inline]
+    fn get(&self, number: u32) -> Known {
+        self.unknown[number as usize].map_or(Ok(self.values[number as usize]), Err)
+    }
+
+    #[inline]
+    fn set(&mut self, number: u32, value: Known) {
+        self.values[number as usize] = value.unwrap_or(0);
+        self.unknown[number as usize] = value.err();
     }
 
     #[inline]
     fn address(&self, number: u32) -> Known {
-        Ok(self.registers[number as usize]? & self.abi.address_mask())
+        Ok(self.get(number)? & self.address_mask)
     }
 
-    #[inline]
     fn fetch(&self, place: &Place, cfa: u64) -> Known {
-        let size = self.abi.register_size();
         match place {
-            Place::Saved(offset) => self.read(cfa.wrapping_add_signed(*offset), size),
+            Place::Saved(offset) => self.slot(cfa, *offset),
             Place::Lost => Err(Stop::BadUnwindTable),
-            Place::Register(number) => self.registers[*number as usize],
+            Place::Register(number) => self.get(*number),
             Place::Offset(offset) => Ok(cfa.wrapping_add_signed(*offset)),
-            Place::SavedAt(code) => self.read(self.evaluate(code, Some(cfa))?, size),
+            Place::SavedAt(code) => self.slot(self.evaluate(code, Some(cfa))?, 0),
             Place::Expression(code) => self.evaluate(code, Some(cfa)),
         }
     }
 
     #[inline]
+    fn slot(&self, base: u64, offset: i64) -> Known {
+        self.read(base.wrapping_add_signed(offset), self.register_size)
+    }
+
+    #[inline]
     fn read(&self, address: u64, size: u8) -> Known {
-        let offset = (address & self.abi.address_mask()).wrapping_sub(self.base);
+        let offset = (address & self.address_mask).wrapping_sub(self.base);
         let word = self.stack.at(offset).and_then(|mut bytes| bytes.word(size));
         word.ok_or(if offset < MAX_STACK { self.past_end } else { Stop::OtherStack })
     }

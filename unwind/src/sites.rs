@@ -101,6 +101,7 @@ impl Sites {
         self.lookup(Key::bare(ModuleId::KERNEL, address, Arrival::Interrupted), |sites, key| {
             let mut site = Site { kind: FrameKind::Kernel, ..sites.nameless(key) };
             let symbols = sites.modules.kernel_symbols(recording);
+            sites.warnings.extend(symbols.is_empty().then_some(Warning::NoKernelSymbols));
             if let Some(symbol) = symbols.find(address) {
                 site.label = sites.names.symbol(symbols.name(&symbol));
                 site.symbol_offset = Some(address - symbol.start);
@@ -193,12 +194,11 @@ impl Sites {
             (site.kind, site.label) = (FrameKind::Sigreturn, self.names.text("[sigreturn]"));
         }
         if let Some(mut spot) = spot {
+            site.offset = site.offset.wrapping_sub(spot.mode_bit.into());
             // Nothing called a trampoline, so the byte before it is not its own.
             if site.step.is_signal() {
                 spot = Spot::new(spot.binary, spot.pc, true);
             }
-            site.offset = key.offset.wrapping_add(spot.inside()).wrapping_sub(spot.pc);
-            site.offset = site.offset.wrapping_sub(spot.mode_bit.into());
             self.name(&mut site, &spot);
         }
         site

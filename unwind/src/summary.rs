@@ -15,6 +15,7 @@ pub enum Warning {
     CutShort,
     BadRecordSize,
     BadCompression,
+    NoKernelSymbols,
     /// A file, and the recorded path for which it was tried.
     OtherBuild(PathBuf, String),
 }
@@ -121,6 +122,10 @@ impl fmt::Display for Warning {
             Self::BadCompression => {
                 f.write_str("compressed data is damaged; only the records before it were used")
             }
+            Self::NoKernelSymbols => f.write_str(
+                "kernel frames have no names: copy the recorded machine's /proc/kallsyms, as root, \
+                 to proc/kallsyms in a --sysroot",
+            ),
             Self::OtherBuild(file, recorded) => write!(
                 f,
                 "{} was not used: its build id is not that of the recorded {}",

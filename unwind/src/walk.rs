@@ -24,14 +24,13 @@ pub struct Link {
     pub site: SiteId,
 }
 
-/// The result for a sample. Its buffers serve the next one.
+/// The result for a sample. Its buffer serves the next one.
 #[derive(Default)]
 pub struct Chain {
     /// Innermost first.
     pub links: Vec<Link>,
     pub abi: Option<&'static UserAbi>,
     pub stop: Option<Stop>,
-    scratch: Vec<Result<u64, Stop>>,
 }
 
 pub struct Walk<'a> {
@@ -44,7 +43,7 @@ pub struct Walk<'a> {
 
 impl Walk<'_> {
     pub fn sample(&mut self, sample: &Sample, mode: u16, event: &Event, chain: &mut Chain) {
-        let Chain { links, scratch, .. } = chain;
+        let links = &mut chain.links;
         links.clear();
         let user_ip = self.above_user(sample, mode, event, links);
         let above = links.len();
@@ -55,7 +54,7 @@ impl Walk<'_> {
         let abi = self.choose_abi(dump.as_ref());
         let mut end = Err(Stop::NoRegisters);
         if let (Some(abi), Some(dump), Some(stack)) = (abi, &dump, sample.stack_user) {
-            let machine = Machine::new(abi, dump, stack, self.recording.endian, scratch);
+            let machine = &mut Machine::new(abi, dump, stack, self.recording.endian);
             end = self.unwind(abi, machine, links);
         }
         if let (Err(_), Some(abi), Some(ip)) = (end, abi, user_ip.filter(|_| is_host)) {
@@ -126,7 +125,7 @@ impl Walk<'_> {
         let witnessed = self.space.mappings().iter().take(WITNESSES).find_map(|mapping| {
             let module =
                 Some(mapping.module).filter(|&id| modules.get(id).backing == Backing::File)?;
-            candidates().find(|abi| modules.find(module, abi, self.recording).binary.is_some())
+            candidates().find(|abi| modules.find(module, abi, self.recording).has_any_build())
         });
         self.space.abi = witnessed.or_else(|| candidates().find(has_pc_in_code));
         self.space.abi.or_else(|| candidates().next())
@@ -135,7 +134,7 @@ impl Walk<'_> {
     fn unwind(
         &mut self,
         abi: &'static UserAbi,
-        mut machine: Machine,
+        machine: &mut Machine,
         links: &mut Vec<Link>,
     ) -> Result<(), Stop> {
         // A signature lies above the highest address that the task can use.

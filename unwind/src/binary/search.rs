@@ -24,6 +24,12 @@ pub struct Found {
     pub other_builds: Vec<PathBuf>,
 }
 
+impl Found {
+    pub fn has_any_build(&self) -> bool {
+        self.binary.is_some() || !self.other_builds.is_empty()
+    }
+}
+
 pub struct Search {
     pub sysroots: Vec<PathBuf>,
     pub build_id_cache: Option<PathBuf>,

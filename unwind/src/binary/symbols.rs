@@ -55,9 +55,11 @@ impl Symbols {
     pub fn kernel(mut strings: Vec<u8>, anchor: &[u8], address: u64) -> Self {
         let mut symbols = Vec::new();
         let mut position = 0;
-        for line in strings.split_inclusive_mut(|&byte| byte == b'\n') {
-            symbols.extend(kernel_symbol(line, position));
-            position += line.len();
+        // A tab comes before a module's name. A NUL in its place ends the symbol's, as in ELF.
+        while let Some(len) = memchr::memchr2(b'\n', b'\t', &strings[position..]) {
+            symbols.extend(kernel_symbol(&strings[position..][..len], position));
+            strings[position + len] = 0;
+            position += len + 1;
         }
         let found = symbols.iter().find(|symbol| address != 0 && name(&strings, symbol) == anchor);
         let shift = found.map_or(0, |symbol| address.wrapping_sub(symbol.start));
@@ -66,6 +68,10 @@ impl Symbols {
             symbol.end = symbol.start.saturating_add(MAX_KERNEL_FUNCTION);
         }
         Self { symbols, strings }.tidy(true)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.symbols.is_empty()
     }
 
     pub fn find(&self, address: u64) -> Option<Symbol> {
@@ -142,17 +148,16 @@ fn functions<S: Sym<Endian = Endianness> + Pod>(
     Some(object::slice_from_all_bytes::<S>(table).ok()?.iter().filter_map(function).collect())
 }
 
-/// Ends the name in `line` with a NUL, as an ELF string table would.
-fn kernel_symbol(line: &mut [u8], position: usize) -> Option<Symbol> {
-    let digits = line.iter().position(|&byte| byte == b' ')?;
-    let start = u64::from_str_radix(str::from_utf8(&line[..digits]).ok()?, 16).ok()?;
+/// `line` is at `position` among the strings.
+fn kernel_symbol(line: &[u8], position: usize) -> Option<Symbol> {
+    let digits = [16, 8].into_iter().find(|&digits| line.get(digits) == Some(&b' '))?;
     let binding = match line.get(digits + 1)? {
         b'w' | b'W' => 0,
         b't' => 1,
         b'T' => 2,
         _ => return None,
     };
-    *line.get_mut(digits + 3..)?.iter_mut().find(|byte| byte.is_ascii_whitespace())? = 0;
+    let start = u64::from_str_radix(str::from_utf8(&line[..digits]).ok()?, 16).ok()?;
     let name = u32::try_from(position + digits + 3).ok()?;
     (start != 0).then_some(Symbol {
         start,
