@@ -31,11 +31,15 @@ pub static AARCH64: UserAbi = UserAbi {
     // mov x8, #139; svc #0
     is_sigreturn: |binary, pc| binary.bytes(pc, 8) == b"\x68\x11\x80\xd2\x01\0\0\xd4",
     infer: |spot| A64.rule(spot),
+    ends_thread: |_| false,
     follows_call: |spot| A64.follows_call(spot),
 };
 
-static A64: InstructionSet =
-    InstructionSet { decode, registers: [ARM64.sp, Reg::Lr.number(), ARM64.fp, ARM64.fp] };
+static A64: InstructionSet = InstructionSet {
+    decode,
+    alignment: 4,
+    registers: [ARM64.sp, Reg::Lr.number(), ARM64.fp, ARM64.fp],
+};
 
 fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     let word = binary.u32(address)?;

@@ -30,6 +30,7 @@ pub static N64: UserAbi = UserAbi {
     signal_frames: &[signal_frame_64(PADDING + SIGINFO + 40)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 5211),
     infer,
+    ends_thread: |_| false,
     follows_call: |spot| spot.mode_bit || MIPS_CODE.follows_call(spot),
 };
 
@@ -72,29 +73,14 @@ fn is_system_call(binary: &Binary, pc: u64, number: u32) -> bool {
 const RA: u32 = Reg::R31.number();
 /// Calls and tail calls go through t9.
 const T9: u32 = Reg::R25.number();
-/// How far from the pc a stripped function is taken to reach, either way.
-const MAX_FUNCTION: u64 = 32 << 10;
 
 static MIPS_CODE: InstructionSet =
-    InstructionSet { decode, registers: [MIPS.sp, RA, MIPS.fp, MIPS.fp] };
+    InstructionSet { decode, alignment: 4, registers: [MIPS.sp, RA, MIPS.fp, MIPS.fp] };
 
 fn infer(spot: &Spot) -> Option<Rule> {
     // MIPS16 and microMIPS are other instruction sets.
-    if spot.mode_bit || spot.symbol.is_some_and(|symbol| symbol.mode_bit) {
-        return None;
-    }
-    let rule = MIPS_CODE.rule(spot);
-    if rule.is_some() || spot.function().is_some() || spot.is_near_entry() {
-        return rule;
-    }
-    // A stripped function that never returns. For its frame, it starts where it allocates one.
-    let mut before = (spot.pc.saturating_sub(MAX_FUNCTION)..=spot.pc).rev().step_by(4);
-    let start = before.find(|&address| spot.binary.u32(address).is_some_and(opens_frame))?;
-    MIPS_CODE.rule_in(spot, start..spot.pc.saturating_add(MAX_FUNCTION))
-}
-
-fn opens_frame(word: u32) -> bool {
-    matches!(operation(word), Some(Op::Add { to, from, amount: ..0 }) if to == MIPS.sp && from == to)
+    let is_compressed = spot.mode_bit || spot.symbol.is_some_and(|symbol| symbol.mode_bit);
+    if is_compressed { None } else { MIPS_CODE.rule(spot) }
 }
 
 /// A branch and its delay slot count as one instruction: an interrupt never lands between them.

@@ -50,6 +50,8 @@ pub struct UserAbi {
     pub is_sigreturn: fn(&Binary, u64) -> bool,
     /// A rule for code that DWARF does not cover.
     pub infer: fn(&Spot) -> Option<Rule>,
+    /// Whether this is where a thread's function returns to, if DWARF does not mark that.
+    pub ends_thread: fn(&Spot) -> bool,
     /// Whether a call would return to this spot.
     pub follows_call: fn(&Spot) -> bool,
 }

@@ -34,6 +34,7 @@ pub static X86_64: UserAbi = UserAbi {
     // mov $15, %rax; syscall
     is_sigreturn: |binary, pc| binary.bytes(pc, 9) == b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05",
     infer: |spot| infer(spot, b"\x48\x89\xe5"),
+    ends_thread: |_| false,
     follows_call,
 };
 
@@ -68,6 +69,8 @@ const fn signal_frame_32(offset: u64) -> SignalFrame {
 
 const PUSH_BP: u8 = 0x55;
 const PUSH_CX: u8 = 0x51;
+/// `push` of di, si and bx.
+const PUSH_SAVED: [u8; 3] = [0x57, 0x56, 0x53];
 const RET: u8 = 0xc3;
 /// `pop %bp` and `leave`.
 const DROP_FRAME: [u8; 2] = [0x5d, 0xc9];
@@ -106,8 +109,10 @@ fn infer(spot: &Spot, set_frame: &[u8]) -> Option<Rule> {
         Some((push, body)) if body <= done => {
             let mut rule = Rule::frame_record(abi);
             if code[..push].starts_with(KEEP_CFA_IN_CX) {
-                let pushes = code[body..].iter().take_while(|byte| (0x50..=0x57).contains(*byte));
-                let slot = pushes.zip(3..).find(|(byte, _)| **byte == PUSH_CX)?.1;
+                // cx is pushed last, below the return address, bp and the other saved registers.
+                let others = code[body..].split(|&byte| byte == PUSH_CX).next()?;
+                let slot =
+                    3 + PUSH_SAVED.iter().filter(|push| others.contains(push)).count() as i64;
                 let cfa = (abi.registers.sp, Place::Saved(-slot * word));
                 rule.saves = rule.saves.into_iter().chain([cfa]).collect();
             }

@@ -15,8 +15,6 @@ use crate::binary::{Binary, Symbol};
 const ENTRY_CODE: u64 = 192;
 /// The longest way from the start of a signal trampoline to the end of its system call.
 const TRAMPOLINE: u64 = 9;
-/// Where threads start. C libraries do not mark it on every architecture.
-const THREAD_STARTS: [&[u8]; 4] = [b"clone", b"__clone", b"__clone3", b"__thread_start"];
 
 /// What comes after a frame.
 pub enum Step {
@@ -140,10 +138,12 @@ impl<'a> Spot<'a> {
         if self.is_in_trampoline() {
             return Step::Signal;
         }
+        if (self.binary.abi.ends_thread)(self) {
+            return Step::Outermost;
+        }
         match (self.binary.abi.infer)(self) {
             Some(rule) => Step::Caller(rule),
             None if self.is_near_entry() => Step::Outermost,
-            None if !self.is_exact && THREAD_STARTS.contains(&self.name()) => Step::Outermost,
             None => Step::Stop(Stop::NoUnwindTable),
         }
     }

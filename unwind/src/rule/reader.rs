@@ -15,6 +15,9 @@ use crate::binary::Binary;
 
 /// The most instructions that one search reads.
 const MAX_STEPS: usize = 1 << 15;
+/// How far from the pc a stripped function is taken to reach, and how many starts are tried for it.
+const MAX_FUNCTION: u64 = 16 << 10;
+const MAX_STARTS: usize = 3;
 
 /// Registers go by perf's numbers.
 #[derive(Clone, Copy)]
@@ -64,6 +67,8 @@ impl Instruction {
 
 pub struct InstructionSet {
     pub decode: fn(&Binary, u64) -> Option<Instruction>,
+    /// Of an instruction's address.
+    pub alignment: usize,
     /// The stack pointer, the link register, the frame pointer, and a register that other
     /// functions use as theirs. An instruction that changes one unseen does no harm unless it is
     /// the stack pointer, since the others are saved before they are used.
@@ -153,14 +158,24 @@ struct Visit {
 
 impl InstructionSet {
     pub fn rule(&self, spot: &Spot) -> Option<Rule> {
-        match spot.function() {
-            Some(function) => self.rule_in(spot, function),
-            None => self.rule_from_return(spot),
-        }
+        let Some(function) = spot.function() else {
+            return self.rule_from_return(spot).or_else(|| self.rule_from_prologue(spot));
+        };
+        let [here, at_switch] = self.rules_from_start(spot, function);
+        here.or_else(|| self.rule_from_return(spot)).or(at_switch)
     }
 
-    /// The rule for a spot in a function that has these addresses.
-    pub fn rule_in(&self, spot: &Spot, function: Range<u64>) -> Option<Rule> {
+    /// Whether the instruction before the spot is a call.
+    pub fn follows_call(&self, spot: &Spot) -> bool {
+        [2, 4, 8].into_iter().any(|len| {
+            let before = (self.decode)(spot.binary, spot.pc.wrapping_sub(len));
+            before.is_some_and(|before| before.flow == Flow::Call && before.len == len)
+        })
+    }
+
+    /// The rule at the spot, if a search from the function's start gets there; and the rule at a
+    /// switch, which holds for the cases that no search gets to.
+    fn rules_from_start(&self, spot: &Spot, function: Range<u64>) -> [Option<Rule>; 2] {
         let (mut here, mut at_switch, mut is_dynamic) = (None, None, false);
         for visit in self.search(spot.binary, function.start, State::START, function) {
             if spot.is_exact && visit.address == spot.pc && !visit.before.is_unsure {
@@ -172,16 +187,31 @@ impl InstructionSet {
             }
             is_dynamic |= !matches!(visit.after.values[SP], Value::Is(_));
         }
-        let rule = |state: Option<State>| self.rule_from_state(&state?, is_dynamic);
-        rule(here).or_else(|| self.rule_from_return(spot)).or_else(|| rule(at_switch))
+        [here, at_switch].map(|state| self.rule_from_state(&state?, is_dynamic))
     }
 
-    /// Whether the instruction before the spot is a call.
-    pub fn follows_call(&self, spot: &Spot) -> bool {
-        [2, 4, 8].into_iter().any(|len| {
-            let before = (self.decode)(spot.binary, spot.pc.wrapping_sub(len));
-            before.is_some_and(|before| before.flow == Flow::Call && before.len == len)
-        })
+    /// For a stripped function that never returns. As far as its frame goes, it starts at the
+    /// nearest allocation from which the spot is reached with the link register saved.
+    fn rule_from_prologue(&self, spot: &Spot) -> Option<Rule> {
+        let allocates = |address: u64, len: Option<u64>| {
+            (self.decode)(spot.binary, address).is_some_and(|instruction| {
+                let sp = State::START.after(&instruction, &self.registers).values[SP];
+                matches!(sp, Value::Is((SP, ..0))) && len.is_none_or(|len| len == instruction.len)
+            })
+        };
+        let is_first = |at: u64| {
+            [self.alignment as u64, 4]
+                .iter()
+                .all(|&len| !allocates(at.wrapping_sub(len), Some(len)))
+        };
+        let reach = if spot.is_near_entry() { 0 } else { MAX_FUNCTION };
+        let before = (spot.pc.saturating_sub(reach)..=spot.pc).rev().step_by(self.alignment);
+        before.filter(|&at| allocates(at, None) && is_first(at)).take(MAX_STARTS).find_map(
+            |start| {
+                let [here, _] = self.rules_from_start(spot, start..spot.pc.saturating_add(reach));
+                here.filter(|rule| matches!(rule.return_address, Place::Saved(_)))
+            },
+        )
     }
 
     /// If the stack pointer moves by a variable amount on any path, the frame pointer is the one

@@ -28,10 +28,15 @@ pub static AARCH32: UserAbi = UserAbi {
     optional: &[],
     // A `ucontext`, with or without a `siginfo` in front. r0 is its ninth word.
     signal_frames: &[signal_frame(32), signal_frame(128 + 32)],
-    is_sigreturn,
+    is_sigreturn: |binary, pc| matches!(system_call(binary, pc), Some(SIGRETURN | RT_SIGRETURN)),
     infer,
+    ends_thread: |spot| !spot.is_exact && system_call(spot.binary, spot.pc) == Some(EXIT),
     follows_call: |spot| instruction_set(spot).follows_call(spot),
 };
+
+const EXIT: u8 = 1;
+const SIGRETURN: u8 = 119;
+const RT_SIGRETURN: u8 = 173;
 
 const R7: u32 = Reg::R7.number();
 const FP: u32 = Reg::Fp.number();
@@ -40,29 +45,32 @@ const SP: u32 = Reg::Sp.number();
 const LR: u32 = Reg::Lr.number();
 const PC: u32 = Reg::Pc.number();
 
-static ARM: InstructionSet = InstructionSet { decode: arm::decode, registers: [SP, LR, FP, R7] };
+static ARM: InstructionSet =
+    InstructionSet { decode: arm::decode, alignment: 4, registers: [SP, LR, FP, R7] };
 static THUMB: InstructionSet =
-    InstructionSet { decode: thumb::decode, registers: [SP, LR, R7, FP] };
+    InstructionSet { decode: thumb::decode, alignment: 2, registers: [SP, LR, R7, FP] };
 
 const fn signal_frame(offset: u64) -> SignalFrame {
     const SLOTS: &[(u64, RegMask)] = &[(0, aarch32::AARCH32.general)];
     SignalFrame { offset, slot_size: 4, slots: SLOTS }
 }
 
-/// mov r7, #119 or #173; svc. In Arm, Thumb or Thumb-2 code.
-fn is_sigreturn(binary: &Binary, pc: u64) -> bool {
-    matches!(
-        binary.bytes(pc, 8)[..],
-        [119 | 173, 0x70, 0xa0, 0xe3, _, _, _, 0xef]
-            | [119 | 173, 0x27, _, 0xdf, ..]
-            | [0x4f, 0xf0, 119 | 173, 0x07, _, 0xdf, ..]
-    )
+/// The number in `mov r7, #NUMBER; svc`, in Arm, Thumb or Thumb-2 code.
+fn system_call(binary: &Binary, pc: u64) -> Option<u8> {
+    match binary.bytes(pc, 8)[..] {
+        [number, 0x70, 0xa0, 0xe3, _, _, _, 0xef]
+        | [number, 0x27, _, 0xdf, ..]
+        | [0x4f, 0xf0, number, 0x07, _, 0xdf, ..] => Some(number),
+        _ => None,
+    }
 }
 
 /// The table holds at a call. An interrupted function may be in its prologue or epilogue, where
 /// only the code tells the truth.
 fn infer(spot: &Spot) -> Option<Rule> {
-    let table = || spot.binary.exidx()?.rule(spot.binary, spot.inside());
+    // Start-up code that was written in C has an entry, though it has no caller.
+    let table =
+        || spot.binary.exidx().filter(|_| !spot.is_near_entry())?.rule(spot.binary, spot.inside());
     let code = || instruction_set(spot).rule(spot);
     if spot.is_exact { code().or_else(table) } else { table().or_else(code) }
 }
