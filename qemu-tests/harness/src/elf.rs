@@ -154,6 +154,9 @@ impl Elf {
 
         let mut found = Vec::new();
         if let Some(path) = self.interpreter {
+            // A toolchain can keep it apart from the libraries, as n64's is in lib64.
+            let in_toolchain = abi.library(&format!("..{}", path.display()));
+            folders.extend(in_toolchain.and_then(|file| Some(file.parent()?.to_owned())));
             let (host, _) =
                 find(&path.file_name().unwrap_or_default().to_string_lossy(), &folders)?;
             found.push(Dependency::Interpreter { path, host });
