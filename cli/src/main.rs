@@ -12,10 +12,12 @@ mod mask;
 mod options;
 mod patch;
 mod probe;
+mod record;
 mod run;
 mod table;
 mod targets;
 mod test;
+mod unwind;
 
 use std::io;
 use std::process::ExitCode;
@@ -51,6 +53,8 @@ enum Command {
     Compare(compare::Args),
     Bench(bench::Args),
     Mask(mask::Args),
+    Record(record::Args),
+    Unwind(unwind::Args),
     Patch(patch::Args),
     Clean(clean::Args),
     Manual(manual::Manual),
@@ -68,6 +72,8 @@ fn main() -> ExitCode {
         Command::Compare(args) => args.run(),
         Command::Bench(args) => args.run(),
         Command::Mask(args) => args.run(),
+        Command::Record(args) => args.run(),
+        Command::Unwind(args) => args.run(),
         Command::Patch(args) => args.run(),
         Command::Clean(args) => args.run(),
         Command::Manual(args) => args.run(),
