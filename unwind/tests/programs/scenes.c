@@ -6,11 +6,14 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#define SCENE_NS 40000000
+// A scene lasts this many sampling periods.
+#define PERIODS 24
+#define PERIOD_NS 2000000
 
 // Never inlined, merged or cloned.
 #define FRAME __attribute__((noipa)) static
@@ -21,7 +24,7 @@
 #define LEAF(name)                                                                                 \
 	FRAME void name##_leaf(void)                                                               \
 	{                                                                                          \
-		for (int i = 0; i < 100000; i++)                                                   \
+		for (int i = 0; i < 200000; i++)                                                   \
 			sink++;                                                                    \
 	}
 
@@ -45,10 +48,17 @@ static long long now(void)
 	return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
+// A long pause of the whole guest, on a busy host, yields one sample and counts as one period.
 FRAME void play(void (*scene)(void))
 {
-	for (long long end = now() + SCENE_NS; now() < end;)
+	for (long long left = PERIODS * PERIOD_NS; left > 0;) {
+		long long start = now();
+
 		scene();
+		long long spent = now() - start;
+
+		left -= spent < PERIOD_NS ? spent : PERIOD_NS;
+	}
 }
 
 FRAME void inner(void)
@@ -101,9 +111,9 @@ FRAME int compare(const void *a, const void *b)
 
 FRAME void sort(void)
 {
-	int numbers[] = { 5, 3, 8, 1, 9, 2, 7, 4 };
+	int numbers[] = { 3, 1, 4, 2 };
 
-	qsort(numbers, 8, sizeof(*numbers), compare);
+	qsort(numbers, 4, sizeof(*numbers), compare);
 	STAY();
 }
 
@@ -151,6 +161,30 @@ FRAME void read_clock(void)
 	STAY();
 }
 
+#ifdef __ARM_FEATURE_SVE
+LEAF(sve)
+
+// The size of this frame depends on the vector length.
+FRAME void scalable_frame(void)
+{
+	volatile __SVUint32_t vector;
+
+	__asm__ volatile("" : "=m"(vector));
+	sve_leaf();
+	STAY();
+}
+
+FRAME void vector_lengths(void)
+{
+	for (int bytes = 16; bytes <= 64; bytes *= 2) {
+		if (prctl(PR_SVE_SET_VL, bytes) != bytes)
+			exit(1);
+		play(scalable_frame);
+	}
+	STAY();
+}
+#endif
+
 __attribute__((noreturn)) FRAME void finish(void)
 {
 	play(noreturn_leaf);
@@ -169,14 +203,21 @@ int main(void)
 	play(recursion);
 	play(sort);
 	play(signals);
+	play(signals);
 	play(variable_frame);
 	play(read_clock);
 	if (pthread_create(&other, NULL, thread, NULL) || pthread_join(other, NULL))
 		return 1;
 	if (fork() == 0) {
+		// A sample cannot fault a page in, and after fork the child's stack may need that.
+		for (char *byte = (char *)&other; byte < (char *)environ; byte++)
+			sink += *(volatile char *)byte;
 		play(child_leaf);
 		_exit(0);
 	}
 	wait(NULL);
+#ifdef __ARM_FEATURE_SVE
+	vector_lengths();
+#endif
 	finish();
 }

@@ -1,0 +1,129 @@
+//! Finding the right binary, and doing without.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use object::{Object, ObjectSection};
+use perf_regs_unwind::Stop;
+use tempfile::{TempDir, tempdir};
+
+use crate::builder::Builder;
+use crate::{Unwound, WHOLE, X86_64, find, fixtures, options, program, recording};
+
+fn folder_with(path: &str, bytes: &[u8]) -> TempDir {
+    let folder = tempdir().unwrap();
+    fs::create_dir_all(folder.path().join(path).parent().unwrap()).unwrap();
+    fs::write(folder.path().join(path), bytes).unwrap();
+    folder
+}
+
+fn build_id() -> Vec<u8> {
+    object::File::parse(&program(X86_64)[..]).unwrap().build_id().unwrap().unwrap().to_vec()
+}
+
+/// `.build-id/xx/yyyy`
+fn id_path() -> String {
+    let hex: String = build_id().iter().map(|byte| format!("{byte:02x}")).collect();
+    format!(".build-id/{}/{}", &hex[..2], &hex[2..])
+}
+
+fn another_build() -> Vec<u8> {
+    let mut binary = program(X86_64);
+    let at = find(&binary, &build_id());
+    binary[at] ^= 1;
+    binary
+}
+
+fn objcopy(folder: &Path, arguments: &[&str]) {
+    assert!(
+        Command::new("objcopy").current_dir(folder).args(arguments).status().unwrap().success()
+    );
+}
+
+#[test]
+fn a_missing_binary_is_named() {
+    let unwound = Unwound::with(&recording(X86_64), options(tempdir().unwrap().path()));
+    assert_eq!(unwound.usual(), ("[x86_64-x86-64]", Some(Stop::BinaryNotFound)));
+    unwound.assert_reports("binary not found; remedy: pass --sysroot");
+    unwound.assert_reports("/x86_64-x86-64\n");
+}
+
+#[test]
+fn another_build_is_reported_and_not_used() {
+    let folder = folder_with(X86_64, &another_build());
+    let mut options = options(folder.path());
+    let unwound = Unwound::with(&recording(X86_64), options.clone());
+    assert_eq!(unwound.usual(), ("[x86_64-x86-64]", Some(Stop::WrongBuildId)));
+
+    options.sysroots.push(fixtures());
+    let unwound = Unwound::with(&recording(X86_64), options);
+    assert_eq!(unwound.usual(), (WHOLE, None));
+    unwound.assert_reports(&format!("{} was not used", folder.path().join(X86_64).display()));
+}
+
+#[test]
+fn a_sysroot_is_searched_by_the_recorded_path_and_only_for_the_right_machine() {
+    let data = Builder::new().leaf().bytes();
+    for (pair, stop) in [(X86_64, None), ("arm64-aarch64", Some(Stop::BinaryNotFound))] {
+        let folder = folder_with("opt/x86_64-x86-64", &program(pair));
+        let data = [&data[..], &Builder::empty().machine("x86_64").records].concat();
+        assert_eq!(Unwound::with(&data, options(folder.path())).usual().1, stop);
+    }
+}
+
+#[test]
+fn perfs_cache_supplies_the_binary() {
+    let cache = folder_with(&format!("{}/elf", id_path()), &program(X86_64));
+    let mut options = options(tempdir().unwrap().path());
+    options.build_id_cache = Some(cache.path().into());
+    assert_eq!(Unwound::with(&recording(X86_64), options).usual(), (WHOLE, None));
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs an objcopy for x86-64")]
+fn a_debug_file_names_the_functions_of_a_stripped_binary() {
+    let folder = folder_with(X86_64, &program(X86_64));
+    let (root, data) = (folder.path(), recording(X86_64));
+    let leaf =
+        || Unwound::with(&data, options(root)).usual().0.rsplit(';').next().unwrap().to_owned();
+    objcopy(root, &["--only-keep-debug", "--compress-debug-sections", X86_64, "linked.debug"]);
+    objcopy(root, &["--strip-all", "--add-gnu-debuglink=linked.debug", X86_64]);
+    assert_eq!(leaf(), "leaf");
+
+    let by_id = root.join(format!("usr/lib/debug/{}.debug", id_path()));
+    fs::create_dir_all(by_id.parent().unwrap()).unwrap();
+    fs::rename(root.join("linked.debug"), &by_id).unwrap();
+    let mut inline = options(root);
+    inline.inline = true;
+    assert!(Unwound::with(&data, inline).usual().0.ends_with("middle;inlined;inner;leaf"));
+
+    fs::write(by_id, another_build()).unwrap();
+    assert_eq!(leaf(), "[x86_64-x86-64]");
+}
+
+/// The program has no frame pointers. Its leaf needs none, but `inner` does.
+#[test]
+fn without_tables_or_frame_pointers_no_frame_is_invented() {
+    let mut binary = program(X86_64);
+    let table = object::File::parse(&binary[..])
+        .unwrap()
+        .section_by_name(".eh_frame")
+        .unwrap()
+        .file_range();
+    binary[table.unwrap().0 as usize..][..4].fill(0);
+    let unwound = Unwound::with(&recording(X86_64), options(folder_with(X86_64, &binary).path()));
+    assert_eq!(unwound.usual(), ("inner;leaf", Some(Stop::NoUnwindTable)));
+    unwound.assert_reports("remedy: compile with -fasynchronous-unwind-tables");
+}
+
+#[test]
+fn stripped_mips_and_thumb_code_unwinds() {
+    for pair in ["mips-o32", "mips64el-n64", "arm64-aarch32"] {
+        let mut binary = program(pair);
+        let at = find(&binary, b".symtab");
+        binary[at] = b'_';
+        let unwound = Unwound::with(&recording(pair), options(folder_with(pair, &binary).path()));
+        assert_eq!(unwound.usual(), (&vec![format!("[{pair}]"); 5].join(";")[..], None));
+    }
+}

@@ -1,0 +1,80 @@
+//! The four output formats.
+
+use perf_regs_uapi::x86::Reg;
+use perf_regs_unwind::{Error, Format};
+use serde_json::{Value, json};
+
+use crate::builder::{Builder, PID};
+use crate::{WHOLE, X86_64, fixtures, options, program, write};
+
+fn text(b: &Builder, format: Format) -> String {
+    write(&b.bytes(), options(&fixtures()), format).unwrap()
+}
+
+#[test]
+fn script_is_laid_out_as_perfs() {
+    let mut b = Builder::new();
+    let offset = b.leaf.ip - b.code[0] + b.code[2];
+    let script = text(b.at(12_345_678_000).leaf(), Format::Script { registers: true });
+    let lines: Vec<_> = script.lines().collect();
+    assert_eq!(lines[0], "tiny   100    12.345678:       1000 cpu-clock: ");
+    assert!(lines[1].starts_with(&format!("\t{offset:16x} leaf+0x")), "{script}");
+    assert!(lines[5].contains(" _start+0x") && lines[5].ends_with(" (/opt/x86_64-x86-64)"));
+    assert!(
+        lines[6].starts_with(" ABI:2    AX:0x")
+            && lines[6].contains(&format!(" IP:{:#x} ", b.leaf.ip))
+    );
+    assert_eq!(lines[7..], [""]);
+    assert!(!text(&b, Format::Script { registers: false }).contains("ABI"));
+}
+
+#[test]
+fn json_has_a_sample_on_each_line() {
+    let mut b = Builder::new();
+    b.leaf().sample(|s| s.stack.truncate(8));
+    let lines = text(&b, Format::Json { registers: true });
+    let samples: Vec<Value> =
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let [whole, short] = &samples[..] else { panic!("{lines}") };
+    let pick =
+        |sample: &Value| json!([sample["tid"], sample["abi"], sample["whole"], sample["stop"]]);
+    assert_eq!(pick(whole), json!([PID, "x86-64", true, null]));
+    assert_eq!(pick(short), json!([PID, "x86-64", false, "stack dump too small"]));
+    assert_eq!(whole["frames"][4]["symbol"], "_start");
+    assert_eq!(whole["frames"][0]["address"], format!("{:#x}", b.leaf.ip));
+    assert_eq!(whole["regs"]["sp"], format!("{:#x}", b.leaf.register(Reg::Sp)));
+}
+
+#[test]
+fn folded_and_svg_count_samples() {
+    let mut b = Builder::new();
+    assert_eq!(text(&b, Format::Folded), "");
+    assert!(matches!(write(&b.bytes(), options(&fixtures()), Format::Svg), Err(Error::NoSamples)));
+    b.leaf().sample(|s| s.stack.truncate(8)).leaf().leaf();
+    assert_eq!(text(&b, Format::Folded), format!("tiny;{WHOLE} 3\ntiny;inner;leaf 1\n"));
+    assert!(text(&b, Format::Svg).contains("<title>outer (3 samples, 75.00%)</title>"));
+}
+
+#[test]
+fn odd_names_stay_text() {
+    let (root, mut binary) = (tempfile::tempdir().unwrap(), program(X86_64));
+    while let Some(at) = binary.windows(5).position(|bytes| bytes == b"leaf\0") {
+        binary[at..][..4].copy_from_slice(b"&; 7");
+    }
+    std::fs::write(root.path().join(X86_64), binary).unwrap();
+    let data = Builder::new().comm(PID, b"# <a>\"\n\x1b\xff", false).leaf().bytes();
+    let text = |format| write(&data, options(root.path()), format).unwrap();
+
+    let script = text(Format::Script { registers: false });
+    assert!(script.starts_with("# <a>\"\\n\\u{1b}\u{fffd}   100 ") && script.contains(" &; 7+0x"));
+    assert_eq!(
+        text(Format::Folded),
+        "_# <a>\"\\n\\u{1b}\u{fffd};_start;outer;middle;inner;&:_7 1\n"
+    );
+    let sample: Value = serde_json::from_str(&text(Format::Json { registers: false })).unwrap();
+    assert_eq!(sample["comm"], "# <a>\"\n\x1b\u{fffd}");
+    assert_eq!(sample["frames"][0]["symbol"], "&; 7");
+    let svg = text(Format::Svg);
+    assert!(svg.contains("<title>_# &lt;a&gt;") && svg.contains("<title>&amp;:_7 (1 samples"));
+    assert!(!svg.contains("<a>") && !svg.contains('\x1b'));
+}

@@ -1,0 +1,106 @@
+//! The unwinder, on committed recordings and on recordings made up from one of them.
+//!
+//! `fixtures/` holds `programs/tiny.c` built for each kernel and ABI, and what the real perf
+//! recorded of it in a guest. `cargo run -p perf-regs --example unwind_fixtures` makes them again.
+
+mod binaries;
+mod builder;
+mod container;
+mod damage;
+mod formats;
+mod frames;
+mod recorded;
+
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+
+use perf_regs_unwind::{Format, Options, Stop, Summary, Unwinder};
+
+/// Every kernel and ABI pair.
+const PAIRS: [&str; 9] = [
+    "x86_64-x86-64",
+    "x86_64-i386",
+    "i386-i386",
+    "arm64-aarch64",
+    "arm64-aarch32",
+    "mips64el-n64",
+    "mips64el-n32",
+    "mips64el-o32",
+    "mips-o32",
+];
+const X86_64: &str = PAIRS[0];
+
+/// The stack in `tiny.c`'s leaf.
+const WHOLE: &str = "_start;outer;middle;inner;leaf";
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
+}
+
+fn recording(pair: &str) -> Vec<u8> {
+    std::fs::read(fixtures().join(format!("{pair}.data"))).unwrap()
+}
+
+fn program(pair: &str) -> Vec<u8> {
+    std::fs::read(fixtures().join(pair)).unwrap()
+}
+
+/// Options that find binaries in `sysroot` and in no cache.
+fn options(sysroot: &Path) -> Options {
+    let mut options = Options::default();
+    options.sysroots.push(sysroot.into());
+    options.build_id_cache = None;
+    options
+}
+
+/// What a recording gave.
+struct Unwound {
+    /// For each sample: `comm;outer;inner`, and why it stopped.
+    stacks: Vec<(String, Option<Stop>)>,
+    summary: Summary,
+}
+
+impl Unwound {
+    fn of(data: &[u8]) -> Self {
+        Self::with(data, options(&fixtures()))
+    }
+
+    fn with(data: &[u8], options: Options) -> Self {
+        let mut unwinder = Unwinder::new(Cursor::new(data.to_vec()), options).unwrap();
+        let mut stacks = Vec::new();
+        while let Some(trace) = unwinder.next_trace().unwrap() {
+            let mut names: Vec<_> = trace.frames().map(|frame| frame.name).collect();
+            names.push(trace.comm());
+            names.reverse();
+            stacks.push((names.join(";"), trace.stop()));
+        }
+        Self { stacks, summary: unwinder.summary().clone() }
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.stacks.iter().map(|(names, _)| &names[..]).collect()
+    }
+
+    /// The one outcome that most samples share, without the task's name.
+    fn usual(&self) -> (&str, Option<Stop>) {
+        let count = |stack: &&_| self.stacks.iter().filter(|other| other == stack).count();
+        let (names, stop) = self.stacks.iter().max_by_key(count).unwrap();
+        (names.split_once(';').unwrap().1, *stop)
+    }
+
+    #[track_caller]
+    fn assert_reports(&self, text: &str) {
+        assert!(self.summary.to_string().contains(text), "{}", self.summary);
+    }
+}
+
+fn write(data: &[u8], options: Options, format: Format) -> Result<String, perf_regs_unwind::Error> {
+    let mut out = Vec::new();
+    Unwinder::new(Cursor::new(data.to_vec()), options)?.write(format, &mut out)?;
+    Ok(String::from_utf8(out).unwrap())
+}
+
+/// Where `needle` first is.
+fn find(haystack: &[u8], needle: &[u8]) -> usize {
+    haystack.windows(needle.len()).position(|bytes| bytes == needle).unwrap()
+}
