@@ -10,7 +10,7 @@
 #include "../../../arch/x86/events/perf_event.h"
 #endif
 
-#define RUST(text, value)	asm volatile("\n.ascii \"->" text "\"" : : "i" (value))
+#define RUST(text, value)	({ asm volatile("\n.ascii \"->" text "\"" : : "i" (value)); })
 
 /* Braces mean something to x86 assembly templates, so the Makefile puts them in. */
 #define MODULE(name)		RUST("pub mod " #name " <", 0)

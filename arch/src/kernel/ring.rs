@@ -42,7 +42,7 @@ impl Ring for Handle {
         let (size, left) = (self.0.size, (words * 8) as core::ffi::c_ulong);
         if left == 0 {
             // SAFETY: The handle is live. Reaching the page's end makes the core turn the page.
-            unsafe { c::perf_output_skip(&raw mut self.0, size as u32) };
+            unsafe { c::perf_output_skip(&raw mut self.0, size as _) };
         } else if let Some(written) = size.checked_sub(left) {
             self.0.__bindgen_anon_2.addr =
                 self.position().wrapping_byte_add(written as usize).cast();

@@ -6,7 +6,13 @@ use core::ffi::CStr;
 use core::panic::Location;
 
 /// bindgen's view of `kunit_helpers.h`.
-#[allow(dead_code, nonstandard_style, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[allow(
+    dead_code,
+    nonstandard_style,
+    unsafe_op_in_unsafe_fn,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks
+)]
 pub mod c {
     use core::ffi;
 
