@@ -62,7 +62,15 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let command = Cli::parse().command;
+    // A listing that is cut short has served its reader. A check that is cut short has not passed.
+    let on_closed_pipe = match command {
+        Command::Run(_) | Command::Record(_) | Command::Test(_) | Command::Compare(_) => {
+            ExitCode::from(141)
+        }
+        _ => ExitCode::SUCCESS,
+    };
+    let result = match command {
         Command::Targets(args) => args.run(),
         Command::Doctor(args) => args.run(),
         Command::Build(args) => args.run(),
@@ -82,8 +90,7 @@ fn main() -> ExitCode {
     result.unwrap_or_else(|error| {
         let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
         if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
-            // Whoever was reading has seen enough.
-            return ExitCode::SUCCESS;
+            return on_closed_pipe;
         }
         eprintln!("perf-regs: {error:#}");
         ExitCode::from(match error.downcast_ref::<GuestError>() {

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
 // Saves what only the running kernel can tell an unwinder: save-kernel FOLDER VDSO-NAME [all].
 // It is compiled for each ABI, since each has a vDSO of its own.
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
 // Enters the kernel so often that a counter's interrupt is bound to arrive there now and then.
 
 #include <unistd.h>

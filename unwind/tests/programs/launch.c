@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
 // Runs each argument as a program, one after the other, so that one boot records many.
 
 #include <stdio.h>

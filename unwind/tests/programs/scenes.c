@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
 // Known call chains for the unwinder's tests. Each scene spins in a leaf of its own, NAME_leaf,
 // so that a sample's innermost frame says which callers it must have.
 
@@ -16,7 +17,7 @@
 #define PERIOD_NS 2000000
 
 // Never inlined, merged or cloned.
-#define FRAME __attribute__((noipa)) static
+#define FRAME __attribute__((noipa))
 
 // Work after a call, which keeps it from being a tail call.
 #define STAY() (sink++)
@@ -28,7 +29,7 @@
 			sink++;                                                                    \
 	}
 
-static volatile unsigned sink;
+static volatile unsigned int sink;
 
 LEAF(chain)
 LEAF(recursion)
@@ -49,7 +50,7 @@ static long long now(void)
 }
 
 // A long pause of the whole guest, on a busy host, yields one sample and counts as one period.
-FRAME void play(void (*scene)(void))
+static FRAME void play(void (*scene)(void))
 {
 	for (long long left = PERIODS * PERIOD_NS; left > 0;) {
 		long long start = now();
@@ -61,7 +62,7 @@ FRAME void play(void (*scene)(void))
 	}
 }
 
-FRAME void inner(void)
+static FRAME void inner(void)
 {
 	volatile char buffer[300];
 
@@ -76,19 +77,19 @@ __attribute__((always_inline)) static inline void inlined(void)
 	STAY();
 }
 
-FRAME void middle(void)
+static FRAME void middle(void)
 {
 	inlined();
 	STAY();
 }
 
-FRAME void outer(void)
+static FRAME void outer(void)
 {
 	middle();
 	STAY();
 }
 
-FRAME void recurse(int depth)
+static FRAME void recurse(int depth)
 {
 	if (depth > 1)
 		recurse(depth - 1);
@@ -97,19 +98,19 @@ FRAME void recurse(int depth)
 	STAY();
 }
 
-FRAME void recursion(void)
+static FRAME void recursion(void)
 {
 	recurse(20);
 	STAY();
 }
 
-FRAME int compare(const void *a, const void *b)
+static FRAME int compare(const void *a, const void *b)
 {
 	qsort_leaf();
 	return *(const int *)a - *(const int *)b;
 }
 
-FRAME void sort(void)
+static FRAME void sort(void)
 {
 	int numbers[] = { 3, 1, 4, 2 };
 
@@ -117,26 +118,26 @@ FRAME void sort(void)
 	STAY();
 }
 
-FRAME void on_signal(int number)
+static FRAME void on_signal(int number)
 {
 	signal_leaf();
 	sink += number;
 }
 
-FRAME void on_siginfo(int number, siginfo_t *info, void *context)
+static FRAME void on_siginfo(int number, siginfo_t *info, void *context)
 {
 	siginfo_leaf();
 	sink += number + info->si_code + !context;
 }
 
-FRAME void signals(void)
+static FRAME void signals(void)
 {
 	kill(getpid(), SIGUSR1);
 	kill(getpid(), SIGUSR2);
 	STAY();
 }
 
-FRAME void variable_frame(void)
+static FRAME void variable_frame(void)
 {
 	volatile char *buffer = alloca(16 + sink % 256);
 
@@ -145,14 +146,14 @@ FRAME void variable_frame(void)
 	sink += buffer[0];
 }
 
-FRAME void *thread(void *unused)
+static FRAME void *thread(void *unused)
 {
 	play(thread_leaf);
 	return unused;
 }
 
 // A leaf in the vDSO, where there is one that tells the time.
-FRAME void read_clock(void)
+static FRAME void read_clock(void)
 {
 	struct timespec time;
 
@@ -165,7 +166,7 @@ FRAME void read_clock(void)
 LEAF(sve)
 
 // The size of this frame depends on the vector length.
-FRAME void scalable_frame(void)
+static FRAME void scalable_frame(void)
 {
 	volatile __SVUint32_t vector;
 
@@ -174,7 +175,7 @@ FRAME void scalable_frame(void)
 	STAY();
 }
 
-FRAME void vector_lengths(void)
+static FRAME void vector_lengths(void)
 {
 	for (int bytes = 16; bytes <= 64; bytes *= 2) {
 		if (prctl(PR_SVE_SET_VL, bytes) != bytes)

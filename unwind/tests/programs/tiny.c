@@ -1,17 +1,18 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
 // The program of the committed recordings: _start, outer, middle, inner, leaf, and no C library.
 
 // Never inlined, merged or cloned.
-#define FRAME __attribute__((noipa)) static
+#define FRAME __attribute__((noipa))
 
-static volatile unsigned sink;
+static volatile unsigned int sink;
 
-FRAME void leaf(void)
+static FRAME void leaf(void)
 {
 	for (int i = 0; i < 6000000; i++)
 		sink++;
 }
 
-FRAME void inner(void)
+static FRAME void inner(void)
 {
 #ifdef __ARM_FEATURE_SVE
 	// A frame whose size depends on the vector length.
@@ -32,14 +33,14 @@ __attribute__((always_inline)) static inline void inlined(void)
 	sink++;
 }
 
-FRAME void middle(void)
+static FRAME void middle(void)
 {
 	inlined();
 	sink++;
 }
 
 // A frame that only its frame pointer can find.
-FRAME void outer(void)
+static FRAME void outer(void)
 {
 	volatile char *buffer = __builtin_alloca(16 + sink);
 
