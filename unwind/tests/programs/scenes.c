@@ -23,7 +23,7 @@
 #define STAY() (sink++)
 
 #define LEAF(name)                                                                                 \
-	FRAME void name##_leaf(void)                                                               \
+	static FRAME void name##_leaf(void)                                                        \
 	{                                                                                          \
 		for (int i = 0; i < 200000; i++)                                                   \
 			sink++;                                                                    \
@@ -186,7 +186,7 @@ static FRAME void vector_lengths(void)
 }
 #endif
 
-__attribute__((noreturn)) FRAME void finish(void)
+static __attribute__((noreturn)) FRAME void finish(void)
 {
 	play(noreturn_leaf);
 	exit(0);
