@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
-use perf_regs_harness::{Choice, Guest, Lab};
+use perf_regs_harness::{Choice, Guest, Job, Lab};
 use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::{Backend, Target, files};
 
@@ -118,6 +118,29 @@ impl KernelOptions {
             fragment,
             flavor,
         })
+    }
+}
+
+/// What a program needs beside itself.
+#[derive(clap::Args)]
+pub struct FileOptions {
+    /// Put a file or folder in the guest; repeatable
+    #[arg(long, value_name = "PATH")]
+    copy: Vec<PathBuf>,
+    /// Look for shared libraries here before the cross toolchain's; repeatable
+    #[arg(long, value_name = "DIR")]
+    sysroot: Vec<PathBuf>,
+}
+
+impl FileOptions {
+    /// A job with these files. Programs among them bring their libraries.
+    pub fn job(&self, target: &'static Target) -> Result<Job> {
+        let mut job = Job::new(target, &self.sysroot)?;
+        for path in &self.copy {
+            job.copy(path)?;
+        }
+        job.programs_among(&self.copy)?;
+        Ok(job)
     }
 }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use perf_regs_harness::{Job, Recorder};
+use perf_regs_harness::Recorder;
 use perf_regs_kernel_build::Target;
 
-use crate::options::{self, KernelOptions, MachineOptions};
+use crate::options::{self, FileOptions, KernelOptions, MachineOptions};
 use crate::run::attend;
 
 /// Record a program's stacks with the real perf in a guest, ready for `perf-regs unwind`
@@ -32,12 +32,8 @@ pub struct Args {
     /// The bytes of stack in each sample
     #[arg(long, value_name = "BYTES", default_value_t = 8192, value_parser = clap::value_parser!(u32).range(8..=65528))]
     stack_size: u32,
-    /// Put a file or folder in the guest; repeatable
-    #[arg(long, value_name = "PATH")]
-    copy: Vec<PathBuf>,
-    /// Look for shared libraries here before the cross toolchain's; repeatable
-    #[arg(long, value_name = "DIR")]
-    sysroot: Vec<PathBuf>,
+    #[command(flatten)]
+    files: FileOptions,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -56,18 +52,9 @@ impl Args {
             "cannot write {}: -o must name a file in a folder that exists",
             self.output.display(),
         );
-        let mut job = Job::new(self.target, &self.sysroot)?;
-        for path in &self.copy {
-            job.copy(path)?;
-        }
+        let mut job = self.files.job(self.target)?;
         self.command[0] = job.program(Path::new(&self.command[0]))?.into();
-        for path in
-            self.command[1..].iter().map(Path::new).chain(self.copy.iter().map(PathBuf::as_path))
-        {
-            if job.is_program(path) {
-                job.program(path)?;
-            }
-        }
+        job.programs_among(&self.command[1..])?;
 
         let lab = self.kernel.lab()?;
         let guest = self.machine.guest(&lab, self.target)?;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use perf_regs_harness::{Guest, Job, Stream};
 use perf_regs_kernel_build::Target;
 
-use crate::options::{self, KernelOptions, MachineOptions};
+use crate::options::{self, FileOptions, KernelOptions, MachineOptions};
 
 /// Boot a kernel and run a program in it, or with none, show the tour
 ///
@@ -20,15 +20,11 @@ pub struct Args {
     /// The target: see `perf-regs targets`
     #[arg(value_parser = options::target)]
     target: &'static Target,
-    /// Put a file or folder in the guest; repeatable
-    #[arg(long, value_name = "PATH")]
-    copy: Vec<PathBuf>,
+    #[command(flatten)]
+    files: FileOptions,
     /// Bring a file or folder back when the program has ended; repeatable
     #[arg(long, value_name = "PATH")]
     fetch: Vec<PathBuf>,
-    /// Look for shared libraries here before the cross toolchain's; repeatable
-    #[arg(long, value_name = "DIR")]
-    sysroot: Vec<PathBuf>,
     /// Put the real perf on the guest's PATH, and copy the programs that its arguments name
     #[arg(long)]
     with_perf: bool,
@@ -58,23 +54,14 @@ impl Args {
     }
 
     fn job(&self) -> Result<Job> {
-        let mut job = Job::new(self.target, &self.sysroot)?;
+        let mut job = self.files.job(self.target)?;
         let mut command = self.command.clone();
-        let mut helpers: Vec<&Path> = self.copy.iter().map(PathBuf::as_path).collect();
-        match command.first_mut() {
-            Some(program) if self.with_perf && program == "perf" => {
-                helpers.extend(self.command[1..].iter().map(Path::new))
+        match &mut command[..] {
+            [program, arguments @ ..] if self.with_perf && program == "perf" => {
+                job.programs_among(arguments)?
             }
-            Some(program) => *program = job.program(Path::new(program))?.into(),
-            None => {}
-        }
-        for path in &self.copy {
-            job.copy(path)?;
-        }
-        for path in helpers {
-            if job.is_program(path) {
-                job.program(path)?;
-            }
+            [program, ..] => *program = job.program(Path::new(program))?.into(),
+            [] => {}
         }
         if !command.is_empty() {
             job.run(command);

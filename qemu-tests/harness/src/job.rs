@@ -70,9 +70,14 @@ impl Job {
         Ok(to)
     }
 
-    /// Whether `path` is a program for this target.
-    pub fn is_program(&self, path: &Path) -> bool {
-        path.is_file() && Elf::read(path).is_ok_and(|elf| elf.abi(self.target).is_ok())
+    /// Puts in the guest, with their libraries, those of `words` that name programs for this target.
+    pub fn programs_among(&mut self, words: &[impl AsRef<Path>]) -> Result<()> {
+        for path in words.iter().map(AsRef::as_ref).filter(|path| path.is_file()) {
+            if Elf::read(path).is_ok_and(|elf| elf.abi(self.target).is_ok()) {
+                self.program(path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Puts a program in the guest with its libraries, and returns its path there. A bare name is
