@@ -18,8 +18,8 @@ use crate::{Job, Outcome, Stream};
 /// No message of ours is this long, so a longer line may be cut anywhere.
 const MAX_LINE: u64 = 1 << 20;
 
-/// A crash ends the machine. x86's check of its timer interrupt is one that a busy host fails.
-const PARAMETERS: &str = "panic=-1 oops=panic no_timer_check";
+/// A crash ends the machine. A busy host fails x86's checks of its timer interrupt and of its TSC.
+const PARAMETERS: &str = "panic=-1 oops=panic no_timer_check tsc=reliable";
 
 /// A machine and a kernel. It has no network and no disk.
 #[derive(Clone, Debug)]

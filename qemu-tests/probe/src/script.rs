@@ -12,7 +12,9 @@ use crate::arch::Kernel;
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::workload::{Command, Hello, Plant, Rows, Workload};
 
-const BURN_NS: u64 = 300_000_000;
+/// A guest's CPU time runs on while its host is busy elsewhere. Such a stall can eat only one slice.
+const SLICES: usize = 30;
+const SLICE_NS: u64 = 10_000_000;
 const MINIMUM_SAMPLES: usize = 10;
 
 /// A workload has the same addresses, and so the same rows, in every run.
@@ -25,7 +27,8 @@ fn rows(workload: &Workload) -> Result<(Hello, Rows)> {
 pub fn become_workload(workload: &Workload) -> Result<Infallible> {
     let image = rows(workload)?.1.image();
     let (input, mut commands) = io::pipe().attempt("create a pipe")?;
-    for command in [Command::Load(&image), Command::Burn { nanoseconds: BURN_NS }] {
+    let burn = (0..SLICES).map(|_| Command::Burn { nanoseconds: SLICE_NS });
+    for command in [Command::Load(&image)].into_iter().chain(burn) {
         commands.write_all(&command.encode()).attempt("write to a pipe")?;
     }
     drop(commands);

@@ -124,6 +124,11 @@ fn vg(cx: &mut Context, pmu: Pmu) -> Observed {
         let expected = (task.ask(Command::VectorLength { bytes })?.result as u64 & LENGTH) / 8;
         sampler.drain(|_| Ok(()))?;
         collect_few(&mut task, &mut sampler, actions, |taken| {
+            // A sample that skidded has no vg in REGS_INTR. The skid cases check those.
+            let pc = |dump: Option<perf_regs_uapi::Dump>| dump?.get(Reg::Pc.number());
+            if matches!(pmu, Pmu::Hardware) && pc(taken.regs_intr) != pc(taken.regs_user) {
+                return Ok(false);
+            }
             for (name, dump) in taken.dumps() {
                 let actual = dump.get(Reg::Vg.number()).unwrap_or(0);
                 ensure!(
