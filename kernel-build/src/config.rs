@@ -67,7 +67,8 @@ impl Config {
     /// Reads lines of `CONFIG_NAME=value` and `# CONFIG_NAME is not set`, however they are spaced.
     pub fn parse(text: &str) -> Result<Self> {
         let mut config = Self::default();
-        for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        for (index, line) in text.split(['\n', '\r']).enumerate() {
             let line = line.trim();
             if let Some(comment) = line.strip_prefix('#') {
                 if let [name, rest @ ..] = &comment.split_whitespace().collect::<Vec<_>>()[..]
@@ -172,7 +173,7 @@ mod tests {
 
     #[test]
     fn a_fragment_as_people_type_it_equals_the_clean_one() {
-        let typed = "\u{feff}\r\n  config_net = Y  # why\r\n\r\n# a comment\r\n#config_smp  IS not set\r\n\
+        let typed = "\u{feff}\r\n  config_net = Y  # why\r\n\r\n# a comment\r#config_smp  IS not set\r\n\
                      Config_Cmdline=\"a \\\"#B\" # \"c\"\r\n\tCONFIG_MT76x0U=M";
         assert_eq!(Config::parse(typed).unwrap().to_string(), CLEAN);
     }
