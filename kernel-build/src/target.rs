@@ -58,6 +58,8 @@ pub struct Machine {
     pub console: &'static str,
     /// The virtio-serial device that suits the board's bus.
     pub virtio_serial: &'static str,
+    /// `-icount`, if the machine needs it even when nothing is being counted.
+    pub icount: Option<&'static str>,
 }
 
 /// A way to compile programs for a target.
@@ -199,6 +201,7 @@ const PC: Machine = Machine {
     memory_mib: 512,
     console: "ttyS0",
     virtio_serial: "virtio-serial-pci",
+    icount: None,
 };
 
 const MALTA: Machine = Machine {
@@ -208,6 +211,9 @@ const MALTA: Machine = Machine {
     cpu: "24Kf",
     max_cpus: 1,
     memory_mib: 256,
+    // Without it the timer runs in a thread of its own, and on a busy host an interrupt can be lost
+    // until the counter wraps, 26 s later.
+    icount: Some("shift=auto"),
     ..PC
 };
 

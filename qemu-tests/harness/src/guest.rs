@@ -121,8 +121,8 @@ impl Guest {
         qemu.args(["-device", machine.virtio_serial, "-chardev", "file,id=job,path=/dev/stdout"]);
         qemu.args(["-device", "virtserialport,chardev=job,nr=1"]);
         qemu.args(["-initrd", "/dev/stdin", "-append", &line, "-kernel"]).arg(&self.image);
-        if self.count_instructions {
-            qemu.args(["-icount", "shift=0"]);
+        if let Some(icount) = self.count_instructions.then_some("shift=0").or(machine.icount) {
+            qemu.args(["-icount", icount]);
         }
         qemu
     }
