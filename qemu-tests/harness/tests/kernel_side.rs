@@ -28,8 +28,11 @@ fn essence(bindings: &str) -> String {
 #[ignore = "builds in kernel trees: make test runs it"]
 fn clippy_passes_and_the_committed_bindings_are_current() {
     let lab = Lab::open(Choice::default()).unwrap();
-    let clippy =
-        format!("PERF_REGS_CLIPPY={}", Toolchain::find().unwrap().tool("clippy-driver").display());
+    // The kernel's own settings for clippy name an older Rust than ours.
+    let clippy = format!(
+        "PERF_REGS_CLIPPY=CLIPPY_CONF_DIR=/ {}",
+        Toolchain::find().unwrap().tool("clippy-driver").display()
+    );
     for target in Target::ALL {
         let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
         let read = |output: &Path| {
