@@ -27,6 +27,9 @@
 1:
 .endm
 
+.macro relax
+.endm
+
 .macro enter_kernel
 	svc	#0
 .endm

@@ -35,6 +35,9 @@
 1:
 .endm
 
+.macro relax
+.endm
+
 .macro enter_kernel
 	svc	#0
 .endm

@@ -32,6 +32,10 @@
 1:
 .endm
 
+.macro relax
+	pause
+.endm
+
 .macro enter_kernel
 	int	$0x80
 .endm

@@ -51,6 +51,9 @@
 1:
 .endm
 
+.macro relax
+.endm
+
 .macro enter_kernel
 	syscall
 .endm

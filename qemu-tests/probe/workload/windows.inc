@@ -9,6 +9,7 @@
  *   plant		save the caller's state and load the row
  *   unplant		restore that state and return
  *   hop		branch to the next instruction
+ *   relax		leave QEMU's translated code, if plant does so too
  *   enter_kernel	make the system call that the row describes
  *   store		write to the address in a system call's first argument
  *   lose_stack		copy a system call's second argument to sp
@@ -40,11 +41,16 @@ function plant_\name
 
 /*
  * No register is free to count a loop. Branches, unlike nops, also give QEMU
- * places at which to take an interrupt.
+ * places at which to take an interrupt. But one that comes from another host
+ * core is mostly taken where QEMU next leaves its translated code anyway, so
+ * there must be more such places here than in the rest of a round.
  */
 .macro hops
-	.rept	256
+	.rept	8
+	relax
+	.rept	32
 	hop
+	.endr
 	.endr
 .endm
 

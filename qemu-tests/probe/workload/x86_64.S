@@ -35,6 +35,10 @@
 1:
 .endm
 
+.macro relax
+	pause
+.endm
+
 .macro enter_kernel
 	syscall
 .endm
