@@ -10,8 +10,8 @@ use crate::Finished;
 pub(super) struct Group {
     variant: &'static str,
     cpu: Option<&'static str>,
-    /// Whether to use the oldest supported kernel's `perf`, unchanged, in place of the kernel's own.
-    old_perf: bool,
+    /// Whether to use another supported kernel's `perf`, unchanged, in place of the kernel's own.
+    other_perf: bool,
     cases: Vec<Recording>,
 }
 
@@ -31,7 +31,7 @@ struct Recording {
 /// What stock gets wrong when `perf` asks for its usual registers, by numbering.
 const STOCK_FAULTS: [(&str, &str); 2] = [("mips", "mips-k0-k1"), ("arm64", "vg-software")];
 
-/// The target with SVE and a PMU that really skids. It also runs the old `perf`.
+/// The target with SVE and a PMU that really skids. It also runs another version's `perf`.
 const WITH_PMU: &str = "arm64";
 
 pub(super) fn groups(target: &'static Target) -> Vec<Group> {
@@ -53,7 +53,7 @@ pub(super) fn groups(target: &'static Target) -> Vec<Group> {
     cases.extend(
         target.abis.iter().map(|abi| planted("user_regs", abi.name, "--user-regs", user_regs)),
     );
-    let mut groups = vec![Group { variant: "perf", cpu: None, old_perf: false, cases }];
+    let mut groups = vec![Group { variant: "perf", cpu: None, other_perf: false, cases }];
 
     if target.name == WITH_PMU {
         let vg = || Recording {
@@ -80,13 +80,13 @@ pub(super) fn groups(target: &'static Target) -> Vec<Group> {
         groups.push(Group {
             variant: "perf, no-pmu",
             cpu: no_pmu,
-            old_perf: false,
+            other_perf: false,
             cases: vec![vg()],
         });
         groups.push(Group {
-            variant: "unchanged old perf",
+            variant: "perf of another version",
             cpu: None,
-            old_perf: true,
+            other_perf: true,
             cases: vec![vg()],
         });
     }
@@ -109,16 +109,17 @@ pub(super) fn run(suite: &Suite, group: &Group) -> Result<Vec<Case>> {
         return Ok(Vec::new());
     }
     let (lab, target) = (suite.lab, suite.target);
-    let perf = match Version::ALL.last().filter(|_| group.old_perf) {
-        Some(old) if !old.debian_tarball().exists() => {
+    let own = lab.source()?.version;
+    let perf = match Version::ALL.iter().find(|version| group.other_perf && *version != own) {
+        Some(other) if !other.debian_tarball().exists() => {
             let skipped = |case: &&Recording| {
-                Case::new(&case.name, Verdict::Skipped, &format!("install {}", old.package))
+                Case::new(&case.name, Verdict::Skipped, &format!("install {}", other.package))
             };
             let labelled =
                 |case| Case { target: target.name, variant: group.variant.to_owned(), ..case };
             return Ok(wanted.iter().map(skipped).map(labelled).collect());
         }
-        Some(old) => Perf { target, source: &Source::debian(&lab.cache, old)?, patched: false }
+        Some(other) => Perf { target, source: &Source::debian(&lab.cache, other)?, patched: false }
             .build(&lab.cache)?,
         None => lab.perf(target)?,
     };
@@ -149,8 +150,11 @@ impl Recording {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let warning =
             steps.iter().flat_map(|step| &step.log).find(|line| kernel_log::is_warning(line));
-        let mut stages =
-            steps.iter().zip(["perf record fails", "perf cannot read its file", "wrong values"]);
+        let mut stages = steps.iter().zip([
+            "perf record fails",
+            "perf cannot read its file",
+            "wrong or too few values",
+        ]);
         let result = match (warning, stages.find(|(step, _)| step.status != 0)) {
             (Some(warning), _) => Err(("a kernel warning", warning.clone())),
             (_, Some((step, stage))) => Err((stage, text(&step.stderr))),
