@@ -20,7 +20,7 @@ check() {
 		/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/  { p += $1; f += $3; s += $5 }
 		END                                               { print p + 0, f + 0, s + 0 }' "$log")
 	if ((status != 0)); then
-		failures+=("$*")
+		failures+=("$*$(grep -E '^(FAIL |---- .* stdout ----$)' "$log" | sed '1s/^/\n    /; 2,$s/^/    /')")
 		((f > 0)) || f=1
 	elif ((p + s == 0)); then
 		p=1
