@@ -3,43 +3,14 @@
  * The Intel driver's private state, its locks and its MSRs, for the Rust code
  * that switches last-branch records. Every decision is there.
  */
-#include <linux/moduleparam.h>
 #include <linux/perf_event.h>
 #include <linux/slab.h>
-#include <linux/string.h>
 
 #include "../../../arch/x86/events/perf_event.h"
 #include "lbr.h"
 
-#undef MODULE_PARAM_PREFIX
-#define MODULE_PARAM_PREFIX "perf_regs."
-
 static struct perf_regs_lbr_hw lbr_hw __ro_after_init;
-static bool lbr_all __ro_after_init;
 static DEFINE_PER_CPU(struct perf_regs_lbr_cpu, lbr_cpu);
-
-static int lbr_set(const char *value, const struct kernel_param *kp)
-{
-	if (strcasecmp(value, "callstack") && strcasecmp(value, "all")) {
-		pr_err("perf_regs.lbr must be callstack or all\n");
-		return -EINVAL;
-	}
-
-	lbr_all = !strcasecmp(value, "all");
-	return 0;
-}
-
-static int lbr_get(char *buffer, const struct kernel_param *kp)
-{
-	return scnprintf(buffer, PAGE_SIZE, "%s\n", lbr_all ? "all" : "callstack");
-}
-
-static const struct kernel_param_ops lbr_ops = {
-	.set = lbr_set,
-	.get = lbr_get,
-};
-module_param_cb(lbr, &lbr_ops, NULL, 0444);
-MODULE_PARM_DESC(lbr, "Which branch stacks survive a context switch: callstack (default) or all");
 
 /*
  * A task's data starts with what the driver still uses: its counts, and the
@@ -104,11 +75,6 @@ void perf_regs_lbr_exec(void)
 const struct perf_regs_lbr_hw *perf_regs_helper_lbr_hw(void)
 {
 	return &lbr_hw;
-}
-
-bool perf_regs_helper_lbr_all(void)
-{
-	return lbr_all;
 }
 
 struct perf_regs_lbr_cpu *perf_regs_helper_lbr_cpu(void)
