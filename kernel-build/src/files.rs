@@ -74,6 +74,17 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Does `work`, unless `record` says that the last try was for this `key` and succeeded.
+pub(crate) fn once(record: &Path, key: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    match fs::read(record) {
+        Ok(done) if done == key.as_bytes() => return Ok(()),
+        Ok(_) => fs::remove_file(record)?,
+        Err(_) => {}
+    }
+    work()?;
+    replace(record, key.as_bytes())
+}
+
 /// Writes `content` beside `path`, with the permissions that `path` has, ready to be renamed.
 pub fn stage(path: &Path, content: &[u8]) -> Result<NamedTempFile> {
     let write = || -> Result<NamedTempFile> {

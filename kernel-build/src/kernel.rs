@@ -9,7 +9,10 @@ use crate::config::{Config, Flavor};
 use crate::make::Kbuild;
 use crate::process::{command, output};
 use crate::rust::Toolchain;
-use crate::{Cache, Overlay, Source, Target, mirror, tools};
+use crate::{Cache, Overlay, Source, Target, files, mirror, tools};
+
+/// In an output folder, names what its `.config` was made from.
+const CONFIGURED: &str = ".configured";
 
 /// Whose `perf_reg_*` functions a kernel has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,19 +82,16 @@ impl Kernel<'_> {
     /// The image, from the cache if it is there.
     pub fn build(&self, cache: &Cache) -> Result<Image> {
         tools::require(&tools::for_kernel(self.target))?;
-        let rust = Toolchain::find()?;
         let overlay = self.overlay(cache)?;
         let image = Path::new(self.target.kbuild.image);
         let goal = image.file_name().and_then(|name| name.to_str()).context("no image name")?;
 
-        let name = format!(
-            "kernel-{}-{}-{}",
-            self.target.name,
-            self.backend.name(),
-            self.key(&overlay, &rust)?
-        );
+        let is_built =
+            |path: &Path| self.backend == Backend::Rust || !path.starts_with(Overlay::HOME);
+        let key = self.key(&overlay, is_built)?;
+        let name = format!("kernel-{}-{}-{key}", self.target.name, self.backend.name());
         let entry = cache.entry(&name, |entry| {
-            let kbuild = self.prepare(cache, &overlay, &rust)?;
+            let kbuild = self.prepare(cache, &overlay)?;
             kbuild.build(&format!("Building {}", self.title()), &[goal])?;
             let backend = self.check_linked(&kbuild)?;
             check_no_objtool_warning(&kbuild)?;
@@ -115,8 +115,7 @@ impl Kernel<'_> {
         look: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<T> {
         tools::require(&tools::for_kernel(self.target))?;
-        let rust = Toolchain::find()?;
-        let kbuild = self.prepare(cache, &self.overlay(cache)?, &rust)?;
+        let kbuild = self.prepare(cache, &self.overlay(cache)?)?;
         kbuild.build(&format!("Making {} of {}", arguments.join(" "), self.title()), arguments)?;
         look(&kbuild.output())
     }
@@ -171,32 +170,28 @@ impl Kernel<'_> {
         Ok((Config::of(self.target, self.source.version, self.flavor)?, extra))
     }
 
-    /// Names everything that goes into the image.
-    fn key(&self, overlay: &Overlay, rust: &Toolchain) -> Result<String> {
+    /// Names the source, patches, options and compilers, and the overlay's files that `matter`.
+    fn key(&self, overlay: &Overlay, matter: impl Fn(&Path) -> bool) -> Result<String> {
         let mut files = overlay.files.clone();
-        files.0.retain(|path, _| self.backend == Backend::Rust || !path.starts_with(Overlay::HOME));
+        files.0.retain(|path, _| matter(path));
         let (ours, extra) = self.configs()?;
         let gcc = output(self.target.native().gcc().arg("--version"))?;
+        let rust = Toolchain::find()?;
         let key = files.key().with(overlay.patches.key().finish()).with(&self.source.content);
         let key = key.with(ours.to_string()).with(extra.to_string()).with(gcc).with(&rust.version);
         Ok(key.with(format!("{:?}", self.target.kbuild.variables)).finish())
     }
 
     /// Backends, tests and fragments share a work folder: Kbuild redoes only what they change.
-    fn prepare<'a>(
-        &self,
-        cache: &Cache,
-        overlay: &Overlay,
-        rust: &'a Toolchain,
-    ) -> Result<Kbuild<'a>> {
+    fn prepare(&self, cache: &Cache, overlay: &Overlay) -> Result<Kbuild> {
         let flavor = self.flavor.map_or("plain", Flavor::name);
         let work =
             cache.work(&format!("linux-{}-{flavor}-{}", self.target.name, self.source.lineage))?;
         mirror::update(&work.path, self.source, overlay)?;
-        let kbuild = Kbuild { work, target: self.target, rust };
+        let kbuild = Kbuild { work, target: self.target };
         let (ours, extra) = self.configs()?;
-        kbuild
-            .configure(&ours, &extra)
+        let key = self.key(overlay, |path| path.ends_with("Kconfig"))?;
+        files::once(&kbuild.output().join(CONFIGURED), &key, || kbuild.configure(&ours, &extra))
             .with_context(|| format!("cannot configure {}", self.title()))?;
         Ok(kbuild)
     }

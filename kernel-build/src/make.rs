@@ -43,13 +43,12 @@ pub(crate) fn command(work: &Work, target: &Target) -> Result<Command> {
 }
 
 /// A kernel's work folder.
-pub(crate) struct Kbuild<'a> {
+pub(crate) struct Kbuild {
     pub work: Work,
-    pub target: &'a Target,
-    pub rust: &'a Toolchain,
+    pub target: &'static Target,
 }
 
-impl Kbuild<'_> {
+impl Kbuild {
     pub fn output(&self) -> PathBuf {
         self.work.path.join(OUTPUT)
     }
@@ -61,7 +60,7 @@ impl Kbuild<'_> {
     fn make(&self) -> Result<Command> {
         let mut make = command(&self.work, self.target)?;
         make.arg(format!("O={OUTPUT}")).args(self.target.kbuild.variables);
-        make.arg(format!("RUSTC={}", self.rust.tool("rustc").display()));
+        make.arg(format!("RUSTC={}", Toolchain::find()?.tool("rustc").display()));
         Ok(make)
     }
 

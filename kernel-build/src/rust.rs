@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
@@ -21,10 +22,13 @@ pub struct Toolchain {
 
 impl Toolchain {
     /// The first that will do of `$RUSTC`, the one on the path, and Debian's.
-    pub fn find() -> Result<Self> {
-        let chosen = std::env::var_os("RUSTC").into_iter().map(PathBuf::from);
-        let mut candidates = chosen.chain(["rustc", "/usr/bin/rustc"].map(PathBuf::from));
-        candidates.find_map(|rustc| Self::of(&rustc)).context(
+    pub fn find() -> Result<&'static Self> {
+        static FOUND: LazyLock<Option<Toolchain>> = LazyLock::new(|| {
+            let chosen = std::env::var_os("RUSTC").into_iter().map(PathBuf::from);
+            let mut candidates = chosen.chain(["rustc", "/usr/bin/rustc"].map(PathBuf::from));
+            candidates.find_map(|rustc| Toolchain::of(&rustc))
+        });
+        FOUND.as_ref().context(
             "no rustc 1.95 or later has its library source: run `rustup component add rust-src`, \
              or `apt-get install rustc-web cargo-web rust-web-src`",
         )
