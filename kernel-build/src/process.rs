@@ -96,11 +96,12 @@ impl<'a> Progress<'a> {
     fn step(&mut self) {
         self.bar.inc(1);
         let done = self.bar.position();
-        // A build that outruns its estimate is redoing more than was thought.
-        let steps = self.bar.length().filter(|&steps| steps > done).unwrap_or(3 * done);
-        self.bar.set_length(steps);
+        let steps = self.bar.length().unwrap_or(0).max(done + 1);
         let left = self.bar.elapsed().mul_f64((steps - done) as f64 / done as f64);
-        let estimate = format!("about {} left", HumanDuration(left));
+        let estimate = match steps - done {
+            1 => format!("{done} steps, which is more than the usual config needs"),
+            _ => format!("about {} left", HumanDuration(left)),
+        };
         if self.bar.is_hidden() && self.reported.elapsed() > Duration::from_secs(30) {
             eprintln!("{}: {}%, {estimate}", self.what, 100 * done / steps);
             self.reported = Instant::now();
