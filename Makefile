@@ -8,8 +8,12 @@ run:
 	@tools/setup.sh run '$(TARGET)'
 	@cargo run --quiet --locked --package perf-regs -- run '$(TARGET)'
 
-test test-all lint:
+test lint:
 	@tools/setup.sh test
+	@tools/check.sh $@
+
+test-all:
+	@tools/setup.sh test-all
 	@tools/check.sh $@
 
 bindings:

@@ -53,12 +53,28 @@ tests() {
 	check cargo test --quiet --locked --workspace --no-fail-fast -- --include-ignored --skip extended_
 }
 
+# An image comes with no source, so the suite gives it the perf of Linux 6.12.
+new_perf_on() {
+	perf-regs test "$1" --filter 'perf_*' --image "$(perf-regs build "$@")"
+}
+
+# A kernel for every target, version and flavor would be thirty. With these eight each target runs
+# on Linux 6.1, each architecture under the debug checkers, and x86 and arm64 hardened.
 extended_tests() {
+	local target old=--kernel-src=/usr/src/linux-source-6.1.tar.xz
+
 	check perf-regs compare
-	check perf-regs test --flavor hardened
-	check perf-regs test --flavor debug --stress 10
-	check perf-regs test --kernel-src /usr/src/linux-source-6.1.tar.xz
-	check cargo test --quiet --locked --package perf-regs --test extended -- --ignored --test-threads=1
+	check perf-regs test x86_64 arm64 --flavor hardened
+	check perf-regs test x86_64 --flavor debug --stress 10
+	check perf-regs test x86_64 mips "$old"
+	check perf-regs test i386 arm64 mips64el "$old" --flavor debug --stress 10
+	for target in x86_64 mips; do
+		check new_perf_on "$target" "$old"
+	done
+	for target in i386 mips64el; do
+		check new_perf_on "$target" "$old" --flavor debug
+	done
+	check cargo test --quiet --locked --workspace --no-fail-fast -- --ignored --test-threads=1 extended_
 }
 
 lint

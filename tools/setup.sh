@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, and nothing else.
-# Usage: setup.sh cargo | run TARGET... | test
+# Usage: setup.sh cargo | run TARGET... | test | test-all
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -65,14 +65,22 @@ setup_checks() {
 	[[ -d $(rustc --print sysroot)/lib/rustlib/src ]] || install_packages rust-web-clippy
 }
 
+setup_extended_checks() {
+	# x86_64's defconfig signs things.
+	install_packages libssl-dev
+	# Root tries the installed command as nobody, who cannot read root's rustup.
+	((EUID != 0)) || install_packages rustc-web cargo-web rust-web-src
+}
+
 exec >&2
 setup_cargo
 case ${1-} in
 cargo) ;;
 run) setup_targets "${@:2}" ;;
-test)
+test | test-all)
 	setup_targets
 	setup_checks
+	[[ $1 == test ]] || setup_extended_checks
 	;;
-*) echo "Usage: $0 cargo | run TARGET... | test" && exit 2 ;;
+*) echo "Usage: $0 cargo | run TARGET... | test | test-all" && exit 2 ;;
 esac

@@ -3,10 +3,11 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use perf_regs_kernel_build::target::UserAbi;
+use perf_regs_kernel_build::{Cache, Source, Version};
 
 /// How a run ended.
 #[derive(Debug)]
@@ -19,6 +20,12 @@ pub struct Ran {
 pub fn command(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_perf-regs"));
     command.current_dir(folder);
+    command
+}
+
+pub fn shell(folder: &Path, script: &str) -> Command {
+    let mut command = Command::new("bash");
+    command.args(["-euc", script]).current_dir(folder).env_remove("MAKEFLAGS");
     command
 }
 
@@ -50,6 +57,14 @@ impl Ran {
         );
         self
     }
+}
+
+/// Puts the default kernel's source in `folder`, as `linux`.
+pub fn copy_of_linux(folder: &Path) -> PathBuf {
+    let source = Source::debian(&Cache::open().unwrap(), &Version::ALL[0]).unwrap();
+    let tree = folder.join("linux");
+    run(Command::new("cp").arg("-a").arg(&source.root).arg(&tree)).is(0, "");
+    tree
 }
 
 /// Compiles `programs/guest.c` as `guest` in `folder`.
