@@ -2,6 +2,9 @@
 
 TARGET ?= x86_64
 
+# For what Debian does not have.
+export PATH := $(PATH):$(CURDIR)/target/tools/bin
+
 .PHONY: run test test-all lint bindings planted-faults bench deb
 
 run:

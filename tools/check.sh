@@ -40,7 +40,7 @@ lint() {
 	if command -v actionlint >/dev/null; then
 		check actionlint .github/workflows/*.yml
 	else
-		echo "=== skipped: actionlint is not installed, and Debian has no package of it"
+		echo "=== skipped: actionlint is not installed, and neither is micromamba to fetch it"
 		((skipped += 1))
 	fi
 }

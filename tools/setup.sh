@@ -63,6 +63,11 @@ setup_checks() {
 	cargo fmt --version >/dev/null 2>&1 || add_components rustfmt || install_packages rustfmt-web
 	# The kernel's Rust is linted by the clippy of the compiler that builds it.
 	[[ -d $(rustc --print sysroot)/lib/rustlib/src ]] || install_packages rust-web-clippy
+	# Debian has no actionlint, and conda-forge does.
+	if ! command -v actionlint >/dev/null && command -v micromamba >/dev/null; then
+		timeout 300 micromamba create --quiet --yes --prefix "$PWD/target/tools" --channel conda-forge actionlint ||
+			echo "Going on without actionlint"
+	fi
 }
 
 setup_extended_checks() {
