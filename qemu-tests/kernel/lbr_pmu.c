@@ -142,7 +142,10 @@ static void lbr_pmu_enable(struct pmu *pmu)
 static void lbr_sched_task(struct perf_event_pmu_context *epc, struct task_struct *task,
 			   bool sched_in)
 {
-	this_cpu_write(pause_cost, sched_in ? &cost_in : &cost_out);
+	/* With KASAN, x86's this_cpu_write() casts its value without parentheses. */
+	unsigned int *cost = sched_in ? &cost_in : &cost_out;
+
+	this_cpu_write(pause_cost, cost);
 	intel_pmu_lbr_sched_task(epc, task, sched_in);
 }
 
