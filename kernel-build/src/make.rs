@@ -92,8 +92,8 @@ impl Kbuild {
         fs::write(&unfinished, "")?;
         let mut make = self.make()?;
         make.args(arguments);
-        // Archives, generated files and the final links add about a quarter to the objects.
-        let lines = self.target.kbuild.objects.saturating_sub(built) * 5 / 4 + 40;
+        // Archives, generated files and the final links add about half to the objects.
+        let lines = self.target.kbuild.objects.saturating_sub(built) * 3 / 2 + 40;
         logged(make, what, lines, &self.log())?;
         Ok(fs::remove_file(unfinished)?)
     }
