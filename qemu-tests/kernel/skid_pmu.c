@@ -21,6 +21,7 @@
 #include <linux/init.h>
 #include <linux/miscdevice.h>
 #include <linux/perf_event.h>
+#include <linux/rcupdate.h>
 #include <linux/sched/task_stack.h>
 #include <linux/version.h>
 #include <linux/workqueue.h>
@@ -101,18 +102,22 @@ static void skid_overflow(struct perf_event *event)
 {
 	struct pt_regs *regs = get_irq_regs();
 	struct perf_sample_data data;
+	int stop;
 
 	if (event->hw.state & PERF_HES_STOPPED)
 		return;
 
 	local64_add(event->hw.sample_period, &event->count);
 	perf_sample_data_init(&data, 0, event->hw.sample_period);
+
+	/* RCU keeps the buffer that holds a call chain. */
+	rcu_read_lock();
 	skid_fill(event, &data, regs);
-	if (!perf_event_overflow(event, &data, regs))
-		return;
+	stop = perf_event_overflow(event, &data, regs);
+	rcu_read_unlock();
 
 	/* A request obeys the refresh limit but not the throttle, so tests can count samples. */
-	if (skid_is_timer(event) || event->pending_disable)
+	if (stop && (skid_is_timer(event) || event->pending_disable))
 		event->hw.state |= PERF_HES_STOPPED;
 }
 
