@@ -194,7 +194,8 @@ const O32_BIG: UserAbi = UserAbi {
 const PC: Machine = Machine {
     qemu: "qemu-system-x86_64",
     package: "qemu-system-x86",
-    board: "pc",
+    // On "pc", ACPI computes the PCI routes in a loop that a KASAN kernel gives up after 30 s.
+    board: "q35",
     cpu: "max",
     other_cpus: &[],
     max_cpus: 8,
