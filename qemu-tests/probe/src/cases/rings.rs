@@ -34,7 +34,8 @@ fn every_cut(cx: &Context, attr: Attr, pages: usize) -> Observed {
     let (mut task, rows) = values::faulting(cx)?;
     let (hello, page, (attr, words)) = (task.hello, sys::page_size(), odd_record(cx, attr));
     let mut sampler = task.target().open(&attr, None)?.map(pages * page)?.enabled()?;
-    let rounds = (pages * page - 1) / (8 * words);
+    // Room is left for a stray fault: the LOST record of a full ring would shift all later cuts.
+    let rounds = pages * page / (8 * words) - 1;
     let mut cuts = BTreeSet::new();
     // One pass takes a record for each word of a page. A stray fault can spoil a cut in it.
     for _ in 0..(4 * page / 8).div_ceil(rounds) {
