@@ -52,12 +52,12 @@ fn extended_the_deb_boots_a_kernel() {
     let folder = clone();
     let script = r#"deb=$(make -sC checkout deb)
         apt-get install --simulate "$deb"
-        dpkg-deb --extract "$deb" .
-        test -s usr/share/man/man1/perf-regs.1.gz
-        test -s usr/share/bash-completion/completions/perf-regs
+        dpkg-deb --extract "$deb" root
+        test -s root/usr/share/man/man1/perf-regs.1.gz
+        test -s root/usr/share/bash-completion/completions/perf-regs
         dpkg-deb --field "$deb" Depends"#;
     install(folder.path(), script).is(0, "qemu-system-mips");
-    run(as_new_user(folder.path(), "usr/bin/perf-regs").args(["run", "mips"]))
+    run(as_new_user(folder.path(), "root/usr/bin/perf-regs").args(["run", "mips"]))
         .is(0, "the Rust backend");
 }
 
