@@ -25,7 +25,7 @@ cat packaging/copyright LICENSE-MIT | put usr/share/doc/perf-regs/copyright
 cp -r README.md docs "$root/usr/share/doc/perf-regs/"
 
 sed -e "s/@VERSION@/$version/; s/@ARCHITECTURE@/$architecture/" \
-	-e "s/@MAINTAINER@/$(sed -n 's/^From: //p' kernel-build/patches/0002-*.patch)/" \
+	-e "s/@MAINTAINER@/$(sed -n 's/^Signed-off-by: //p' kernel-build/patches/0002-*.patch)/" \
 	-e "s/@TOOLS@/$("$command" doctor --packages --all | sed 's/ /, /g')/" packaging/control | put DEBIAN/control
 
 package=$out/perf-regs_${version}_$architecture.deb
