@@ -268,7 +268,8 @@ impl Target {
             machine: Machine {
                 qemu: "qemu-system-aarch64",
                 package: "qemu-system-arm",
-                board: "virt",
+                // Only this version of the interrupt controller can give pseudo-NMIs.
+                board: "virt,gic-version=3",
                 // The architected pointer-authentication cipher is slow to emulate.
                 cpu: "max,pauth-impdef=on",
                 other_cpus: &[("no-sve", "cortex-a72"), ("no-pmu", "max,pauth-impdef=on,pmu=off")],
@@ -305,7 +306,7 @@ impl Target {
                 image: "vmlinux",
                 objects: 650,
             },
-            machine: MALTA,
+            machine: Machine { cpu: "34Kf", max_cpus: 2, ..MALTA },
         },
     ];
 
