@@ -37,6 +37,7 @@ mod tasks;
 mod trace;
 mod unwinder;
 mod walk;
+mod warning;
 
 pub use error::Error;
 pub use output::Format;

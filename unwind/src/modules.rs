@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use crate::abi::UserAbi;
 use crate::binary::{Found, Search, Symbols};
-use crate::recording::{KERNEL, Recording};
+use crate::recording::{Inode, KERNEL, Metadata, Mmap, Recording};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ModuleId(u32);
@@ -30,15 +30,44 @@ pub enum Backing {
     Anonymous,
 }
 
-type Identity = (Box<[u8]>, Option<Box<[u8]>>);
+impl Backing {
+    fn of(path: &[u8]) -> Self {
+        let is_anonymous = |prefix: &&str| path.starts_with(prefix.as_bytes());
+        match path {
+            b"[vdso]" => Self::Vdso,
+            b"[sigpage]" => Self::Sigpage,
+            _ if ["//anon", "/memfd:", "/dev/zero", "["].iter().any(is_anonymous) => {
+                Self::Anonymous
+            }
+            _ => Self::File,
+        }
+    }
+}
+
+/// What a mapping's record says about its code. Mappings that agree in all of it share a module.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub path: Box<[u8]>,
+    pub build_id: Option<Box<[u8]>>,
+    pub inode: Option<Inode>,
+    /// The process that made the code, if it has no file.
+    pub pid: Option<u32>,
+}
 
 pub struct Module {
     pub name: String,
     pub backing: Backing,
-    /// The path, and the build id if the mapping's own record has one.
-    identity: Identity,
+    pub identity: Identity,
     /// One path can be a different file for each ABI, as the vDSO is.
     searches: Vec<(&'static UserAbi, Rc<Found>)>,
+}
+
+impl Module {
+    /// The recorded build id: from the mapping's own record, or else from the header's list.
+    pub fn build_id<'a>(&'a self, metadata: &'a Metadata) -> Option<&'a [u8]> {
+        let Identity { path, build_id, .. } = &self.identity;
+        build_id.as_ref().or(metadata.build_ids.get(path)).map(|id| &id[..])
+    }
 }
 
 pub struct Modules {
@@ -52,8 +81,9 @@ impl Modules {
     pub fn new(search: Search) -> Self {
         let mut modules =
             Self { all: Vec::new(), by_identity: HashMap::default(), search, kernel_symbols: None };
-        modules.add(b"[unknown]", None);
-        modules.add(KERNEL, None);
+        for path in [b"[unknown]", KERNEL] {
+            modules.intern(Identity { path: path.into(), ..Identity::default() });
+        }
         modules
     }
 
@@ -61,19 +91,20 @@ impl Modules {
         &self.all[id.0 as usize]
     }
 
-    pub fn add(&mut self, path: &[u8], build_id: Option<&[u8]>) -> ModuleId {
-        let identity = (path.into(), build_id.map(Box::from));
+    /// The module of a mapping.
+    pub fn add(&mut self, mmap: &Mmap) -> ModuleId {
+        self.intern(Identity {
+            path: mmap.path.into(),
+            build_id: mmap.build_id.map(Box::from),
+            inode: mmap.inode,
+            pid: (Backing::of(mmap.path) == Backing::Anonymous).then_some(mmap.task.pid),
+        })
+    }
+
+    fn intern(&mut self, identity: Identity) -> ModuleId {
         *self.by_identity.entry(identity).or_insert_with_key(|identity| {
-            let is_anonymous = |prefix: &&str| path.starts_with(prefix.as_bytes());
-            let backing = match path {
-                b"[vdso]" => Backing::Vdso,
-                b"[sigpage]" => Backing::Sigpage,
-                _ if ["//anon", "/memfd:", "/dev/zero", "["].iter().any(is_anonymous) => {
-                    Backing::Anonymous
-                }
-                _ => Backing::File,
-            };
-            let name = String::from_utf8_lossy(path).into_owned();
+            let backing = Backing::of(&identity.path);
+            let name = String::from_utf8_lossy(&identity.path).into_owned();
             self.all.push(Module { name, backing, identity: identity.clone(), searches: vec![] });
             ModuleId(self.all.len() as u32 - 1)
         })
@@ -90,13 +121,13 @@ impl Modules {
         if let Some((_, found)) = module.searches.iter().find(|(done, _)| done.name == abi.name) {
             return found.clone();
         }
-        let (path, build_id) = &module.identity;
+        let path = &module.identity.path;
         let found = Rc::new(match module.backing {
             Backing::File => {
-                let build_id = build_id.as_ref().or(recording.metadata.build_ids.get(path));
+                let build_id = module.build_id(&recording.metadata);
                 let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
                 let path = Path::new(OsStr::from_bytes(path));
-                self.search.binary(path, build_id.map(|id| &id[..]), abi, recording)
+                self.search.binary(path, build_id, abi, recording)
             }
             Backing::Vdso => self.search.vdso(abi, recording),
             Backing::Sigpage | Backing::Anonymous => Found::default(),

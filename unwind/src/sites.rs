@@ -8,8 +8,8 @@ use crate::modules::{Backing, ModuleId, Modules};
 use crate::names::{NameId, Names};
 use crate::recording::Recording;
 use crate::rule::{Rule, Spot, Step};
-use crate::summary::Warning;
 use crate::tasks::Mapping;
+use crate::warning::Warning;
 use crate::{FrameKind, Stop};
 
 /// More sites than this are forgotten between two samples, and found again as they are needed.

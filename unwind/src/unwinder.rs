@@ -185,12 +185,16 @@ fn apply(change: Change, tasks: &mut Tasks, modules: &mut Modules) {
         Change::Comm { task, name, is_exec } => tasks.rename(task, name, is_exec),
         Change::Fork { task, parent, is_old } => tasks.fork(task, parent, is_old),
         Change::Exit(task) => tasks.exit(task),
-        Change::Mmap(Mmap { task, start, len, mut offset, path, build_id, is_code }) => {
+        Change::Mmap(mmap) => {
+            let Mmap { task, start, len, mut offset, .. } = mmap;
             let (mut space, end) =
                 (tasks.thread(task).space.borrow_mut(), start.saturating_add(len));
-            let module = is_code.then(|| modules.add(path, build_id));
-            if module.is_some_and(|module| modules.get(module).backing == Backing::Vdso) {
-                (space.vdso, offset) = (Some(start), 0);
+            let module = mmap.is_code.then(|| modules.add(&mmap));
+            match module.map(|module| modules.get(module).backing) {
+                Some(Backing::Vdso) => (space.vdso, offset) = (Some(start), 0),
+                // Code without a file is known by its address.
+                Some(Backing::Anonymous) => offset = start,
+                _ => {}
             }
             space.replace(start, end, module.map(|module| Mapping { start, end, offset, module }));
         }

@@ -1,6 +1,9 @@
 //! What a recording says about its machine, events and binaries. A file has it in sections of its
 //! own, a pipe in records.
 
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
 use foldhash::HashMap;
 
 use super::event::Events;
@@ -15,9 +18,10 @@ pub mod feature {
     pub const ARCH: u64 = 6;
     pub const EVENT_DESC: u64 = 12;
     pub const DIR_FORMAT: u64 = 24;
+    pub const CLOCK_DATA: u64 = 29;
 
     /// Those that [`Metadata`](super::Metadata) reads.
-    pub const USED: [u64; 4] = [BUILD_ID, OSRELEASE, ARCH, EVENT_DESC];
+    pub const USED: [u64; 6] = [BUILD_ID, HOSTNAME, OSRELEASE, ARCH, EVENT_DESC, CLOCK_DATA];
 }
 
 /// The name of the kernel's own mapping.
@@ -25,10 +29,44 @@ pub const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
 const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
 const EVENT_UPDATE_NAME: u64 = 2;
+const MAX_KERNEL_MODULES: usize = 1 << 14;
+
+/// A loadable module of the recorded kernel.
+#[allow(dead_code)]
+pub struct KernelModule {
+    pub addresses: Range<u64>,
+    /// The path of its `.ko` file, or its name in brackets if perf did not find that.
+    pub path: Box<[u8]>,
+    /// Set if the mapping's own record has it. Otherwise see [`Metadata::build_ids`].
+    pub build_id: Option<Box<[u8]>>,
+}
+
+/// One moment, on the wall clock and on the clock of the records.
+#[derive(Clone, Copy)]
+pub struct Clock {
+    wall_ns: u64,
+    recorded_ns: u64,
+}
+
+#[allow(dead_code)]
+impl Clock {
+    /// The date of a record's timestamp.
+    pub fn date(self, timestamp: u64) -> SystemTime {
+        let since_1970 = self.wall_ns.wrapping_add(timestamp.wrapping_sub(self.recorded_ns));
+        SystemTime::UNIX_EPOCH + Duration::from_nanos(since_1970)
+    }
+}
 
 #[derive(Default)]
+#[allow(dead_code)]
 pub struct Metadata {
     pub events: Events,
+    /// `uname -n`.
+    pub hostname: Option<String>,
+    /// When the file was last written, if it was opened by its path. The recording is no newer.
+    pub written: Option<SystemTime>,
+    /// Only `perf record -k` notes it.
+    pub clock: Option<Clock>,
     /// `uname -m`.
     pub machine: Option<String>,
     /// `uname -r`.
@@ -37,6 +75,9 @@ pub struct Metadata {
     pub build_ids: HashMap<Box<[u8]>, Box<[u8]>>,
     /// A kernel symbol, and its address in the recorded boot.
     pub kernel_anchor: (Box<[u8]>, u64),
+    /// The addresses of the kernel's own code in the recorded boot.
+    pub kernel_text: Option<Range<u64>>,
+    pub kernel_modules: Vec<KernelModule>,
 }
 
 impl Metadata {
@@ -44,11 +85,17 @@ impl Metadata {
         self.build_ids.get(KERNEL).map(|id| &id[..])
     }
 
-    /// perf ends the name of the kernel's mapping with a symbol, whose address is in `offset`.
+    /// Takes a mapping of the kernel or of one of its modules.
     pub fn add_kernel(&mut self, mmap: &Mmap) {
+        let addresses = mmap.start..mmap.start.saturating_add(mmap.len);
+        // perf ends the name of the kernel's mapping with a symbol, whose address is in `offset`.
         if let Some(symbol) = mmap.path.strip_prefix(KERNEL) {
             self.kernel_anchor = (symbol.into(), mmap.offset);
+            self.kernel_text = Some(addresses);
             self.build_ids.extend(mmap.build_id.map(|id| (KERNEL.into(), id.into())));
+        } else if self.kernel_modules.len() < MAX_KERNEL_MODULES {
+            let (path, build_id) = (mmap.path.into(), mmap.build_id.map(Box::from));
+            self.kernel_modules.push(KernelModule { addresses, path, build_id });
         }
     }
 
@@ -79,6 +126,11 @@ impl Metadata {
                     let body = data.take(usize::from(size).checked_sub(8)?)?;
                     self.add_build_id(misc, Bytes::new(body, data.endian))?;
                 }
+            }
+            feature::HOSTNAME => self.hostname = Some(sized_text(&mut data)?),
+            feature::CLOCK_DATA => {
+                let (_version, _clock_id) = (data.u32()?, data.u32()?);
+                self.clock = Some(Clock { wall_ns: data.u64()?, recorded_ns: data.u64()? });
             }
             feature::OSRELEASE => self.release = Some(sized_text(&mut data)?),
             feature::ARCH => self.machine = Some(sized_text(&mut data)?),

@@ -19,11 +19,12 @@ use self::header::Header;
 pub use self::metadata::{KERNEL, Metadata};
 use self::order::Order;
 use self::record::kind;
-pub use self::record::{Change, Mmap, Record, Task};
+pub use self::record::{Change, Inode, Mmap, Record, Task};
 use self::stream::{Break, Stream};
 use crate::Error;
 use crate::bytes::Bytes;
-use crate::summary::{Summary, Warning};
+use crate::summary::Summary;
+use crate::warning::Warning;
 
 /// When this much waits for the end of a round, the older half goes without it.
 const MAX_WAITING_BYTES: usize = 96 << 20;
@@ -37,6 +38,7 @@ pub struct Recording {
     pool: Pool,
     order: Order,
     current: Option<Raw>,
+    now: u64,
 }
 
 impl Recording {
@@ -47,7 +49,7 @@ impl Recording {
         }
         let mut pool = Pool::default();
         let stream = Some(Stream::new(data, data_size, endian, &mut pool));
-        Ok(Self { metadata, endian, stream, pool, order: Order::default(), current: None })
+        Ok(Self { metadata, endian, stream, pool, order: Order::default(), current: None, now: 0 })
     }
 
     /// Moves on to the next record in time, if there is one.
@@ -56,10 +58,11 @@ impl Recording {
             self.pool.release(raw);
         }
         loop {
-            self.current = self.order.pop();
-            let (None, Some(stream)) = (self.current, &mut self.stream) else {
-                return Ok(self.current.is_some());
-            };
+            if let Some((time, raw)) = self.order.pop() {
+                (self.now, self.current) = (time, Some(raw));
+                return Ok(true);
+            }
+            let Some(stream) = &mut self.stream else { return Ok(false) };
             match stream.next(&mut self.pool) {
                 Ok(Some(raw)) => {
                     self.accept(raw, summary);
@@ -81,6 +84,12 @@ impl Recording {
         self.current.and_then(|raw| self.decode(raw)).unwrap_or(Record::Damaged)
     }
 
+    /// The timestamp of the current record, or of the newest one before it that had any.
+    #[allow(dead_code)]
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
     fn decode(&self, raw: Raw) -> Option<Record<'_>> {
         let body = Bytes::new(self.pool.body(raw), self.endian);
         if raw.kind != kind::SAMPLE {
@@ -96,7 +105,9 @@ impl Recording {
         let body = Bytes::new(self.pool.body(raw), self.endian);
         let is_mmap = matches!(raw.kind, kind::MMAP | kind::MMAP2);
         if is_mmap && matches!(raw.misc & misc::CPUMODE_MASK, misc::KERNEL | misc::GUEST_KERNEL) {
-            if let Some(Change::Mmap(mmap)) = Change::parse(raw.kind, raw.misc, body) {
+            if raw.misc & misc::CPUMODE_MASK == misc::KERNEL
+                && let Some(Change::Mmap(mmap)) = Change::parse(raw.kind, raw.misc, body)
+            {
                 self.metadata.add_kernel(&mmap);
             }
         } else if raw.kind == kind::SAMPLE || Change::KINDS.contains(&raw.kind) {

@@ -25,9 +25,9 @@ impl Order {
         self.queue.push_back((time, raw));
     }
 
-    pub fn pop(&mut self) -> Option<Raw> {
+    pub fn pop(&mut self) -> Option<(u64, Raw)> {
         self.ready = self.ready.checked_sub(1)?;
-        self.queue.pop_front().map(|(_, raw)| raw)
+        self.queue.pop_front()
     }
 
     pub fn len(&self) -> usize {

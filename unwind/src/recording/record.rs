@@ -35,6 +35,17 @@ pub struct Task {
     pub tid: u32,
 }
 
+/// Which file was mapped, as the recorded machine's file system knew it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inode {
+    pub major: u32,
+    pub minor: u32,
+    pub number: u64,
+    /// Tells apart files that had the same number in turn. It is 0 where the file system has none,
+    /// and in the records that perf makes up from `/proc/PID/maps`.
+    pub generation: u64,
+}
+
 pub struct Mmap<'a> {
     pub task: Task,
     pub start: u64,
@@ -42,6 +53,8 @@ pub struct Mmap<'a> {
     pub offset: u64,
     pub path: &'a [u8],
     pub build_id: Option<&'a [u8]>,
+    /// A record has the build id or the inode, never both, and an old one has neither.
+    pub inode: Option<Inode>,
     pub is_code: bool,
 }
 
@@ -86,16 +99,21 @@ impl<'a> Change<'a> {
             return Some(Self::Comm { task, name: body.c_string(), is_exec });
         }
         let (start, len, offset) = (body.u64()?, body.u64()?, body.u64()?);
-        let mut build_id = None;
+        let (mut build_id, mut inode) = (None, None);
         if kind == kind::MMAP2 {
-            // The device and inode, or a build id behind its size; then protection and flags.
-            let identity = body.take(32)?;
-            if misc & MISC_MMAP_BUILD_ID != 0 && identity[0] != 0 {
-                build_id = Some(identity[4..24].get(..identity[0].into())?);
+            let mut identity = Bytes::new(body.take(24)?, body.endian);
+            let _protection_and_flags = body.take(8)?;
+            if misc & MISC_MMAP_BUILD_ID != 0 {
+                let size = identity.take(4)?[0];
+                build_id = Some(identity.take(size.into())?).filter(|id| !id.is_empty());
+            } else {
+                let (major, minor) = (identity.u32()?, identity.u32()?);
+                let (number, generation) = (identity.u64()?, identity.u64()?);
+                inode = (number != 0).then_some(Inode { major, minor, number, generation });
             }
         }
         let is_code = misc & MISC_MMAP_DATA == 0;
         let path = body.c_string();
-        Some(Self::Mmap(Mmap { task, start, len, offset, path, build_id, is_code }))
+        Some(Self::Mmap(Mmap { task, start, len, offset, path, build_id, inode, is_code }))
     }
 }
