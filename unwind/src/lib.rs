@@ -23,6 +23,7 @@
 mod abi;
 mod binary;
 mod bytes;
+mod dump_walk;
 mod error;
 mod machine;
 mod modules;

@@ -4,6 +4,7 @@
 use foldhash::HashMap;
 
 use crate::abi::UserAbi;
+use crate::binary::SourceFrame;
 use crate::modules::{Backing, ModuleId, Modules};
 use crate::names::{NameId, Names};
 use crate::recording::Recording;
@@ -28,6 +29,21 @@ pub enum Arrival {
     Skid,
 }
 
+/// What to look up in debugging information. With neither, none of it is read.
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    pub inlined: bool,
+    pub lines: bool,
+}
+
+/// A place in the source code.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[allow(dead_code)]
+pub struct Line {
+    pub file: Option<NameId>,
+    pub line: Option<u32>,
+}
+
 pub struct Site {
     pub kind: FrameKind,
     pub module: ModuleId,
@@ -39,6 +55,7 @@ pub struct Site {
     pub symbol_offset: Option<u64>,
     /// Innermost first.
     pub inlined: Box<[NameId]>,
+    lines: Box<[Line]>,
     pub step: Step,
     follows_call: Option<bool>,
 }
@@ -55,7 +72,9 @@ struct Key {
 pub struct Sites {
     pub modules: Modules,
     pub names: Names,
-    wants_inlined: bool,
+    detail: Detail,
+    /// The process of the current sample.
+    process: Option<u32>,
     all: Vec<Site>,
     by_key: HashMap<Key, SiteId>,
     /// What is still to be reported.
@@ -63,14 +82,35 @@ pub struct Sites {
 }
 
 impl Sites {
-    pub fn new(modules: Modules, wants_inlined: bool) -> Self {
+    pub fn new(modules: Modules, detail: Detail) -> Self {
         let (names, by_key) = Default::default();
-        Self { modules, names, wants_inlined, all: Vec::new(), by_key, warnings: Vec::new() }
+        Self {
+            modules,
+            names,
+            detail,
+            process: None,
+            all: Vec::new(),
+            by_key,
+            warnings: Vec::new(),
+        }
     }
 
     #[inline]
     pub fn get(&self, id: SiteId) -> &Site {
         &self.all[id as usize]
+    }
+
+    /// The line of each of the site's frames, innermost first: one for each inlined function, then
+    /// the function's own. Without [`Detail::inlined`] there is only the innermost line, as in perf.
+    /// It is empty without [`Detail::lines`], and where nothing is known.
+    #[allow(dead_code)]
+    pub fn lines(&self, id: SiteId) -> &[Line] {
+        &self.get(id).lines
+    }
+
+    /// Says whose sample comes next, since code made at run time belongs to one process.
+    pub fn set_process(&mut self, pid: Option<u32>) {
+        self.process = pid;
     }
 
     /// Makes every [`SiteId`] void if there are too many.
@@ -159,6 +199,7 @@ impl Sites {
             label: self.names.text(&format!("[{}]", file.trim_matches(['[', ']']))),
             symbol_offset: None,
             inlined: Box::default(),
+            lines: Box::default(),
             step: Step::Stop(Stop::Unmapped),
             follows_call: None,
         }
@@ -209,9 +250,26 @@ impl Sites {
             site.label = self.names.symbol(spot.binary.symbols().name(&symbol));
             site.symbol_offset = Some(spot.inside() - symbol.start);
         }
-        if self.wants_inlined {
-            let names = spot.binary.inlined_at(spot.inside());
-            site.inlined = names.iter().map(|name| self.names.symbol(name)).collect();
+        if self.detail.inlined || self.detail.lines {
+            self.add_source(site, spot.binary.source_at(spot.inside()));
+        }
+    }
+
+    /// `frames` are the inlined functions, innermost first, and then the function that holds them.
+    fn add_source(&mut self, site: &mut Site, mut frames: Vec<SourceFrame>) {
+        if !self.detail.inlined {
+            frames.truncate(1);
+        }
+        let Some(outer) = frames.pop() else { return };
+        frames.retain(|frame| frame.function.is_some());
+        let functions = frames.iter().filter_map(|frame| frame.function.as_ref());
+        site.inlined = functions.map(|name| self.names.symbol(name)).collect();
+        if self.detail.lines {
+            let line = |frame: &SourceFrame| Line {
+                file: frame.file.as_ref().map(|file| self.names.text(file)),
+                line: frame.line,
+            };
+            site.lines = frames.iter().chain([&outer]).map(line).collect();
         }
     }
 }

@@ -30,6 +30,10 @@ pub enum Stop {
     LbrEnded,
     /// The stack has more frames than a dump can hold.
     TooDeep,
+    /// The stack comes from a call chain in the sample, which ends before the outermost function.
+    ChainEnded,
+    /// The kernel was to record the sample's call chain later, and the recording lacks it.
+    ChainMissing,
 }
 
 impl Stop {
@@ -86,6 +90,14 @@ impl Stop {
             ),
             Self::LbrEnded => ("end of the LBR call stack", "record with --call-graph dwarf"),
             Self::TooDeep => ("too many frames", "check that the binaries are the ones that ran"),
+            Self::ChainEnded => (
+                "end of the recorded call chain",
+                "build everything with -fno-omit-frame-pointer, or record with --call-graph dwarf",
+            ),
+            Self::ChainMissing => (
+                "deferred call chain missing",
+                "none: the task did not return to user space before the recording ended",
+            ),
         }
     }
 }

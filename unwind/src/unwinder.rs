@@ -9,7 +9,7 @@ use crate::binary::Search;
 use crate::modules::{Backing, Modules};
 use crate::output::{Counter, Folded, Format, json, script};
 use crate::recording::{Change, Event, Mmap, Record, Recording, Task};
-use crate::sites::Sites;
+use crate::sites::{Detail, Sites};
 use crate::tasks::{Mapping, Tasks};
 use crate::walk::{Chain, Walk};
 use crate::{Error, Summary, Trace};
@@ -61,7 +61,10 @@ impl Unwinder {
             wanted_event: event,
             machine: None,
             tasks: Tasks::default(),
-            sites: Sites::new(Modules::new(Search { sysroots, build_id_cache }), inline),
+            sites: Sites::new(
+                Modules::new(Search { sysroots, build_id_cache }),
+                Detail { inlined: inline, lines: false },
+            ),
             comm: "".into(),
             chain: Chain::default(),
             summary,

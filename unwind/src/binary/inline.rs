@@ -7,6 +7,14 @@ use gimli::{EndianRcSlice, Reader, RunTimeEndian};
 use super::elf::Elf;
 use crate::rule::dwarf::byte_order;
 
+/// A function at an address, and the line that it is running.
+pub struct SourceFrame {
+    /// The name as it is stored.
+    pub function: Option<Vec<u8>>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
 pub struct Inlines(addr2line::Context<EndianRcSlice<RunTimeEndian>>);
 
 impl Inlines {
@@ -21,15 +29,18 @@ impl Inlines {
         addr2line::Context::from_dwarf(dwarf.ok()?).ok().map(Self)
     }
 
-    /// Their names as they are stored, innermost first.
-    pub fn at(&self, address: u64) -> Option<Vec<Vec<u8>>> {
+    /// The inlined functions, innermost first, and then the function that holds them.
+    pub fn at(&self, address: u64) -> Option<Vec<SourceFrame>> {
         let mut frames = self.0.find_frames(address).skip_all_loads().ok()?;
-        let mut names = Vec::new();
+        let mut found = Vec::new();
         while let Some(frame) = frames.next().ok()? {
-            names.push(frame.function.and_then(|f| Some(f.name.to_slice().ok()?.into_owned())));
+            let location = frame.location.as_ref();
+            found.push(SourceFrame {
+                function: frame.function.and_then(|f| Some(f.name.to_slice().ok()?.into_owned())),
+                file: location.and_then(|location| location.file).map(String::from),
+                line: location.and_then(|location| location.line),
+            });
         }
-        // The last is the function that they were inlined into.
-        names.pop();
-        Some(names.into_iter().flatten().collect())
+        Some(found)
     }
 }

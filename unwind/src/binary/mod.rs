@@ -16,6 +16,7 @@ use foldhash::HashMap;
 pub use self::elf::Source;
 pub use self::elf::{Elf, Kind};
 use self::inline::Inlines;
+pub use self::inline::SourceFrame;
 pub use self::search::{Found, Search};
 pub use self::symbols::{Symbol, Symbols};
 use crate::abi::UserAbi;
@@ -74,8 +75,8 @@ impl Binary {
         self.exidx.get_or_init(|| Index::read(&self.elf)).as_ref()
     }
 
-    /// The stored names of the functions inlined at `address`, innermost first.
-    pub fn inlined_at(&self, address: u64) -> Vec<Vec<u8>> {
+    /// The functions inlined at `address`, innermost first, and then the one that holds them.
+    pub fn source_at(&self, address: u64) -> Vec<SourceFrame> {
         let inlines = self.inlines.get_or_init(|| self.files().find_map(Inlines::read));
         inlines.as_ref().and_then(|inlines| inlines.at(address)).unwrap_or_default()
     }

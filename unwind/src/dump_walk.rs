@@ -1,0 +1,109 @@
+//! The user frames of a sample, from its registers and its stack dump.
+
+use crate::Stop;
+use crate::abi::UserAbi;
+use crate::machine::Machine;
+use crate::modules::Backing;
+use crate::recording::Recording;
+use crate::rule::{Origin, Step};
+use crate::sites::{Arrival, SiteId, Sites};
+use crate::tasks::{Mapping, Space};
+
+/// A full 64 KiB dump has room for no more.
+const MAX_FRAMES: usize = 8192;
+
+/// A frame: its address in the task, and what is known about that address.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub address: u64,
+    pub site: SiteId,
+}
+
+pub struct DumpWalk<'a> {
+    pub recording: &'a Recording,
+    pub sites: &'a mut Sites,
+    pub space: &'a Space,
+}
+
+impl DumpWalk<'_> {
+    /// Adds the frames to `links`, innermost first. The stack is whole unless this fails.
+    pub fn unwind(
+        &mut self,
+        abi: &'static UserAbi,
+        machine: &mut Machine,
+        links: &mut Vec<Link>,
+    ) -> Result<(), Stop> {
+        // A signature lies above the highest address that the task can use.
+        let highest = self.space.mappings().last().map_or(0, |mapping| mapping.end - 1);
+        let unsigned = match abi.signs_return_addresses {
+            true => u64::MAX >> (highest | machine.sp().unwrap_or(0) | 1).leading_zeros(),
+            false => u64::MAX,
+        };
+
+        let mut address = machine.pc()?;
+        let mut arrival = Arrival::Interrupted;
+        let mut is_inferred = false;
+        let mut mapping = self.space.find(address).ok_or(Stop::Unmapped)?;
+        for _ in 0..MAX_FRAMES {
+            let site = self.sites.user(&mapping, address, arrival, abi, self.recording);
+            if is_inferred
+                && arrival == Arrival::Return
+                && !self.sites.is_return(site, mapping.file_offset(address), abi, self.recording)
+            {
+                return Err(Stop::NoUnwindTable);
+            }
+            links.push(Link { address, site });
+
+            let is_exact = arrival == Arrival::Interrupted;
+            arrival = match &self.sites.get(site).step {
+                Step::Outermost => return Ok(()),
+                Step::Stop(stop) => return Err(*stop),
+                Step::Signal => {
+                    machine.return_from_signal(|pc| self.space.find(pc).is_some())?;
+                    Arrival::Interrupted
+                }
+                Step::Caller(rule) if rule.origin == Origin::DwarfSignal => {
+                    machine.apply(rule, false)?;
+                    Arrival::Interrupted
+                }
+                Step::Caller(rule) => {
+                    is_inferred |= rule.origin == Origin::Inferred;
+                    let below = machine.sp()?;
+                    let applied = machine.apply(rule, is_exact).and_then(|()| machine.sp());
+                    match (applied, rule.origin) {
+                        // Only an interrupted function can be without a frame of its own.
+                        (Ok(sp), _) if sp > below || (sp == below && is_exact) => Arrival::Return,
+                        (Ok(_) | Err(Stop::OtherStack), Origin::Inferred) => {
+                            return Err(Stop::NoUnwindTable);
+                        }
+                        (Ok(_), _) => return Err(Stop::BadUnwindTable),
+                        (Err(stop), _) => return Err(stop),
+                    }
+                }
+            };
+
+            address = machine.pc()? & unsigned;
+            if !mapping.contains(address) {
+                let is_last_inferred = self.sites.get(site).step.is_inferred();
+                mapping = match self.space.find(address) {
+                    Some(next) => next,
+                    None if is_last_inferred => return Err(Stop::NoUnwindTable),
+                    // Some start-up code ends the stack with a return address of 0.
+                    None if address == 0 && arrival == Arrival::Return && !is_inferred => {
+                        return Ok(());
+                    }
+                    None => return Err(Stop::Unmapped),
+                };
+                if arrival == Arrival::Return && self.is_kernel_supplied(&mapping) {
+                    arrival = Arrival::Sigreturn;
+                }
+            }
+        }
+        Err(Stop::TooDeep)
+    }
+
+    /// The kernel's code in a task calls nothing outside, so only a signal handler returns into it.
+    fn is_kernel_supplied(&self, mapping: &Mapping) -> bool {
+        matches!(self.sites.modules.get(mapping.module).backing, Backing::Vdso | Backing::Sigpage)
+    }
+}
