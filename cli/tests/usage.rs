@@ -98,7 +98,7 @@ fn a_program_that_cannot_run_is_refused_before_anything_is_built() {
 #[test]
 fn bad_options_are_refused() {
     let place = Place::new();
-    place.run("run mips --smp 2").is(2, "at most 1");
+    place.run("run mips64el --smp 2").is(2, "at most 1");
     place.run("run mips --timeout 0").is(2, "above 0");
     place.run("run mips --copy absent").is(2, "cannot copy absent");
     place.run("run mips --image absent").is(2, "--image must name");
