@@ -4,7 +4,7 @@ fn main() {
     for embedded in ["../uapi/src", "../core/src", "../arch/src", "../arch/glue"] {
         println!("cargo::rerun-if-changed={embedded}");
     }
-    for embedded in ["configs", "kbuild", "leaf/src", "patches"] {
+    for embedded in ["configs", "kbuild", "leaf/src", "patches", "released"] {
         println!("cargo::rerun-if-changed={embedded}");
     }
 }

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use perf_regs_harness::{Choice, Guest, Job, Lab};
 use perf_regs_kernel_build::config::{Config, Flavor};
-use perf_regs_kernel_build::{Backend, Target, files};
+use perf_regs_kernel_build::{Backend, Release, Target, files};
 
 /// Parses a target's name for clap.
 pub fn target(name: &str) -> Result<&'static Target, String> {
@@ -70,7 +70,11 @@ pub struct KernelOptions {
     /// Use a kernel that is already built
     #[arg(long, value_name = "FILE", conflicts_with_all = ["backend", "config", "flavor"])]
     image: Option<PathBuf>,
-    /// Build from this Linux 6.12 or 6.1, which is only read [default: Debian's linux-source-6.12]
+    /// Build this Linux, fetched from Debian's mirror: a series, or a sublevel such as 6.12.95
+    /// [default: 6.12, from the installed linux-source-6.12]
+    #[arg(long, value_name = "VERSION", conflicts_with = "kernel_src")]
+    kernel_version: Option<Release>,
+    /// Build from this Linux source, which is only read
     #[arg(long, value_name = "DIR|TARBALL")]
     kernel_src: Option<PathBuf>,
     /// Add the options in this file to the config; repeatable
@@ -90,6 +94,7 @@ impl KernelOptions {
             ("--backend", name(self.backend.and_then(|it| it.to_possible_value()))),
             ("--flavor", name(self.flavor.and_then(|it| it.to_possible_value()))),
             ("--image", self.image.as_ref().map(path)),
+            ("--kernel-version", self.kernel_version.map(|it| it.to_string())),
             ("--kernel-src", self.kernel_src.as_ref().map(path)),
         ];
         let all =
@@ -111,12 +116,16 @@ impl KernelOptions {
             FlavorName::Hardened => Flavor::Hardened,
             FlavorName::Debug => Flavor::Debug,
         });
-        Lab::open(Choice {
+        let lab = Lab::open(Choice {
             backend,
             image: self.image.clone(),
             source: self.kernel_src.clone(),
             fragment,
             flavor,
+        })?;
+        Ok(match self.kernel_version {
+            Some(release) => lab.with_release(release),
+            None => lab,
         })
     }
 }

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use perf_regs_kernel_build::Cache;
 use perf_regs_kernel_build::user_tree::{Action, Plan};
+use perf_regs_kernel_build::{Cache, Overlay};
 
 /// Put the backends into your own kernel tree: all of them, or nothing
 ///
 /// Afterwards your ordinary make builds them if CONFIG_PERF_REGS_RUST is set, with no network.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The top folder of a Linux 6.12 or 6.1
+    /// The top folder of a Linux 6.1, 6.12 or later
     kernel_dir: PathBuf,
     /// List the changes without making them
     #[arg(long)]
@@ -40,11 +40,19 @@ impl Args {
             (false, false, true) => "Reverted.",
             (false, false, false) => "Patched. Set CONFIG_PERF_REGS_RUST=y and run make as usual.",
         };
+        let left_out = plan.left_out().to_vec();
         if !self.dry_run {
             plan.apply()?;
         }
         stdout().write_all(listing.as_bytes())?;
+        left_out.iter().for_each(|part| eprintln!("{part}"));
         eprintln!("{remark}");
+        if self.revert && !self.dry_run && self.kernel_dir.join(Overlay::HOME).exists() {
+            eprintln!(
+                "{} still has files that are not on record, such as a build's.",
+                Overlay::HOME
+            );
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,38 +1,66 @@
-//! `patch`, on the files of each supported kernel that it touches.
+//! `patch`, on the files of real kernels that it reads and changes.
 
 mod support;
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::Path;
+use std::process::Command;
 
 use perf_regs_kernel_build::files::{self, Files};
-use perf_regs_kernel_build::{Cache, Overlay, Source, Version};
-use support::perf_regs;
+use perf_regs_kernel_build::user_tree::Plan;
+use perf_regs_kernel_build::{Cache, Overlay, Release, Source, Version, archive};
+use support::{perf_regs, run, shell};
 use tempfile::TempDir;
 
 const CORE: &str = "kernel/events/core.c";
+const PATCH: &[&str] = &["patch", "."];
+const REVERT: &[&str] = &["patch", ".", "--revert"];
 
-/// As much of a kernel tree as the patches name.
-fn tree(version: &Version) -> TempDir {
-    let (cache, folder) = (Cache::open().unwrap(), tempfile::tempdir().unwrap());
-    let source = Source::debian(&cache, version).unwrap();
-    let patches = Overlay::backend(&cache, version).unwrap().patches;
-    let text =
-        String::from_utf8(patches.0.into_values().flat_map(|patch| patch.into_owned()).collect())
-            .unwrap();
-    for name in
-        text.lines().filter_map(|line| line.strip_prefix("+++ b/")).chain(["Makefile", "Kbuild"])
-    {
-        files::replace(&folder.path().join(name), &fs::read(source.root.join(name)).unwrap())
-            .unwrap();
+/// The series whose source is installed. The others are downloads, for `make test-all`.
+const INSTALLED: &[Version] = Version::ALL.split_at(2).0;
+
+fn kernel_build() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../kernel-build"))
+}
+
+fn debian(version: &Version) -> TempDir {
+    tree(&Source::debian(&Cache::open().unwrap(), version).unwrap())
+}
+
+/// As much of a kernel tree as the series file and the patches name.
+fn tree(source: &Source) -> TempDir {
+    let (folder, mut ours) = (tempfile::tempdir().unwrap(), Files::default());
+    for name in ["patches", "released"] {
+        ours.add_folder("", &kernel_build().join(name)).unwrap();
+    }
+    let text: String = ours.0.values().map(|text| String::from_utf8_lossy(text)).collect();
+    let paths = text.split_whitespace().map(|word| word.trim_start_matches("b/"));
+    let paths = paths.filter(|path| path.contains('/') && path.starts_with(char::is_alphabetic));
+    for name in paths.chain(["Makefile", "Kbuild", ".gitignore"]) {
+        if let Ok(content) = fs::read(source.root.join(name)) {
+            files::replace(&folder.path().join(name), &content).unwrap();
+        }
     }
     folder
 }
 
-fn content(tree: &Path) -> String {
-    let mut files = Files::default();
-    files.add_folder("", tree).unwrap();
-    files.key().finish()
+/// Every name under `tree`, with its mode, its owner and a hash of its content.
+fn state(tree: &Path) -> Vec<String> {
+    let list = "find . -name .git -prune -o -printf '%p %m %U:%G\\n' -type f -exec md5sum {} +";
+    let mut lines: Vec<_> =
+        run(&mut shell(tree, list)).is(0, CORE).stdout.lines().map(str::to_owned).collect();
+    lines.sort();
+    lines
+}
+
+#[track_caller]
+fn assert_state(tree: &Path, wanted: &[String], when: &str) {
+    let found = state(tree);
+    let only =
+        |a: &[String], b: &[String]| a.iter().filter(|it| !b.contains(it)).cloned().collect();
+    let (extra, missing): (Vec<_>, Vec<_>) = (only(&found, wanted), only(wanted, &found));
+    assert!(found == wanted, "{when}: the tree has {extra:#?} in place of {missing:#?}");
 }
 
 fn edit(file: &Path, from: &str, to: &str) {
@@ -41,58 +69,244 @@ fn edit(file: &Path, from: &str, to: &str) {
     fs::write(file, text.replace(from, to)).unwrap();
 }
 
+/// Gives `tree` the patches of release 0.1.0, with their record, a file that has changed since, and
+/// one that is gone.
+fn patch_as_released(tree: &Path, version: &Version) {
+    let mut overlay = Overlay::default();
+    for part in ["common", version.name] {
+        let diff = fs::read(kernel_build().join(format!("released/0.1.0-{part}.diff"))).unwrap();
+        overlay.patches.add(format!("{part}.patch"), diff);
+    }
+    for name in ["Kconfig", "gone/old.rs"] {
+        overlay.files.add(Path::new(Overlay::HOME).join(name), b"old\n".as_slice());
+    }
+    Plan::new(tree, &overlay).unwrap().apply().unwrap();
+}
+
+/// From whatever `upset` makes of a stock tree, either command must give its exact result.
+fn check_both_ways_out(tree: &Path, cases: &[&str], upset: impl Fn(&str)) {
+    let stock = state(tree);
+    perf_regs(tree, PATCH).is(0, "Patched");
+    let patched = state(tree);
+    perf_regs(tree, REVERT).is(0, "Reverted");
+    for case in cases {
+        upset(case);
+        perf_regs(tree, PATCH).is(0, "atched");
+        assert_state(tree, &patched, &format!("patch after {case}"));
+        perf_regs(tree, REVERT).is(0, "Reverted");
+        upset(case);
+        perf_regs(tree, REVERT).is(0, "");
+        assert_state(tree, &stock, &format!("revert after {case}"));
+    }
+}
+
+fn check_round_trip(tree: &Path) -> String {
+    let before = state(tree);
+    perf_regs(tree, ["patch", ".", "--dry-run"]).is(0, &format!("modify {CORE}"));
+    assert_state(tree, &before, "a dry run");
+
+    let said = perf_regs(tree, PATCH).is(0, "Patched").stderr.clone();
+    let after = state(tree);
+    assert_ne!(after, before);
+    assert_eq!(perf_regs(tree, PATCH).is(0, "already patched").stdout, "");
+    assert_state(tree, &after, "a second run");
+
+    perf_regs(tree, REVERT).is(0, "Reverted");
+    assert_state(tree, &before, "revert");
+    perf_regs(tree, REVERT).is(0, "not patched");
+
+    perf_regs(tree, PATCH).is(0, "Patched");
+    run(&mut shell(tree, "rm -r kernel/events/perf_regs include/linux/perf_regs_rust*")).is(0, "");
+    perf_regs(tree, REVERT).is(0, "Reverted");
+    assert_state(tree, &before, "revert without the record");
+    said
+}
+
 #[test]
 #[ignore = "needs the kernels' source: make test runs it"]
 fn patching_is_repeatable_and_reverts_exactly() {
-    for version in Version::ALL {
-        let tree = tree(version);
-        let (tree, before) = (tree.path(), content(tree.path()));
-        perf_regs(tree, ["patch", ".", "--dry-run"]).is(0, &format!("modify {CORE}"));
-        assert_eq!(content(tree), before);
+    for version in INSTALLED {
+        let said = check_round_trip(debian(version).path());
+        assert_eq!(said.contains("Left out branch stacks"), version.name == "6.1", "{said}");
+    }
+}
 
-        perf_regs(tree, ["patch", "."]).is(0, "Patched");
-        let after = content(tree);
-        assert_ne!(after, before);
-        assert_eq!(perf_regs(tree, ["patch", "."]).is(0, "already patched").stdout, "");
-        assert_eq!(content(tree), after);
+#[test]
+#[ignore = "downloads kernels: make test-all runs it"]
+fn extended_newer_series_and_other_sublevels_get_every_part() {
+    let cache = Cache::open().unwrap();
+    let mut releases = archive::oldest_and_newest(&cache, &Version::ALL[0]).unwrap().to_vec();
+    releases.extend(Version::ALL[INSTALLED.len()..].iter().map(Release::from));
+    for release in releases {
+        match Source::release(&cache, release) {
+            Err(gone) if gone.is::<archive::NotInArchive>() => gone_from_mirror(&gone),
+            source => {
+                let said = check_round_trip(tree(&source.unwrap()).path());
+                assert!(!said.contains("Left out") && !said.contains("Warning"), "{said}");
+            }
+        }
+    }
+}
 
-        perf_regs(tree, ["patch", ".", "--revert"]).is(0, "Reverted");
-        assert_eq!(content(tree), before);
-        assert!(!tree.join(Overlay::HOME).exists());
-        perf_regs(tree, ["patch", ".", "--revert"]).is(0, "not patched");
+/// The test runner hides `println!`, and `tools/check.sh` adds this line to its totals.
+fn gone_from_mirror(reason: &anyhow::Error) {
+    use std::io::Write;
+    let lines = format!("\nskipped: {reason}\n0 passed, 0 failed, 1 skipped\n");
+    std::io::stderr().write_all(lines.as_bytes()).unwrap();
+}
+
+#[test]
+#[ignore = "needs the kernel's source: make test runs it"]
+fn whatever_git_leaves_can_be_patched_and_reverted() {
+    let folder = debian(&Version::ALL[0]);
+    let tree = folder.path();
+    let git = |script: &str| {
+        let mut git = shell(
+            tree,
+            &format!("git() {{ command git -c user.name=a -c user.email=a@b \"$@\"; }}; {script}"),
+        );
+        run(&mut git).is(0, "");
+    };
+    // Debian's source ignores everything at the top, for the sake of its packaging.
+    git("sed -i '/^\\/\\*$/d' .gitignore; git init -q; git add -f .; git commit -qm stock");
+    let cases = [
+        "git stash",
+        "git stash -u",
+        "git clean -fdx",
+        "git clean -fd",
+        "git clean -fdX",
+        "git checkout kernel/events/core.c",
+        "git checkout init arch/mips; git clean -fdx",
+    ];
+    check_both_ways_out(tree, &cases, |case| {
+        perf_regs(tree, PATCH).is(0, "Patched");
+        git(case);
+    });
+    check_both_ways_out(tree, &cases[2..4], |case| {
+        patch_as_released(tree, &Version::ALL[0]);
+        git(case);
+    });
+}
+
+#[test]
+#[ignore = "needs the kernels' source: make test runs it"]
+fn a_tree_of_the_first_release_is_upgraded_and_reverted() {
+    for version in INSTALLED {
+        let tree = debian(version);
+        let cases = ["true", "rm -r kernel/events/perf_regs"];
+        check_both_ways_out(tree.path(), &cases, |case| {
+            patch_as_released(tree.path(), version);
+            run(&mut shell(tree.path(), case)).is(0, "");
+        });
     }
 }
 
 #[test]
 #[ignore = "needs the kernel's source: make test runs it"]
-fn a_conflict_changes_nothing() {
-    let tree = tree(&Version::ALL[0]);
-    edit(&tree.path().join(CORE), "has_extended_regs(event)) {", "mine(event)) {");
-    let before = content(tree.path());
-    perf_regs(tree.path(), ["patch", "."])
-        .is(2, "serve-vg-on-software-events.patch conflicts")
-        .is(2, CORE);
-    assert_eq!(content(tree.path()), before);
+fn a_killed_run_can_be_finished_or_reverted() {
+    let folder = debian(&Version::ALL[0]);
+    let tree = folder.path();
+    // What is under way, the system call that is fatal, and the file that it is made on.
+    let cases = [
+        "patch chown kernel/events/perf_regs/files.perf-regs-draft",
+        "patch rename init/Kconfig.perf-regs-draft",
+        "upgrade chown include/linux/sched.h.perf-regs-draft",
+        "upgrade rename include/linux/sched.h.perf-regs-draft",
+        "upgrade rename kernel/events/perf_regs/Kconfig.perf-regs-draft",
+        "revert rename init/Kconfig.perf-regs-draft",
+        "revert unlink kernel/events/perf_regs/uapi/lib.rs",
+    ];
+    check_both_ways_out(tree, &cases, |case| {
+        let [what, call, file] = case.split(' ').collect::<Vec<_>>().try_into().unwrap();
+        match what {
+            "upgrade" => patch_as_released(tree, &Version::ALL[0]),
+            "revert" => drop(perf_regs(tree, PATCH).is(0, "Patched")),
+            _ => {}
+        }
+        let mut strace = Command::new("strace");
+        strace.args(["-e", &format!("inject=/{call}:signal=INT"), "-P"]).arg(tree.join(file));
+        strace.arg(env!("CARGO_BIN_EXE_perf-regs")).arg("patch").arg(tree);
+        strace.args((what == "revert").then_some("--revert"));
+        let log = String::from_utf8(strace.output().unwrap().stderr).unwrap();
+        assert!(log.contains("+++ killed by SIGINT"), "{case} ran to its end");
+    });
+}
+
+#[test]
+#[ignore = "needs the kernel's source: make test runs it"]
+fn files_keep_their_owner_and_mode() {
+    let folder = debian(&Version::ALL[0]);
+    let (tree, core) = (folder.path(), folder.path().join(CORE));
+    // Only root can give files away. For anybody else this checks the mode.
+    for path in [CORE, "kernel/events"] {
+        chown(tree.join(path), Some(1234), Some(5678)).ok();
+    }
+    fs::set_permissions(&core, fs::Permissions::from_mode(0o676)).unwrap();
+    let facts = |path: &Path| fs::metadata(path).map(|it| (it.uid(), it.gid(), it.mode())).unwrap();
+    let before = facts(&core);
+
+    perf_regs(tree, PATCH).is(0, "Patched");
+    assert_eq!(facts(&core), before);
+    let (user, group, _) = facts(&tree.join(Overlay::HOME).join("arch/lib.rs"));
+    assert_eq!((user, group), (before.0, before.1));
+    perf_regs(tree, REVERT).is(0, "Reverted");
+    assert_eq!(facts(&core), before);
+}
+
+#[test]
+#[ignore = "needs the kernel's source: make test runs it"]
+fn a_conflict_or_a_changed_interface_changes_nothing() {
+    for (file, from, to, message) in [
+        (CORE, "PERF_PMU_CAP_EXTENDED_REGS) &&", "MINE) &&", "software-events.patch conflicts"),
+        ("include/linux/perf_regs.h", "(u64 mask)", "(u64 mask, bool simd)", "would not build"),
+    ] {
+        let tree = debian(&Version::ALL[0]);
+        edit(&tree.path().join(file), from, to);
+        let before = state(tree.path());
+        perf_regs(tree.path(), PATCH).is(2, message).is(2, file);
+        assert_state(tree.path(), &before, message);
+    }
+}
+
+#[test]
+#[ignore = "needs the kernel's source: make test runs it"]
+fn a_newer_kernel_is_tried_and_keeps_a_fix_that_it_has_gained() {
+    let folder = debian(&Version::ALL[0]);
+    let tree = folder.path();
+    edit(&tree.join("Makefile"), "\nVERSION = 6", "\nVERSION = 9");
+    edit(&tree.join("arch/mips/kernel/proc.c"), "watch_reg_count; i++", "watch_reg_use_cnt; i++");
+    let before = state(tree);
+    perf_regs(tree, REVERT).is(0, "not patched");
+    perf_regs(tree, PATCH).is(0, "Linux 9.12 has not been tested").is(0, "Patched");
+    perf_regs(tree, REVERT).is(0, "Reverted");
+    assert_state(tree, &before, "revert");
 }
 
 #[test]
 #[ignore = "needs the kernel's source: make test runs it"]
 fn the_users_own_edits_survive() {
-    let tree = tree(&Version::ALL[0]);
+    let tree = debian(&Version::ALL[0]);
     let (tree, core, ours) =
-        (tree.path(), tree.path().join(CORE), tree.path().join(Overlay::HOME).join("arch/mips.rs"));
+        (tree.path(), tree.path().join(CORE), tree.path().join(Overlay::HOME).join("arch/lib.rs"));
     let original = fs::read_to_string(&core).unwrap();
-    perf_regs(tree, ["patch", "."]).is(0, "Patched");
+    perf_regs(tree, PATCH).is(0, "Patched");
     edit(&core, "Performance events core code", "Mine");
-    edit(&ours, "EXCEPTION_SYSCALL", "MINE");
+    let is_refused = |message| {
+        let before = state(tree);
+        for arguments in [PATCH, REVERT] {
+            perf_regs(tree, arguments).is(2, message);
+            assert_state(tree, &before, message);
+        }
+    };
 
-    let before = content(tree);
-    for arguments in [&["patch", "."][..], &["patch", ".", "--revert"]] {
-        perf_regs(tree, arguments).is(2, "mips.rs has been edited");
-        assert_eq!(content(tree), before);
-    }
+    edit(&ours, "no_std", "mine");
+    is_refused("lib.rs has been edited");
     fs::remove_file(ours).unwrap();
-    perf_regs(tree, ["patch", ".", "--revert"]).is(0, "Reverted");
+    edit(&core, "perf_regs_output(handle", "perf_regs_output(mine");
+    is_refused("core.c: undo your edits at and beside the lines with");
+    edit(&core, "perf_regs_output(mine", "perf_regs_output(handle");
+
+    perf_regs(tree, REVERT).is(0, "Reverted");
     assert!(
         fs::read_to_string(core).unwrap()
             == original.replace("Performance events core code", "Mine")

@@ -11,6 +11,10 @@ use crate::{Target, Version};
 
 static FRAGMENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs");
 
+/// Options of our fragments that newer kernels call otherwise: the file that defines the old name,
+/// that name, and the new one.
+const RENAMED: [(&str, &str, &str); 1] = [("fs/proc/Kconfig", "PROC_SYSCTL", "SYSCTL")];
+
 /// A whole distribution config is a quarter of this.
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -38,12 +42,20 @@ impl Flavor {
 pub struct Config(Vec<(String, String)>);
 
 impl Config {
-    /// Our options for a target. `NAME.config` may have a companion `NAME-VERSION.config`.
+    /// Our options for a target. `NAME.config` may have companions: `NAME-VERSION.config` for that
+    /// series alone, and `NAME-since-VERSION.config` for it and all later ones.
     pub(crate) fn of(target: &Target, version: &Version, flavor: Option<Flavor>) -> Result<Self> {
+        let reached = Version::ALL.iter().filter(|known| version.is_since(known.name));
+        let ranges = reached.map(|known| format!("-since-{}", known.name));
+        let suffixes: Vec<_> = [String::new()]
+            .into_iter()
+            .chain(ranges)
+            .chain([format!("-{}", version.name)])
+            .collect();
         let mut config = Self::default();
         for folder in [""].into_iter().chain(flavor.map(Flavor::name)) {
             for name in ["common"].iter().chain(target.kbuild.fragments) {
-                for file in [format!("{name}.config"), format!("{name}-{}.config", version.name)] {
+                for file in suffixes.iter().map(|suffix| format!("{name}{suffix}.config")) {
                     if let Some(file) = FRAGMENTS.get_file(Path::new(folder).join(file)) {
                         config.extend(&Self::parse(&String::from_utf8_lossy(file.contents()))?);
                     }
@@ -51,6 +63,17 @@ impl Config {
             }
         }
         Ok(config)
+    }
+
+    /// These options under the names that the kernel at `root` has for them.
+    pub(crate) fn renamed_for(mut self, root: &Path) -> Self {
+        for (kconfig, old, new) in RENAMED {
+            let kconfig = std::fs::read_to_string(root.join(kconfig)).unwrap_or_default();
+            if !kconfig.lines().any(|line| line == format!("config {old}")) {
+                self.0.iter_mut().filter(|(name, _)| name == old).for_each(|it| it.0 = new.into());
+            }
+        }
+        self
     }
 
     /// Reads a fragment or a whole `.config`.

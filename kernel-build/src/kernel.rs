@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 
+use crate::cache::Key;
 use crate::config::{Config, Flavor};
 use crate::make::Kbuild;
 use crate::process::{command, output};
@@ -13,6 +14,9 @@ use crate::{Cache, Overlay, Source, Target, files, mirror, tools};
 
 /// In an output folder, names what its `.config` was made from.
 const CONFIGURED: &str = ".configured";
+
+/// What a debugger needs, which is kept beside the image.
+const SYMBOL_FILES: [&str; 2] = ["System.map", "vmlinux"];
 
 /// Whose `perf_reg_*` functions a kernel has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +92,8 @@ impl Kernel<'_> {
 
         let is_built =
             |path: &Path| self.backend == Backend::Rust || !path.starts_with(Overlay::HOME);
-        let key = self.key(&overlay, is_built)?;
+        let key = Key::default().with(self.key(&overlay, is_built)?);
+        let key = key.with(SYMBOL_FILES.join(" ")).finish();
         let name = format!("kernel-{}-{}-{key}", self.target.name, self.backend.name());
         let entry = cache.entry(&name, |entry| {
             let kbuild = self.prepare(cache, &overlay)?;
@@ -100,7 +105,9 @@ impl Kernel<'_> {
             {
                 fs::copy(kbuild.output().join(from), entry.join(to))?;
             }
-            fs::copy(kbuild.output().join("System.map"), entry.join("System.map"))?;
+            for name in SYMBOL_FILES {
+                fs::copy(kbuild.output().join(name), entry.join(name))?;
+            }
             Ok(())
         })?;
         Ok(Image { path: entry.join(goal) })
@@ -149,7 +156,7 @@ impl Kernel<'_> {
     }
 
     fn overlay(&self, cache: &Cache) -> Result<Overlay> {
-        let mut overlay = Overlay::backend(cache, self.source.version)?;
+        let mut overlay = Overlay::for_tree(cache, &self.source.root)?;
         if let Some(tests) = self.tests.clone() {
             overlay.files.0.extend(tests.overlay.files.0);
             overlay.patches.0.extend(tests.overlay.patches.0);
@@ -167,7 +174,8 @@ impl Kernel<'_> {
             extra.get("PERF_REGS_RUST") == wanted,
             "the fragment's CONFIG_PERF_REGS_RUST contradicts the backend: choose it with --backend"
         );
-        Ok((Config::of(self.target, self.source.version, self.flavor)?, extra))
+        let ours = Config::of(self.target, self.source.version, self.flavor)?;
+        Ok((ours.renamed_for(&self.source.root), extra))
     }
 
     /// Names the source, patches, options and compilers, and the overlay's files that `matter`.
@@ -212,7 +220,7 @@ impl Kernel<'_> {
     }
 }
 
-/// The one object in `nm`'s listing that defines all four entry points, if it is `backend`'s.
+/// The one object in `nm`'s listing that defines the four entry points, if it is `backend`'s.
 fn definer(listing: &str, backend: Backend) -> Result<&str> {
     let wanted = match backend {
         Backend::Rust => "perf_regs/rust.o",
@@ -221,6 +229,10 @@ fn definer(listing: &str, backend: Backend) -> Result<&str> {
     let mut found = "";
     for symbol in ["perf_reg_value", "perf_reg_validate", "perf_reg_abi", "perf_get_regs_user"] {
         let line = listing.lines().find(|line| line.ends_with(&format!(" T {symbol}")));
+        // Where the perf core has a weak default for this one, most stock backends leave it out.
+        if backend == Backend::Stock && symbol == "perf_get_regs_user" && line.is_none() {
+            continue;
+        }
         found = line.and_then(|line| line.split(':').next()).unwrap_or("nowhere");
         ensure!(
             found.ends_with(wanted),
@@ -261,7 +273,9 @@ mod tests {
         assert_eq!(definer(&listing.concat(), Backend::Stock).unwrap(), stock);
         let error = definer(&listing.concat(), Backend::Rust).unwrap_err().to_string();
         assert!(error.ends_with(&format!("perf_reg_value from {stock}")), "{error}");
-        let error = definer(&listing[..3].concat(), Backend::Stock).unwrap_err().to_string();
+        assert_eq!(definer(&listing[..3].concat(), Backend::Stock).unwrap(), stock);
+        let ours = listing[..3].concat().replace(stock, "kernel/events/perf_regs/rust.o");
+        let error = definer(&ours, Backend::Rust).unwrap_err().to_string();
         assert!(error.ends_with("perf_get_regs_user from nowhere"), "{error}");
     }
 }

@@ -5,28 +5,34 @@
 
 #![forbid(unsafe_code)]
 
+pub mod archive;
 pub mod cache;
 pub mod config;
 pub mod files;
+mod hunk;
 mod kernel;
 mod make;
 mod mirror;
 mod overlay;
 mod perf;
 pub mod process;
+mod record;
 pub mod rust;
+mod series;
 mod source;
 pub mod target;
 pub mod tools;
 pub mod user_tree;
+mod version;
 
 pub use cache::Cache;
 pub use kernel::{Backend, Image, Kernel, Tests};
 pub use overlay::Overlay;
 pub use perf::Perf;
 pub use process::BuildFailed;
-pub use source::{Source, Version};
+pub use source::Source;
 pub use target::Target;
+pub use version::{Release, Version};
 
 /// The candidate that is spelt most like `word`.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

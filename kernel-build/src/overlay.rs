@@ -2,20 +2,19 @@
 //!
 //! The cache's trees and a user's own get it the same way, through [`Overlay::changes`].
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use include_dir::{Dir, include_dir};
-use sha2::{Digest, Sha256};
 
 use crate::files::Files;
+use crate::hunk::Hunk;
 use crate::process::{command, output};
-use crate::{Cache, Version, rust};
+use crate::record::{self, Installed};
+use crate::{Cache, Source, Version, rust, series};
 
-static PATCHES: Dir = include_dir!("$CARGO_MANIFEST_DIR/patches");
 static SOURCES: [(&str, Dir); 6] = [
     ("", include_dir!("$CARGO_MANIFEST_DIR/kbuild")),
     ("", include_dir!("$CARGO_MANIFEST_DIR/../arch/glue")),
@@ -24,11 +23,6 @@ static SOURCES: [(&str, Dir); 6] = [
     ("arch", include_dir!("$CARGO_MANIFEST_DIR/../arch/src")),
     ("leaf", include_dir!("$CARGO_MANIFEST_DIR/leaf/src")),
 ];
-
-/// In [`Overlay::HOME`], the record of what a tree was given: the patches as they were applied, and
-/// the added files as `sha256sum` lists them. Any later release reverts a tree from these alone.
-const APPLIED: &str = "patches";
-const MANIFEST: &str = "files";
 
 /// New content for each path that changes; `None` removes the file.
 pub(crate) type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
@@ -46,32 +40,40 @@ impl Overlay {
     /// Our folder in a kernel tree.
     pub const HOME: &str = "kernel/events/perf_regs";
 
-    /// The backends, for a kernel of `version`.
+    /// The backends, for Debian's source of `version`.
     pub fn backend(cache: &Cache, version: &Version) -> Result<Self> {
-        let mut overlay = Self::default();
-        for (to, folder) in &SOURCES {
-            overlay.files.add_embedded(Path::new(Self::HOME).join(to), folder);
-        }
-        // A kernel makes its own bindings. Headers that patched files include go where they look.
-        let bindings = Path::new(Self::HOME).join("arch/bindings");
-        overlay.files.0.retain(|path, _| !path.starts_with(&bindings) || path.ends_with("mod.rs"));
-        let public = |path: &PathBuf, _: &mut _| path.to_string_lossy().contains("/perf_regs_rust");
-        for (path, header) in overlay.files.0.extract_if(.., public).collect::<Vec<_>>() {
-            overlay
-                .files
-                .add(Path::new("include/linux").join(path.strip_prefix(Self::HOME)?), header);
-        }
+        Self::for_tree(cache, &Source::debian(cache, version)?.root)
+    }
+
+    /// The backends, for the kernel tree at `root`.
+    pub fn for_tree(cache: &Cache, root: &Path) -> Result<Self> {
+        let mut overlay = Self { files: Self::sources(), patches: series::select(root)?.patches };
         overlay.add_crate(cache, "static_assertions")?;
-        overlay.add_patches(&PATCHES, version);
         Ok(overlay)
     }
 
+    /// The files of our own that every tree gets.
+    pub(crate) fn sources() -> Files {
+        let mut files = Files::default();
+        for (to, folder) in &SOURCES {
+            files.add_embedded(Path::new(Self::HOME).join(to), folder);
+        }
+        // A kernel makes its own bindings. Headers that patched files include go where they look.
+        let bindings = Path::new(Self::HOME).join("arch/bindings");
+        files.0.retain(|path, _| !path.starts_with(&bindings) || path.ends_with("mod.rs"));
+        let public = |path: &PathBuf, _: &mut _| path.to_string_lossy().contains("/perf_regs_rust");
+        for (path, header) in files.0.extract_if(.., public).collect::<Vec<_>>() {
+            files
+                .add(Path::new("include/linux").join(path.file_name().unwrap_or_default()), header);
+        }
+        files
+    }
+
     /// Only the patches to the `perf` tool.
-    pub(crate) fn perf_tool(version: &Version) -> Self {
-        let mut overlay = Self::default();
-        overlay.add_patches(&PATCHES, version);
-        overlay.patches.0.retain(|_, patch| touched(patch).all(|path| path.starts_with("tools")));
-        overlay
+    pub(crate) fn perf_tool(root: &Path) -> Result<Self> {
+        let mut patches = series::select(root)?.patches;
+        patches.0.retain(|_, it| Hunk::all_of(it).iter().all(|it| it.file.starts_with("tools")));
+        Ok(Self { files: Files::default(), patches })
     }
 
     /// Adds the patches at the top of `folder`, and those in its subfolder for `version`.
@@ -92,116 +94,83 @@ impl Overlay {
 
     /// What would give the tree at `root` this overlay, in place of any that it has. It only reads.
     pub(crate) fn changes(&self, root: &Path) -> Result<Changes> {
-        let old = Installed::read(root)?;
-        let mut changes: Changes = old.files.iter().map(|path| (path.clone(), None)).collect();
+        self.changes_from(root, Installed::read(root)?)
+    }
 
-        let stage = tempfile::tempdir()?;
-        let patches = old.patches.0.values().chain(self.patches.0.values());
-        let patched: BTreeSet<_> = patches.flat_map(|patch| touched(patch)).collect();
-        for path in &patched {
-            let content = fs::read(root.join(inside(path)?))
-                .context("the tree lacks a file that we patch")?;
-            crate::files::replace(&stage.path().join(path), &content)?;
-        }
-        for (name, patch) in old.patches.0.iter().rev() {
-            apply(stage.path(), patch, "--reverse").with_context(|| {
-                format!(
-                    "cannot take {} out again: undo your edits to the lines it changed",
-                    name.display()
-                )
-            })?;
-        }
-        for (name, patch) in &self.patches.0 {
-            apply(stage.path(), patch, "--forward").with_context(|| {
-                format!("{} conflicts with the tree: restore the lines it changes", name.display())
-            })?;
-        }
-        for path in patched {
-            changes.insert(path.clone(), Some(fs::read(stage.path().join(path))?));
-        }
+    /// The same, for a tree that is known to have `old`.
+    pub(crate) fn changes_from(&self, root: &Path, old: Installed) -> Result<Changes> {
+        let Installed { files: old_files, unpatched: mut kernel_files } = old;
+        let applied = self.patch(root, &mut kernel_files)?;
+        let mut changes: Changes = old_files.iter().map(|path| (path.clone(), None)).collect();
+        changes.extend(kernel_files.into_iter().map(|(path, content)| (path, Some(content))));
 
-        for (path, content) in self.with_record().0 {
-            let taken = root.join(&path).exists() && !old.files.contains(&path);
-            ensure!(!taken, "{} is in the way: move it", path.display());
+        for (path, content) in self.files_with_record(applied).0 {
+            let is_free = old_files.contains(&path)
+                || !root.join(&path).exists()
+                || fs::read(root.join(&path))? == *content;
+            ensure!(is_free, "{} is in the way: move it", path.display());
             changes.insert(path, Some(content.into_owned()));
         }
         changes.retain(|path, new| fs::read(root.join(path)).ok() != *new);
         Ok(changes)
     }
 
-    /// Our files, and the record of them and of the patches.
-    fn with_record(&self) -> Files {
-        let mut files = self.files.clone();
+    /// Patches `files`, adding from `root` any that it lacks. Gives the patches that were needed.
+    fn patch(&self, root: &Path, files: &mut BTreeMap<PathBuf, Vec<u8>>) -> Result<Files> {
+        let mut applied = Files::default();
         for (name, patch) in &self.patches.0 {
-            files.add(Path::new(Self::HOME).join(APPLIED).join(name), patch.clone());
+            let hunks = Hunk::all_of(patch);
+            for Hunk { file, .. } in &hunks {
+                if !files.contains_key(file) {
+                    let content = fs::read(root.join(file));
+                    files.insert(
+                        file.clone(),
+                        content.context("the tree lacks a file that we patch")?,
+                    );
+                }
+            }
+            // The kernel may have gained one of our fixes, which is then not ours to revert.
+            if hunks.iter().all(|hunk| hunk.is_in(&files[&hunk.file])) {
+                continue;
+            }
+            let stage = tempfile::tempdir()?;
+            for Hunk { file, .. } in &hunks {
+                crate::files::replace(&stage.path().join(file), &files[file])?;
+            }
+            apply(stage.path(), patch).with_context(|| {
+                format!(
+                    "{} conflicts with the tree: restore the lines it changes, or use a tested version",
+                    name.display()
+                )
+            })?;
+            for Hunk { file, .. } in hunks {
+                let patched = fs::read(stage.path().join(&file))?;
+                files.insert(file, patched);
+            }
+            applied.add(name, patch.clone());
+        }
+        Ok(applied)
+    }
+
+    /// Our files, and the record of them and of `patches`, from which any later release can revert.
+    fn files_with_record(&self, patches: Files) -> Files {
+        let mut files = self.files.clone();
+        for (name, patch) in patches.0 {
+            files.add(record::patch_folder().join(name), patch);
         }
         if !files.0.is_empty() {
-            let manifest = Path::new(Self::HOME).join(MANIFEST);
-            let line = |(path, content): (&PathBuf, &Cow<[u8]>)| {
-                format!("{}  {}\n", checksum(content), path.display())
-            };
-            let list: String = files.0.iter().map(line).collect();
-            files.add(manifest, list.into_bytes());
+            files.add(record::manifest(), record::manifest_of(&files));
         }
         files
     }
 }
 
-/// The overlay that a tree already has.
-#[derive(Default)]
-struct Installed {
-    files: BTreeSet<PathBuf>,
-    patches: Files,
-}
-
-impl Installed {
-    fn read(root: &Path) -> Result<Self> {
-        let home = root.join(Overlay::HOME);
-        let mut installed = Self::default();
-        if home.join(MANIFEST).exists() {
-            for line in fs::read_to_string(home.join(MANIFEST))?.lines() {
-                let (sum, path) = line
-                    .split_once("  ")
-                    .with_context(|| format!("{MANIFEST} in {} is damaged", home.display()))?;
-                let path = inside(Path::new(path))?;
-                let edited =
-                    fs::read(root.join(path)).is_ok_and(|content| checksum(&content) != sum);
-                ensure!(
-                    !edited,
-                    "{} has been edited: move it away if the edits are to be kept, or delete it",
-                    path.display()
-                );
-                installed.files.insert(path.to_owned());
-            }
-            installed.files.insert(Path::new(Overlay::HOME).join(MANIFEST));
-            installed.patches.add_folder("", &home.join(APPLIED))?;
-        }
-        Ok(installed)
-    }
-}
-
-fn checksum(content: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(content))
-}
-
-fn inside(path: &Path) -> Result<&Path> {
-    let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
-    ensure!(plain, "{} names {}, which is outside the tree", Overlay::HOME, path.display());
-    Ok(path)
-}
-
-/// The files that a patch changes.
-fn touched(patch: &[u8]) -> impl Iterator<Item = PathBuf> {
-    let paths = patch.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"+++ b/"));
-    paths.map(|path| String::from_utf8_lossy(path).as_ref().into())
-}
-
-fn apply(folder: &Path, patch: &[u8], direction: &str) -> Result<()> {
+fn apply(folder: &Path, patch: &[u8]) -> Result<()> {
     let file = tempfile::NamedTempFile::new()?;
     fs::write(file.path(), patch)?;
     let mut tool = command("patch");
     tool.args([
-        direction,
+        "--forward",
         "--force",
         "--strip=1",
         "--fuzz=0",

@@ -51,7 +51,7 @@ impl Perf<'_> {
             &[tools::for_kernel(target), tools::for_programs(&target.abis[..1])].concat(),
         )?;
         let overlay =
-            if self.patched { Overlay::perf_tool(source.version) } else { Overlay::default() };
+            if self.patched { Overlay::perf_tool(&source.root)? } else { Overlay::default() };
         let gcc = output(target.native().gcc().arg("--version"))?;
         let key = overlay.patches.key().with(&source.content).with(gcc).with(OPTIONS.join(" "));
 

@@ -1,4 +1,4 @@
-//! Kernel source: where it comes from, and which versions are supported.
+//! Kernel source: where it comes from, and what tells that it has changed.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -11,47 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::cache::Key;
 use crate::process::{output, tethered};
-use crate::{Cache, tools};
-
-/// A supported kernel series. Its own patches are in the folder of its name in `patches/`.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Version {
-    /// `VERSION.PATCHLEVEL`.
-    pub name: &'static str,
-    /// Debian's package of its source.
-    pub package: &'static str,
-}
-
-impl Version {
-    /// Every supported series. The first is the default.
-    pub const ALL: &[Self] = &[
-        Self { name: "6.12", package: "linux-source-6.12" },
-        Self { name: "6.1", package: "linux-source-6.1" },
-    ];
-
-    /// Where Debian's package puts the source.
-    pub fn debian_tarball(&self) -> PathBuf {
-        format!("/usr/src/{}.tar.xz", self.package).into()
-    }
-
-    /// The series of the source tree at `root`.
-    pub(crate) fn of_tree(root: &Path) -> Result<&'static Self> {
-        let makefile = fs::read(root.join("Makefile")).unwrap_or_default();
-        let makefile = String::from_utf8_lossy(&makefile);
-        let value = |name: &str| {
-            let mut assignments = makefile.lines().filter_map(|line| line.split_once('='));
-            assignments.find(|(left, _)| left.trim() == name).map(|(_, right)| right.trim())
-        };
-        let (Some(major), Some(minor)) = (value("VERSION"), value("PATCHLEVEL")) else {
-            bail!("it is not Linux source: there is no top-level Makefile with a VERSION");
-        };
-        let name = format!("{major}.{minor}");
-        Self::ALL.iter().find(|version| version.name == name).with_context(|| {
-            let supported: Vec<_> = Self::ALL.iter().map(|version| version.name).collect();
-            format!("Linux {name} is not supported: use {}", supported.join(" or "))
-        })
-    }
-}
+use crate::{Cache, Release, Version, archive, tools};
 
 /// What tells whether a file has changed, by path within its tree.
 pub(crate) type Stamps = BTreeMap<PathBuf, String>;
@@ -71,10 +31,21 @@ pub struct Source {
 }
 
 impl Source {
-    /// Debian's source of `version`.
+    /// Debian's source of `version`: the installed package, or else a download.
     pub fn debian(cache: &Cache, version: &Version) -> Result<Self> {
-        tools::require(&tools::for_source(version))?;
-        Self::at(cache, &version.debian_tarball())
+        Self::release(cache, version.name.parse()?)
+    }
+
+    /// The same, or a download of one sublevel. The default series is never downloaded as such, so
+    /// that it follows the machine's updates.
+    pub fn release(cache: &Cache, release: Release) -> Result<Self> {
+        let Release { version, sublevel } = release;
+        if sublevel.is_none() && (*version == Version::ALL[0] || version.debian_tarball().exists())
+        {
+            tools::require(&tools::for_source(version))?;
+            return Self::at(cache, &version.debian_tarball());
+        }
+        Self::at(cache, &archive::tarball(cache, release)?)
     }
 
     /// The source in a folder or a tarball.
@@ -84,7 +55,10 @@ impl Source {
             path if path.is_file() => Self::tarball(cache, &path),
             _ => bail!("it is neither a folder nor a file"),
         };
-        open().with_context(|| format!("cannot use {} as kernel source", path.display()))
+        let source =
+            open().with_context(|| format!("cannot use {} as kernel source", path.display()))?;
+        source.version.warn_if_untested();
+        Ok(source)
     }
 
     fn folder(root: PathBuf) -> Result<Self> {

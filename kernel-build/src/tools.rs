@@ -56,6 +56,16 @@ pub fn for_source(version: &Version) -> Vec<Need> {
     vec![file(&version.debian_tarball(), version.package), program("xz", "xz-utils")]
 }
 
+/// What fetches and unpacks a kernel from Debian's archive.
+pub(crate) fn for_downloading() -> Vec<Need> {
+    vec![
+        program("apt-get", "apt"),
+        file(Path::new(crate::archive::KEYRING), "debian-archive-keyring"),
+        program("setpriv", "util-linux"),
+        program("xz", "xz-utils"),
+    ]
+}
+
 /// What patches a source tree.
 pub fn for_patching() -> Vec<Need> {
     vec![program("patch", "patch"), program("setpriv", "util-linux"), rust()]

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::target::UserAbi;
-use perf_regs_kernel_build::{Backend, Cache, Kernel, Perf, Source, Target, Version, tools};
+use perf_regs_kernel_build::{
+    Backend, Cache, Kernel, Perf, Release, Source, Target, Version, tools,
+};
 
 use crate::{Extras, Guest, programs, test_kernel};
 
@@ -43,6 +45,7 @@ pub struct Lab {
     pub cache: Cache,
     /// The choice.
     pub choice: Choice,
+    release: Release,
     source: OnceCell<Source>,
 }
 
@@ -57,7 +60,14 @@ impl Lab {
                 image.display()
             );
         }
-        Ok(Self { cache: Cache::open()?, choice, source: OnceCell::new() })
+        let release = Release::from(&Version::ALL[0]);
+        Ok(Self { cache: Cache::open()?, choice, release, source: OnceCell::new() })
+    }
+
+    /// Takes Debian's source of `release` in place of the default, unless the choice has a source.
+    #[must_use]
+    pub fn with_release(self, release: Release) -> Self {
+        Self { release, source: OnceCell::new(), ..self }
     }
 
     /// The chosen kernel source.
@@ -67,7 +77,7 @@ impl Lab {
         }
         let source = match &self.choice.source {
             Some(path) => Source::at(&self.cache, path)?,
-            None => Source::debian(&self.cache, &Version::ALL[0])?,
+            None => Source::release(&self.cache, self.release)?,
         };
         Ok(self.source.get_or_init(|| source))
     }
