@@ -8,7 +8,7 @@ use crate::binary::SourceFrame;
 use crate::modules::{Backing, ModuleId, Modules};
 use crate::names::{NameId, Names};
 use crate::recording::Recording;
-use crate::rule::{Rule, Spot, Step};
+use crate::rule::{PcKind, Rule, Spot, Step};
 use crate::tasks::Mapping;
 use crate::warning::Warning;
 use crate::{FrameKind, Stop};
@@ -175,7 +175,9 @@ impl Sites {
             site.step.is_signal()
                 || found.binary.as_ref().is_none_or(|binary| {
                     let address = binary.elf.address_of(offset);
-                    address.is_some_and(|at| (abi.follows_call)(&Spot::new(binary, at, false)))
+                    address.is_some_and(|at| {
+                        (abi.follows_call)(&Spot::new(binary, at, PcKind::ReturnAddress))
+                    })
                 })
         })
     }
@@ -217,7 +219,11 @@ impl Sites {
             Some(Spot::new(
                 binary,
                 binary.elf.address_of(key.offset)?,
-                key.arrival != Arrival::Return,
+                if key.arrival == Arrival::Return {
+                    PcKind::ReturnAddress
+                } else {
+                    PcKind::Interrupted
+                },
             ))
         });
         site.step = match (&spot, module.backing) {
@@ -238,7 +244,7 @@ impl Sites {
             site.offset = site.offset.wrapping_sub(spot.mode_bit.into());
             // Nothing called a trampoline, so the byte before it is not its own.
             if site.step.is_signal() {
-                spot = Spot::new(spot.binary, spot.pc, true);
+                spot = Spot::new(spot.binary, spot.pc, PcKind::Interrupted);
             }
             self.name(&mut site, &spot);
         }

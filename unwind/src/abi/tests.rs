@@ -6,7 +6,7 @@ use std::process::Command;
 
 use super::{UserAbi, aarch32, arm64, mips};
 use crate::binary::{Binary, Elf, Source};
-use crate::rule::{Cfa, Place, Rule, Spot, Step};
+use crate::rule::{Cfa, PcKind, Place, Rule, Spot, Step};
 
 /// How many instructions are tried, evenly spread over those that have a table.
 const TRIED: usize = 1500;
@@ -67,7 +67,8 @@ fn check(abi: &'static UserAbi, compiler: &str) {
         let is_thumb = binary.symbols().find(pc).is_some_and(|symbol| symbol.mode_bit);
         for (is_exact, is_stripped) in [(true, false), (true, true), (false, false), (false, true)]
         {
-            let mut spot = Spot::new(&binary, pc | u64::from(is_thumb && !is_exact), is_exact);
+            let kind = if is_exact { PcKind::Interrupted } else { PcKind::ReturnAddress };
+            let mut spot = Spot::new(&binary, pc | u64::from(is_thumb && !is_exact), kind);
             spot.symbol = spot.symbol.filter(|_| !is_stripped);
             if (is_exact || (abi.follows_call)(&spot))
                 && let Some(Step::Caller(table)) = binary.dwarf_step(spot.inside())

@@ -105,7 +105,7 @@ fn infer(spot: &Spot, set_frame: &[u8]) -> Option<Rule> {
         origin: Origin::Inferred,
     };
     match prologue {
-        Some(_) if spot.is_exact && has_dropped_frame(spot) => Some(on_stack(1)),
+        Some(_) if spot.is_interrupted() && has_dropped_frame(spot) => Some(on_stack(1)),
         Some((push, body)) if body <= done => {
             let mut rule = Rule::frame_record(abi);
             if code[..push].starts_with(KEEP_CFA_IN_CX) {
@@ -118,9 +118,9 @@ fn infer(spot: &Spot, set_frame: &[u8]) -> Option<Rule> {
             }
             Some(rule)
         }
-        Some(_) => spot.is_exact.then(|| on_stack(2)),
+        Some(_) => spot.is_interrupted().then(|| on_stack(2)),
         // No frame: a leaf, or a function that has only begun.
-        None => (spot.is_exact && !allocates(code.get(..done)?)).then(|| on_stack(1)),
+        None => (spot.is_interrupted() && !allocates(code.get(..done)?)).then(|| on_stack(1)),
     }
 }
 

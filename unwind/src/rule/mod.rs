@@ -90,6 +90,15 @@ impl Rule {
     }
 }
 
+/// What a frame's pc points at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PcKind {
+    /// The next instruction of a task that was interrupted.
+    Interrupted,
+    /// The instruction after a call that has not returned yet.
+    ReturnAddress,
+}
+
 /// A frame's place in a binary.
 pub struct Spot<'a> {
     pub binary: &'a Binary,
@@ -97,23 +106,26 @@ pub struct Spot<'a> {
     pub pc: u64,
     /// The bit that was taken off a return address.
     pub mode_bit: bool,
-    /// `pc` is the next instruction of a task that was interrupted, and not a return address.
-    pub is_exact: bool,
+    pub kind: PcKind,
     pub symbol: Option<Symbol>,
 }
 
 impl<'a> Spot<'a> {
-    pub fn new(binary: &'a Binary, address: u64, is_exact: bool) -> Self {
+    pub fn new(binary: &'a Binary, address: u64, kind: PcKind) -> Self {
         let pc = address & !binary.abi.mode_mask;
-        let mut spot = Self { binary, pc, mode_bit: pc != address, is_exact, symbol: None };
+        let mut spot = Self { binary, pc, mode_bit: pc != address, kind, symbol: None };
         spot.symbol = binary.symbols().find(spot.inside());
         spot
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.kind == PcKind::Interrupted
     }
 
     /// An address inside the current instruction. A return address is past the call, and past the
     /// whole function if the callee never returns.
     pub fn inside(&self) -> u64 {
-        self.pc.wrapping_sub((!self.is_exact).into())
+        if self.is_interrupted() { self.pc } else { self.pc.wrapping_sub(1) }
     }
 
     /// The function's addresses, if they are known and it is entered at the first.
@@ -149,10 +161,13 @@ impl<'a> Spot<'a> {
     }
 
     fn is_in_trampoline(&self) -> bool {
-        let reach = if self.is_exact { TRAMPOLINE } else { 0 };
-        let function = self.function().filter(|_| self.is_exact).map_or(0, |range| range.start);
-        let mut starts = self.pc.saturating_sub(reach).max(function)..=self.pc;
-        starts.any(|start| (self.binary.abi.is_sigreturn)(self.binary, start))
+        // A handler returns to the first instruction, but an interrupt can come at any.
+        let mut earliest = self.pc;
+        if self.is_interrupted() {
+            let function = self.function().map_or(0, |function| function.start);
+            earliest = self.pc.saturating_sub(TRAMPOLINE).max(function);
+        }
+        (earliest..=self.pc).any(|start| (self.binary.abi.is_sigreturn)(self.binary, start))
     }
 
     fn entry(&self) -> Option<u64> {

@@ -1,52 +1,126 @@
 //! The Arm instructions that shape a frame or change the flow.
+//!
+//! In the diagrams `c` is the condition, `d` the destination, `n` and `m` are sources, `t` goes to
+//! or from memory, and `i` is an immediate. `L` is set in a load; for P, U and W see [`Indexing`].
 
-use super::{PC, Transfer, floating_point_multiple, is_literal, jump_to, multiple};
+use super::common::{Indexing, Transfer, VLDM_VSTM, jump_to, ldm_stm, vldm_vstm};
+use super::{FP, LR, PC, R7, SP};
 use crate::binary::Binary;
-use crate::rule::reader::{Flow, Instruction, Op, bits, signed_bits};
+use crate::rule::reader::{
+    Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
+};
 
-const ALWAYS: u32 = 0xe;
+pub static ARM: InstructionSet = InstructionSet {
+    decode,
+    lengths: &[4],
+    call_lengths: &[4],
+    registers: Registers { sp: SP, link: LR, fp: FP, other_fp: Some(R7) },
+};
 
-pub fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
-    let word = binary.u32(address)?;
-    let (ops, flow) = match word >> 28 {
-        _ if is_literal(word) => (vec![], Flow::Trap),
-        0xf if bits(word, 25, 3) == 5 => (vec![], Flow::Call), // blx
-        0xf => (vec![], Flow::Next),
-        _ => conditional(word, address),
-    };
-    Some(Instruction::new(4, ops, flow).guarded(word >> 28 < ALWAYS))
+const ALWAYS: u32 = 0b1110;
+/// In place of a condition, this marks the instructions that cannot have one.
+const NO_CONDITION: u32 = 0b1111;
+
+const B: Encoding = Encoding::new("cccc 1010 iiiiiiiiiiiiiiiiiiiiiiii");
+const BL: Encoding = Encoding::new("cccc 1011 iiiiiiiiiiiiiiiiiiiiiiii");
+const BLX_IMMEDIATE: Encoding = Encoding::new("1111 101i iiiiiiiiiiiiiiiiiiiiiiii");
+const BLX: Encoding = Encoding::new("cccc 00010010 1111 1111 1111 0011 mmmm");
+const BX: Encoding = Encoding::new("cccc 00010010 1111 1111 1111 0001 mmmm");
+const MOV_PC: Encoding = Encoding::new("cccc 0001101 0 0000 1111 00000000 mmmm");
+const LDR_PC_INDEXED: Encoding = Encoding::new("cccc 011 P U 0 W 1 nnnn 1111 ....... 0 mmmm");
+const UDF: Encoding = Encoding::new("cccc 01111111 iiiiiiiiiiii 1111 iiii");
+
+const LDM_STM: Encoding = Encoding::new("cccc 100 P U 0 W L nnnn tttttttttttttttt");
+const LDR_STR: Encoding = Encoding::new("cccc 010 P U 0 W L nnnn tttt iiiiiiiiiiii");
+/// `S` is set in a store.
+const LDRD_STRD: Encoding = Encoding::new("cccc 000 P U 1 W 0 nnnn tttt iiii 11S1 iiii");
+
+const DATA_PROCESSING: Encoding = Encoding::new("cccc 00 . .... . nnnn dddd ............");
+// These two lie among the data-processing encodings, but have no `d` that matters.
+const MULTIPLY_OR_HALFWORD: Encoding = Encoding::new("cccc 00 0 .... . .... .... .... 1..1 ....");
+const COMPARE_OR_SPECIAL: Encoding = Encoding::new("cccc 00 . 10.. . .... .... ............");
+/// The immediate is rotated right by twice `r`.
+const ADD_IMMEDIATE: Encoding = Encoding::new("cccc 00 1 0100 . nnnn dddd rrrr iiiiiiii");
+const SUB_IMMEDIATE: Encoding = Encoding::new("cccc 00 1 0010 . nnnn dddd rrrr iiiiiiii");
+const MOV: Encoding = Encoding::new("cccc 00 0 1101 . 0000 dddd 00000000 mmmm");
+
+pub fn is_unconditional(word: Word) -> bool {
+    word.bits(31, 28) == ALWAYS
 }
 
-fn conditional(word: u32, address: u64) -> (Vec<Op>, Flow) {
-    let is = |mask: u32, pattern: u32| word & mask == pattern;
-    let (from, to, last) = (bits(word, 16, 4), bits(word, 12, 4), bits(word, 0, 4));
-    let constant = i64::from(bits(word, 0, 8).rotate_right(2 * bits(word, 8, 4)));
-    let only = |flow| (vec![], flow);
-    let just = |op| (vec![op], Flow::Next);
-    match () {
-        _ if is(0x0f00_0000, 0x0a00_0000) => {
-            only(Flow::Jump(address.wrapping_add_signed(8 + 4 * signed_bits(word, 0, 24)))) // b
-        }
-        _ if is(0x0f00_0000, 0x0b00_0000) => only(Flow::Call), // bl
-        _ if is(0x0fff_fff0, 0x012f_ff30) => only(Flow::Call), // blx
-        _ if is(0x0fff_fff0, 0x012f_ff10) => only(jump_to(last)), // bx
-        _ if is(0x0fff_fff0, 0x01a0_f000) => only(jump_to(last)), // mov pc
-        _ if is(0x0ff0_00f0, 0x07f0_00f0) => only(Flow::Trap), // udf
-        _ if is(0x0e50_f010, 0x0610_f000) => only(Flow::Switch), // ldr pc, [base, index]
-        _ if is(0x0e00_0000, 0x0800_0000) => multiple(word),
-        _ if is(0x0e40_0000, 0x0400_0000) => Transfer::indexed(word, bits(word, 0, 12)).of([to]), // ldr, str
-        _ if is(0x0e50_00d0, 0x0040_00d0) => {
-            let transfer = Transfer::indexed(word, bits(word, 8, 4) << 4 | last); // ldrd, strd
-            Transfer { is_load: is(0x20, 0), ..transfer }.of([to, to + 1])
-        }
-        // Anything but data processing with a result.
-        _ if !is(0x0c00_0000, 0) || is(0x0200_0090, 0x90) || is(0x0180_0000, 0x0100_0000) => {
-            floating_point_multiple(word).unwrap_or_default()
-        }
-        _ if to == PC => only(Flow::Switch),
-        _ if is(0x0fe0_0000, 0x0280_0000) => just(Op::Add { to, from, amount: constant }), // add
-        _ if is(0x0fe0_0000, 0x0240_0000) => just(Op::Add { to, from, amount: -constant }), // sub
-        _ if is(0x0fef_0ff0, 0x01a0_0000) => just(Op::Add { to, from: last, amount: 0 }),  // mov
-        _ => just(Op::Clobber(to)),
+/// Constants lie between functions, and most are small offsets. Compilers emit no instruction that
+/// looks like one.
+pub fn is_literal(word: Word) -> bool {
+    matches!(word.signed_bits(31, 20), 0 | -1)
+}
+
+fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
+    let word = Word(binary.u32(address)?);
+    let condition = word.bits(31, 28);
+    let effect = if is_literal(word) {
+        Flow::Trap.into()
+    } else if word.is(BLX_IMMEDIATE) {
+        Flow::Call.into()
+    } else if condition == NO_CONDITION {
+        Effect::default()
+    } else if let Some(flow) = branch(word, address) {
+        flow.into()
+    } else {
+        load_store(word).or_else(|| data_processing(word)).unwrap_or_default()
+    };
+    Some(Instruction { is_conditional: condition < ALWAYS, ..Instruction::new(4, effect) })
+}
+
+fn branch(word: Word, address: u64) -> Option<Flow> {
+    // The pc reads as two instructions ahead.
+    let pc = address.wrapping_add(8);
+    Some(if word.is(B) {
+        Flow::Jump(pc.wrapping_add_signed(4 * word.signed_bits(23, 0)))
+    } else if word.is(BL) || word.is(BLX) {
+        Flow::Call
+    } else if word.is(BX) || word.is(MOV_PC) {
+        jump_to(word.bits(3, 0))
+    } else if word.is(LDR_PC_INDEXED) {
+        Flow::Switch
+    } else if word.is(UDF) {
+        Flow::Trap
+    } else {
+        return None;
+    })
+}
+
+fn load_store(word: Word) -> Option<Effect> {
+    let (data, indexing) = (word.bits(15, 12), Indexing::of(word));
+    Some(if word.is(LDM_STM) {
+        ldm_stm(word)
+    } else if word.is(LDR_STR) {
+        Transfer::new(word, indexing, word.bits(11, 0)).of([data])
+    } else if word.is(LDRD_STRD) {
+        let mut transfer = Transfer::new(word, indexing, word.bits(11, 8) << 4 | word.bits(3, 0));
+        transfer.is_load = !word.bit(5);
+        transfer.of([data, data + 1])
+    } else if word.is(VLDM_VSTM) {
+        vldm_vstm(word)
+    } else {
+        return None;
+    })
+}
+
+fn data_processing(word: Word) -> Option<Effect> {
+    if !word.is(DATA_PROCESSING) || word.is(MULTIPLY_OR_HALFWORD) || word.is(COMPARE_OR_SPECIAL) {
+        return None;
     }
+    let (from, to) = (word.bits(19, 16), word.bits(15, 12));
+    let immediate = i64::from(word.bits(7, 0).rotate_right(2 * word.bits(11, 8)));
+    Some(if to == PC {
+        Flow::Switch.into()
+    } else if word.is(ADD_IMMEDIATE) {
+        Op::Add { to, from, amount: immediate }.into()
+    } else if word.is(SUB_IMMEDIATE) {
+        Op::Add { to, from, amount: -immediate }.into()
+    } else if word.is(MOV) {
+        Op::copy(to, word.bits(3, 0)).into()
+    } else {
+        Op::Clobber(to).into()
+    })
 }

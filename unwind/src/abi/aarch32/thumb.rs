@@ -1,124 +1,217 @@
-//! The Thumb and Thumb-2 instructions that shape a frame or change the flow.
+//! The Thumb instructions that shape a frame or change the flow. Each has one halfword or two.
+//!
+//! The letters in the diagrams are those of [`super::arm`], and `S` is set to subtract.
 
-use super::{LR, PC, SP, Transfer, floating_point_multiple, jump_to, multiple};
+use super::common::{Indexing, Transfer, VLDM_VSTM, jump_to, ldm_stm, pop, push, vldm_vstm};
+use super::{FP, LR, PC, R7, SP};
 use crate::binary::Binary;
-use crate::rule::reader::{Flow, Instruction, Op, bits, signed_bits};
+use crate::rule::reader::{
+    Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
+};
 
-/// `stmdb sp!` and `ldmia sp!`, without their registers.
-const PUSH: u32 = 0xe92d_0000;
-const POP: u32 = 0xe8bd_0000;
+pub static THUMB: InstructionSet = InstructionSet {
+    decode,
+    lengths: &[2, 4],
+    call_lengths: &[2, 4],
+    registers: Registers { sp: SP, link: LR, fp: R7, other_fp: Some(FP) },
+};
 
-pub fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
+/// From here up, a halfword is the first of two.
+const FIRST_WIDE: u32 = 0xe800;
+
+fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     let first = u32::from(binary.u16(address)?);
-    // Branches count from here.
+    // The pc reads as four bytes ahead.
     let pc = address.wrapping_add(4);
-    if first < 0xe800 {
-        return Some(narrow(first, pc));
+    if first < FIRST_WIDE {
+        return Some(narrow::decode(Word(first), pc));
     }
-    let word = first << 16 | u32::from(binary.u16(address.wrapping_add(2))?);
-    if word & 0xf800_8000 == 0xf000_8000 {
-        return Some(wide_branch(word, pc));
-    }
-    let (ops, flow) = wide(word);
-    Some(Instruction::new(4, ops, flow))
+    let second = u32::from(binary.u16(address.wrapping_add(2))?);
+    Some(wide::decode(Word(first << 16 | second), pc))
 }
 
-fn narrow(half: u32, pc: u64) -> Instruction {
-    let only = |flow| Instruction::new(2, [], flow);
-    let jump = |halves: i64| only(Flow::Jump(pc.wrapping_add_signed(2 * halves)));
-    let both = |(ops, flow): (Vec<Op>, Flow)| Instruction::new(2, ops, flow);
-    let add = |to, from, amount: u32, is_sub: bool| {
-        let amount = if is_sub { -i64::from(amount) } else { amount.into() };
-        Instruction::new(2, [Op::Add { to, from, amount }], Flow::Next)
-    };
-    let bit = |index| bits(half, index, 1);
-    let (byte, upper) = (bits(half, 0, 8), bits(half, 8, 3));
-    // The two operands of the instructions that reach all sixteen registers.
-    let (to, from) = (bit(7) << 3 | bits(half, 0, 3), bits(half, 3, 4));
-    match half >> 8 {
-        0x1c..=0x1f => add(bits(half, 0, 3), bits(half, 3, 3), bits(half, 6, 3), bit(9) == 1),
-        0x30..=0x3f => add(upper, upper, byte, bit(11) == 1),
-        0x44 if to == PC => only(Flow::Switch),
-        0x44 => Instruction::new(2, [Op::Clobber(to)], Flow::Next), // add
-        0x46 if to == PC => only(jump_to(from)),
-        0x46 => add(to, from, 0, false),         // mov
-        0x47 if bit(7) == 1 => only(Flow::Call), // blx
-        0x47 => only(jump_to(from)),             // bx
-        0xa8..=0xaf => add(upper, SP, 4 * byte, false),
-        0xb0 => add(SP, SP, 4 * bits(half, 0, 7), bit(7) == 1),
-        0xb1 | 0xb3 | 0xb9 | 0xbb => jump((bit(9) << 5 | bits(half, 3, 5)).into()).guarded(true), // cbz
-        0xb4 | 0xb5 => both(multiple(PUSH | bit(8) << LR | byte)),
-        0xbc | 0xbd => both(multiple(POP | bit(8) << PC | byte)),
-        0xbf if half & 0xf != 0 => {
-            Instruction { guards: 4 - half.trailing_zeros() as u8, ..only(Flow::Next) } // it
-        }
-        0xd0..=0xdd => jump(signed_bits(half, 0, 8)).guarded(true),
-        0xde => only(Flow::Trap),              // udf
-        0x00 if half == 0 => only(Flow::Trap), // The upper half of a constant.
-        0xe0..=0xe7 => jump(signed_bits(half, 0, 11)),
-        _ => only(Flow::Next),
-    }
+fn jump(pc: u64, halfwords: i64) -> Flow {
+    Flow::Jump(pc.wrapping_add_signed(2 * halfwords))
 }
 
-fn wide_branch(word: u32, pc: u64) -> Instruction {
-    let (sign, j1, j2) = (bits(word, 26, 1), bits(word, 13, 1), bits(word, 11, 1));
-    let jump = |high: u32, count| {
-        let halves = signed_bits(high << 11 | bits(word, 0, 11), 0, count);
-        Instruction::new(4, [], Flow::Jump(pc.wrapping_add_signed(2 * halves)))
-    };
-    match (bits(word, 14, 1), bits(word, 12, 1)) {
-        (1, _) => Instruction::new(4, [], Flow::Call),
-        (_, 1) => jump(
-            sign << 12 | (j1 ^ sign ^ 1) << 11 | (j2 ^ sign ^ 1) << 10 | bits(word, 16, 10),
-            24,
-        ),
-        // Hints, barriers and the like have "always" for a condition.
-        _ if bits(word, 23, 3) == 7 => Instruction::new(4, [], Flow::Next),
-        _ => jump(sign << 8 | j2 << 7 | j1 << 6 | bits(word, 16, 6), 20).guarded(true),
-    }
+fn add_or_sub(to: u32, from: u32, amount: u32, is_sub: bool) -> Effect {
+    Op::Add { to, from, amount: if is_sub { -i64::from(amount) } else { amount.into() } }.into()
 }
 
-fn wide(word: u32) -> (Vec<Op>, Flow) {
-    let is = |mask: u32, pattern: u32| word & mask == pattern;
-    let (from, data, to) = (bits(word, 16, 4), bits(word, 12, 4), bits(word, 8, 4));
-    let plain = bits(word, 26, 1) << 11 | bits(word, 12, 3) << 8 | bits(word, 0, 8);
-    let add = |amount: u32| {
-        let amount = if is(1 << 23, 0) { amount.into() } else { -i64::from(amount) };
-        (vec![Op::Add { to, from, amount }], Flow::Next)
-    };
-    // A single transfer's indexing bits, moved to where an Arm instruction has them.
-    let indexed = |p_u_w: u32, distance| {
-        let arm = word & 0x001f_0000 | (p_u_w >> 1) << 23 | (p_u_w & 1) << 21;
-        Transfer::indexed(arm, distance).of([data])
-    };
-    match () {
-        _ if is(0xfff0_ffe0, 0xe8d0_f000) => (vec![], Flow::Switch), // tbb, tbh
-        _ if is(0xfff0_ffc0, 0xf850_f000) => (vec![], Flow::Switch), // ldr pc, [base, index]
-        _ if is(0xfe40_0000, 0xe800_0000) => multiple(word),
-        _ if is(0xfe40_0000, 0xe840_0000) && !is(0x0120_0000, 0) => {
-            Transfer::indexed(word, 4 * bits(word, 0, 8)).of([data, to]) // ldrd, strd
+mod narrow {
+    use super::*;
+
+    const B: Encoding = Encoding::new("11100 iiiiiiiiiii");
+    const B_COND: Encoding = Encoding::new("1101 cccc iiiiiiii");
+    // These two take the place of the last two conditions.
+    const UDF: Encoding = Encoding::new("1101 1110 iiiiiiii");
+    const SVC: Encoding = Encoding::new("1101 1111 iiiiiiii");
+    const CBZ_CBNZ: Encoding = Encoding::new("1011 . 0 i 1 iiiii nnn");
+    const BX: Encoding = Encoding::new("01000111 0 mmmm ...");
+    const BLX: Encoding = Encoding::new("01000111 1 mmmm ...");
+    /// The lowest set bit of the mask `k` ends the block. With no bit set, this is a hint.
+    const IT: Encoding = Encoding::new("10111111 cccc kkkk");
+    /// No compiler emits this, but it is the upper half of most constants.
+    const ZEROS: Encoding = Encoding::new("0000000000000000");
+
+    const ADD_SUB_3_BITS: Encoding = Encoding::new("000111 S iii nnn ddd");
+    const ADD_SUB_8_BITS: Encoding = Encoding::new("0011 S ddd iiiiiiii");
+    const ADD_FROM_SP: Encoding = Encoding::new("10101 ddd iiiiiiii");
+    const ADD_SUB_SP: Encoding = Encoding::new("10110000 S iiiiiii");
+    const ADD_REGISTER: Encoding = Encoding::new("01000100 d mmmm ddd");
+    const MOV: Encoding = Encoding::new("01000110 d mmmm ddd");
+    /// `R` adds lr to a push, and the pc to a pop.
+    const PUSH: Encoding = Encoding::new("1011 010 R tttttttt");
+    const POP: Encoding = Encoding::new("1011 110 R tttttttt");
+
+    pub fn decode(half: Word, pc: u64) -> Instruction {
+        if half.is(UDF) || half.is(ZEROS) {
+            Instruction::new(2, Flow::Trap)
+        } else if half.is(B) {
+            Instruction::new(2, jump(pc, half.signed_bits(10, 0)))
+        } else if half.is(B_COND) && !half.is(SVC) {
+            Instruction::conditional(2, jump(pc, half.signed_bits(7, 0)))
+        } else if half.is(CBZ_CBNZ) {
+            Instruction::conditional(2, jump(pc, (half.bits(9, 9) << 5 | half.bits(7, 3)).into()))
+        } else if half.is(BX) {
+            Instruction::new(2, jump_to(half.bits(6, 3)))
+        } else if half.is(BLX) {
+            Instruction::new(2, Flow::Call)
+        } else if half.is(IT) && half.bits(3, 0) != 0 {
+            let makes_conditional = 4 - half.bits(3, 0).trailing_zeros() as u8;
+            Instruction { makes_conditional, ..Instruction::new(2, Flow::Next) }
+        } else {
+            Instruction::new(2, effect(half))
         }
-        _ if is(0xffe0_0000, 0xf8c0_0000) => indexed(0b110, bits(word, 0, 12)), // ldr, str
-        _ if is(0xffe0_0800, 0xf840_0800) => indexed(bits(word, 8, 3), bits(word, 0, 8)),
-        _ if is(0xfbf0_0000, 0xf200_0000) || is(0xfbf0_0000, 0xf2a0_0000) => add(plain), // addw, subw
-        _ if is(0xfbe0_0000, 0xf100_0000) || is(0xfbe0_0000, 0xf1a0_0000) => add(expand(plain)),
-        _ if is(0xffef_70f0, 0xea4f_0000) => {
-            (vec![Op::Add { to, from: bits(word, 0, 4), amount: 0 }], Flow::Next) // mov
+    }
+
+    fn effect(half: Word) -> Effect {
+        // The destination of the two instructions that reach all sixteen registers.
+        let any_to = half.bits(7, 7) << 3 | half.bits(2, 0);
+        if half.is(ADD_SUB_3_BITS) {
+            add_or_sub(half.bits(2, 0), half.bits(5, 3), half.bits(8, 6), half.bit(9))
+        } else if half.is(ADD_SUB_8_BITS) {
+            add_or_sub(half.bits(10, 8), half.bits(10, 8), half.bits(7, 0), half.bit(11))
+        } else if half.is(ADD_FROM_SP) {
+            Op::Add { to: half.bits(10, 8), from: SP, amount: (4 * half.bits(7, 0)).into() }.into()
+        } else if half.is(ADD_SUB_SP) {
+            add_or_sub(SP, SP, 4 * half.bits(6, 0), half.bit(7))
+        } else if half.is(ADD_REGISTER) {
+            if any_to == PC { Flow::Switch.into() } else { Op::Clobber(any_to).into() }
+        } else if half.is(MOV) {
+            let from = half.bits(6, 3);
+            if any_to == PC { jump_to(from).into() } else { Op::copy(any_to, from).into() }
+        } else if half.is(PUSH) {
+            push(half.bits(8, 8) << LR | half.bits(7, 0))
+        } else if half.is(POP) {
+            pop(half.bits(8, 8) << PC | half.bits(7, 0))
+        } else {
+            Effect::default()
         }
-        _ if is(0xfe00_0000, 0xea00_0000) || is(0xf800_0000, 0xf000_0000) => {
-            (vec![Op::Clobber(to)], Flow::Next) // Other data processing.
-        }
-        _ if is(0xfc00_0000, 0xec00_0000) => floating_point_multiple(word).unwrap_or_default(),
-        _ => Default::default(),
     }
 }
 
-/// The value of a 12-bit "modified immediate".
-fn expand(code: u32) -> u32 {
-    match code >> 8 {
-        pattern @ 0..4 => {
-            (code & 0xff) * [1, 0x0001_0001, 0x0100_0100, 0x0101_0101][pattern as usize]
+mod wide {
+    use super::*;
+
+    // `s` is the offset's sign, and `j` and `k` are the manual's J1 and J2.
+    const B: Encoding = Encoding::new("11110 s iiiiiiiiii 10 j 1 k iiiiiiiiiii");
+    const B_COND: Encoding = Encoding::new("11110 s cccc iiiiii 10 j 0 k iiiiiiiiiii");
+    /// Hints and barriers take the place of the last two conditions.
+    const CONTROL: Encoding = Encoding::new("11110 . 111. ...... 10 . 0 . ...........");
+    const BL_BLX: Encoding = Encoding::new("11110 s iiiiiiiiii 11 j . k iiiiiiiiiii");
+    const TBB_TBH: Encoding = Encoding::new("111010001101 nnnn 1111 0000 000. mmmm");
+    const LDR_PC_INDEXED: Encoding = Encoding::new("111110000101 nnnn 1111 000000 .. mmmm");
+
+    const LDM_STM: Encoding = Encoding::new("1110100 P U 0 W L nnnn tttttttttttttttt");
+    const LDRD_STRD: Encoding = Encoding::new("1110100 P U 1 W L nnnn tttt uuuu iiiiiiii");
+    /// Exclusive accesses take the place of an `ldrd` or `strd` with neither P nor W.
+    const EXCLUSIVE: Encoding = Encoding::new("1110100 0 . 1 0 . .... .... .... ........");
+    const LDR_STR_OFFSET: Encoding = Encoding::new("11111000110 L nnnn tttt iiiiiiiiiiii");
+    const LDR_STR_INDEXED: Encoding = Encoding::new("11111000010 L nnnn tttt 1 P U W iiiiiiii");
+    const COPROCESSOR: Encoding = Encoding::new("111011 .......... ................");
+
+    const DATA_IMMEDIATE: Encoding = Encoding::new("11110 i ...... nnnn 0 iii dddd iiiiiiii");
+    const ADDW: Encoding = Encoding::new("11110 i 100000 nnnn 0 iii dddd iiiiiiii");
+    const SUBW: Encoding = Encoding::new("11110 i 101010 nnnn 0 iii dddd iiiiiiii");
+    const ADD_MODIFIED: Encoding = Encoding::new("11110 i 01000. nnnn 0 iii dddd iiiiiiii");
+    const SUB_MODIFIED: Encoding = Encoding::new("11110 i 01101. nnnn 0 iii dddd iiiiiiii");
+    const DATA_REGISTER: Encoding = Encoding::new("1110101 ..... nnnn .... dddd .... mmmm");
+    const MOV: Encoding = Encoding::new("1110101 0010. 1111 .000 dddd 0000 mmmm");
+
+    pub fn decode(word: Word, pc: u64) -> Instruction {
+        if word.is(BL_BLX) {
+            Instruction::new(4, Flow::Call)
+        } else if word.is(B) {
+            Instruction::new(4, jump(pc, long_offset(word)))
+        } else if word.is(B_COND) && !word.is(CONTROL) {
+            Instruction::conditional(4, jump(pc, conditional_offset(word)))
+        } else if word.is(TBB_TBH) || word.is(LDR_PC_INDEXED) {
+            Instruction::new(4, Flow::Switch)
+        } else {
+            let effect = load_store(word).or_else(|| data_processing(word));
+            Instruction::new(4, effect.unwrap_or_default())
         }
-        _ => (0x80 | code & 0x7f).rotate_right(code >> 7),
+    }
+
+    /// In halfwords. The manual has it as S:I1:I2:imm10:imm11, where I is set if J equals S.
+    fn long_offset(word: Word) -> i64 {
+        let [i1, i2] = [13, 11].map(|j| u32::from(word.bit(j) == word.bit(26)));
+        let low = i1 << 22 | i2 << 21 | word.bits(25, 16) << 11 | word.bits(10, 0);
+        word.signed_bits(26, 26) << 23 | i64::from(low)
+    }
+
+    /// In halfwords. The manual has it as S:J2:J1:imm6:imm11.
+    fn conditional_offset(word: Word) -> i64 {
+        let (j1, j2) = (word.bits(13, 13), word.bits(11, 11));
+        let low = j2 << 18 | j1 << 17 | word.bits(21, 16) << 11 | word.bits(10, 0);
+        word.signed_bits(26, 26) << 19 | i64::from(low)
+    }
+
+    fn load_store(word: Word) -> Option<Effect> {
+        let (data, second) = (word.bits(15, 12), word.bits(11, 8));
+        Some(if word.is(LDM_STM) {
+            ldm_stm(word)
+        } else if word.is(LDRD_STRD) && !word.is(EXCLUSIVE) {
+            Transfer::new(word, Indexing::of(word), 4 * word.bits(7, 0)).of([data, second])
+        } else if word.is(LDR_STR_OFFSET) {
+            Transfer::new(word, Indexing::OFFSET, word.bits(11, 0)).of([data])
+        } else if word.is(LDR_STR_INDEXED) {
+            let indexing =
+                Indexing { is_before: word.bit(10), is_up: word.bit(9), writes_back: word.bit(8) };
+            Transfer::new(word, indexing, word.bits(7, 0)).of([data])
+        } else if word.is(COPROCESSOR) && word.is(VLDM_VSTM) {
+            vldm_vstm(word)
+        } else {
+            return None;
+        })
+    }
+
+    fn data_processing(word: Word) -> Option<Effect> {
+        let (from, to) = (word.bits(19, 16), word.bits(11, 8));
+        let immediate = word.bits(26, 26) << 11 | word.bits(14, 12) << 8 | word.bits(7, 0);
+        Some(if word.is(ADDW) || word.is(SUBW) {
+            add_or_sub(to, from, immediate, word.is(SUBW))
+        } else if word.is(ADD_MODIFIED) || word.is(SUB_MODIFIED) {
+            add_or_sub(to, from, modified_immediate(Word(immediate)), word.is(SUB_MODIFIED))
+        } else if word.is(MOV) {
+            Op::copy(to, word.bits(3, 0)).into()
+        } else if word.is(DATA_IMMEDIATE) || word.is(DATA_REGISTER) {
+            Op::Clobber(to).into()
+        } else {
+            return None;
+        })
+    }
+
+    /// Twelve bits stand for a byte that is repeated, or for one that is rotated.
+    fn modified_immediate(code: Word) -> u32 {
+        let byte = code.bits(7, 0);
+        match code.bits(11, 8) {
+            0 => byte,
+            1 => byte * 0x0001_0001,
+            2 => byte * 0x0100_0100,
+            3 => byte * 0x0101_0101,
+            _ => (byte | 0x80).rotate_right(code.bits(11, 7)),
+        }
     }
 }

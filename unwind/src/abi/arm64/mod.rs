@@ -1,0 +1,37 @@
+//! AArch64. Without tables, the code says where the frame record is.
+
+mod decode;
+
+use object::elf::EM_AARCH64;
+use perf_regs_uapi::Abi;
+use perf_regs_uapi::aarch32::AARCH32;
+use perf_regs_uapi::arm64::{ARM64, Reg};
+
+use self::decode::A64;
+use super::{SignalFrame, UserAbi};
+use crate::Stop;
+
+pub static AARCH64: UserAbi = UserAbi {
+    name: "aarch64",
+    registers: &ARM64,
+    machines: &[&ARM64, &AARCH32],
+    width: Abi::BITS_64,
+    address_size: 8,
+    runs: |kind| kind.machine == EM_AARCH64 && kind.is_64,
+    link: Some(Reg::Lr.number()),
+    mode_mask: 0,
+    signs_return_addresses: true,
+    has_frame_records: true,
+    optional: &[(Reg::Vg.number(), Stop::NoVg)],
+    // A `siginfo`, a `ucontext` up to its `sigcontext`, and the fault address.
+    signal_frames: &[SignalFrame {
+        offset: 128 + 176 + 8,
+        slot_size: 8,
+        slots: &[(0, ARM64.general)],
+    }],
+    // mov x8, #139; svc #0
+    is_sigreturn: |binary, pc| binary.bytes(pc, 8) == b"\x68\x11\x80\xd2\x01\0\0\xd4",
+    infer: |spot| A64.rule(spot),
+    ends_thread: |_| false,
+    follows_call: |spot| A64.follows_call(spot),
+};
