@@ -66,6 +66,8 @@ pub mod context {
     pub const KERNEL: u64 = -128i64 as u64;
     /// The task's.
     pub const USER: u64 = -512i64 as u64;
+    /// The task's come in a later record. The next word is the cookie that this record will have.
+    pub const USER_DEFERRED: u64 = -640i64 as u64;
     /// The lowest word that is a marker and not an address.
     pub const MAX: u64 = -4095i64 as u64;
 }

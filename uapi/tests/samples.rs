@@ -83,6 +83,26 @@ fn flags_in_the_abi_word_do_not_hide_the_values() {
     assert_eq!((dump.abi().width(), dump.get(3)), (Abi::BITS_64, Some(9)));
 }
 
+#[test]
+fn simd_registers_do_not_shift_the_later_fields() {
+    // Two vectors of two words, and three predicates of one.
+    let simd = [2, 2, 3, 1, 0xa, 0xa, 0xb, 0xb, 0xc, 0xd, 0xe];
+    let user = [&[2 | 4, 0xaa, 0xbb][..], &simd].concat();
+    let interrupt = [&[2 | 4, 0xcc][..], &simd].concat();
+    let words = [&RECORD[..12], &user, &[8, 7, 8], &interrupt, &[0x5000]].concat();
+    for endian in [Endian::Little, Endian::Big] {
+        let (body, layout) = (bytes(&words, endian), layout(endian));
+        let sample = Sample::parse(&body, &layout).unwrap();
+        assert_eq!(sample.stack_user.unwrap().bytes, bytes(&[7], endian));
+        assert_eq!(sample.regs_intr.unwrap().get(0), Some(0xcc));
+        assert_eq!((sample.phys_addr, sample.trailing), (Some(0x5000), &[][..]));
+        assert!((0..body.len()).all(|end| Sample::parse(&body[..end], &layout).is_err()));
+
+        let (_, rest) = Dump::parse(&body[12 * 8..], layout.regs_user, endian).unwrap();
+        assert!(rest.starts_with(&bytes(&[8, 7, 8], endian)));
+    }
+}
+
 proptest! {
     #[test]
     fn a_damaged_count_never_reads_outside_the_record(at in 0..RECORD.len(), word: u64, sample_type: u64) {
