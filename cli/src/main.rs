@@ -10,9 +10,12 @@ mod doctor;
 mod manual;
 mod mask;
 mod options;
+mod output;
 mod patch;
 mod probe;
 mod record;
+mod recording;
+mod report;
 mod run;
 mod table;
 mod targets;
@@ -55,6 +58,7 @@ enum Command {
     Mask(mask::Args),
     Record(record::Args),
     Unwind(unwind::Args),
+    Report(report::Args),
     Patch(patch::Args),
     Clean(clean::Args),
     Manual(manual::Manual),
@@ -82,6 +86,7 @@ fn main() -> ExitCode {
         Command::Mask(args) => args.run(),
         Command::Record(args) => args.run(),
         Command::Unwind(args) => args.run(),
+        Command::Report(args) => args.run(),
         Command::Patch(args) => args.run(),
         Command::Clean(args) => args.run(),
         Command::Manual(args) => args.run(),

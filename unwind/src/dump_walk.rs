@@ -34,7 +34,7 @@ impl DumpWalk<'_> {
         links: &mut Vec<Link>,
     ) -> Result<(), Stop> {
         // A signature lies above the highest address that the task can use.
-        let highest = self.space.mappings().last().map_or(0, |mapping| mapping.end - 1);
+        let highest = self.space.highest();
         let unsigned = match abi.signs_return_addresses {
             true => u64::MAX >> (highest | machine.sp().unwrap_or(0) | 1).leading_zeros(),
             false => u64::MAX,

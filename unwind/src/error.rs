@@ -1,4 +1,5 @@
 use std::io;
+use std::path::PathBuf;
 
 /// The command line that makes a recording worth unwinding.
 const RECORD: &str = "perf record --call-graph dwarf -- PROGRAM";
@@ -14,8 +15,10 @@ pub enum Error {
     /// This part of the file's header cannot be read.
     #[error("the file's {0} is damaged or cut short; copy it again, or record with `{RECORD}`")]
     Damaged(&'static str),
-    /// No event asked for user registers and stacks, or for LBR call stacks.
-    #[error("recorded without user registers or stacks; record with `{RECORD}`")]
+    /// No event asked for user registers and stacks, for call chains or for LBR call stacks.
+    #[error(
+        "recorded without user registers or stacks; record with `{RECORD}`, or use `perf-regs report`, which needs none"
+    )]
     NoStacks,
     /// `perf record --threads` spread the samples over several files.
     #[error("a part of what `perf record --threads` wrote; record without --threads")]
@@ -34,6 +37,34 @@ pub enum Error {
     /// A flame graph was asked of a recording without samples.
     #[error("no samples to draw; record for longer, or more often with `perf record -F 4000`")]
     NoSamples,
+    /// The [`Filter`](crate::Filter) lets no sample through. The text lists what the recording has.
+    #[error("no sample matches the filter; {0}")]
+    NoMatch(String),
+    /// The text is not a value for this part of a [`Filter`](crate::Filter).
+    #[error("`{text}` is not {expected}")]
+    BadFilter {
+        /// What was given.
+        text: String,
+        /// What it should look like.
+        expected: &'static str,
+    },
+    /// A time was given in percent, and the recording does not say beforehand how long it is.
+    #[error("this recording does not say how long it is; give times in seconds, as FROM,TO")]
+    NoLength,
+    /// [`Query::callers`](crate::Query::callers) names a function that is in no stack.
+    #[error("no stack has a function named `{wanted}`; {advice}")]
+    UnknownFunction {
+        /// The name that was asked for.
+        wanted: String,
+        /// Names that may have been meant.
+        advice: String,
+    },
+    /// The recording could not be opened.
+    #[error("cannot open {}", .0.display())]
+    Open(PathBuf, #[source] io::Error),
+    /// The path is a folder without a recording in it.
+    #[error("{} is a folder: name a file, recorded without `perf record --threads`", .0.display())]
+    Folder(PathBuf),
     /// The recording could not be read.
     #[error("cannot read the recording")]
     Read(#[source] io::Error),

@@ -38,7 +38,6 @@ pub struct Detail {
 
 /// A place in the source code.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-#[allow(dead_code)]
 pub struct Line {
     pub file: Option<NameId>,
     pub line: Option<u32>,
@@ -77,6 +76,8 @@ pub struct Sites {
     process: Option<u32>,
     all: Vec<Site>,
     by_key: HashMap<Key, SiteId>,
+    /// How many times every [`SiteId`] has been made void.
+    pub epoch: u64,
     /// What is still to be reported.
     pub warnings: Vec<Warning>,
 }
@@ -91,6 +92,7 @@ impl Sites {
             process: None,
             all: Vec::new(),
             by_key,
+            epoch: 0,
             warnings: Vec::new(),
         }
     }
@@ -103,7 +105,6 @@ impl Sites {
     /// The line of each of the site's frames, innermost first: one for each inlined function, then
     /// the function's own. Without [`Detail::inlined`] there is only the innermost line, as in perf.
     /// It is empty without [`Detail::lines`], and where nothing is known.
-    #[allow(dead_code)]
     pub fn lines(&self, id: SiteId) -> &[Line] {
         &self.get(id).lines
     }
@@ -116,9 +117,21 @@ impl Sites {
     /// Makes every [`SiteId`] void if there are too many.
     pub fn trim(&mut self) {
         if self.all.len() > MAX_SITES {
-            self.all.clear();
-            self.by_key.clear();
+            self.clear();
         }
+    }
+
+    /// Looks up `more` too from now on.
+    pub fn add_detail(&mut self, more: Detail) {
+        self.detail.inlined |= more.inlined;
+        self.detail.lines |= more.lines;
+        self.clear();
+    }
+
+    fn clear(&mut self) {
+        self.all.clear();
+        self.by_key.clear();
+        self.epoch += 1;
     }
 
     /// The site of `address`, which lies in `mapping`.

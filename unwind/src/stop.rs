@@ -37,7 +37,7 @@ pub enum Stop {
 }
 
 impl Stop {
-    /// What to do about it.
+    /// What usually helps. The [`Summary`](crate::Summary) fits its advice to the recording.
     pub fn remedy(self) -> &'static str {
         self.words().1
     }
@@ -62,9 +62,11 @@ impl Stop {
                 "bad unwind table",
                 "check that the binary is the one that ran, and is not damaged",
             ),
-            Self::StackDumpTooSmall => {
-                ("stack dump too small", "record with a larger one, up to --call-graph dwarf,65528")
-            }
+            Self::StackDumpTooSmall => (
+                "stack dump too small",
+                "record with a larger one, up to --call-graph dwarf,65528; on a perf-regs kernel, \
+                 boot with perf_regs.stack=live so that this costs only the stack in use",
+            ),
             Self::StackUnreadable => (
                 "stack not readable",
                 "none: the kernel cannot dump a stack during exec or exit, or a page not yet touched",

@@ -2,9 +2,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use crate::Stop;
+use crate::advice::IF_RECORDS_WERE_LOST;
 use crate::output::OneLine;
 use crate::warning::Warning;
+use crate::{Method, Stop};
 
 /// How many binaries are named for each cause.
 const NAMED: usize = 5;
@@ -12,87 +13,173 @@ const NAMED: usize = 5;
 /// How the unwinding went. It prints as a report, with a remedy for each kind of trouble.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
-    whole: u64,
-    /// The samples for each cause, by the binary to blame.
-    stops: BTreeMap<Stop, BTreeMap<String, u64>>,
+    counts: Counts,
     warnings: BTreeSet<Warning>,
-    lost: u64,
+    /// What was chosen for the user.
+    notes: Vec<String>,
+    lost_records: u64,
+    lost_samples: u64,
     damaged: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Counts {
+    whole: u64,
+    /// The samples for each cause and remedy, by the binary to blame.
+    stops: BTreeMap<(Stop, &'static str), BTreeMap<String, u64>>,
+    methods: BTreeMap<Method, u64>,
+    /// Binaries that stop no stack, since its addresses were recorded, but leave frames nameless.
+    not_found: BTreeSet<String>,
 }
 
 impl Summary {
     /// The samples so far.
     pub fn samples(&self) -> u64 {
-        self.whole + self.stops().map(|(_, count)| count).sum::<u64>()
+        self.whole() + self.stops().map(|(_, count)| count).sum::<u64>()
     }
 
     /// Those whose stack reaches the task's outermost function.
     pub fn whole(&self) -> u64 {
-        self.whole
+        self.counts.whole
     }
 
     /// The others, counted by cause.
     pub fn stops(&self) -> impl Iterator<Item = (Stop, u64)> {
-        self.stops.iter().map(|(&stop, binaries)| (stop, binaries.values().sum()))
+        let mut totals = BTreeMap::new();
+        for (&(stop, _), binaries) in &self.counts.stops {
+            *totals.entry(stop).or_default() += binaries.values().sum::<u64>();
+        }
+        totals.into_iter()
+    }
+
+    /// The records that were lost while recording, of all events.
+    pub fn lost(&self) -> u64 {
+        // The kernel reports a loss as soon as it has room again, and perf 6.1 once more at the end.
+        self.lost_records.max(self.lost_samples)
+    }
+
+    pub(crate) fn count_whole(&mut self) {
+        self.counts.whole += 1;
     }
 
     /// Counts a sample whose last frame is in `module`.
-    pub(crate) fn count(&mut self, stop: Option<Stop>, module: &str) {
-        let Some(stop) = stop else { return self.whole += 1 };
+    pub(crate) fn count_stop(&mut self, stop: Stop, remedy: &'static str, module: &str) {
         let module = if stop.blames_binary() { module } else { "" };
-        let binaries = self.stops.entry(stop).or_default();
+        let binaries = self.counts.stops.entry((stop, remedy)).or_default();
         match binaries.get_mut(module) {
             Some(count) => *count += 1,
             None => _ = binaries.insert(module.into(), 1),
         }
     }
 
+    pub(crate) fn count_method(&mut self, method: Method) {
+        *self.counts.methods.entry(method).or_default() += 1;
+    }
+
+    pub(crate) fn miss(&mut self, module: &str) {
+        if !self.counts.not_found.contains(module) {
+            self.counts.not_found.insert(module.into());
+        }
+    }
+
+    /// Forgets the samples so far.
+    pub(crate) fn restart(&mut self) {
+        self.counts = Counts::default();
+    }
+
     pub(crate) fn warn(&mut self, warning: Warning) {
         self.warnings.insert(warning);
     }
 
+    pub(crate) fn note(&mut self, note: String) {
+        self.notes.push(note);
+    }
+
     pub(crate) fn lose(&mut self, records: u64) {
-        self.lost = self.lost.saturating_add(records);
+        self.lost_records = self.lost_records.saturating_add(records);
+    }
+
+    pub(crate) fn lose_samples(&mut self, samples: u64) {
+        self.lost_samples = self.lost_samples.saturating_add(samples);
     }
 
     pub(crate) fn skip(&mut self) {
         self.damaged += 1;
     }
-}
 
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn write_warnings(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for warning in &self.warnings {
             writeln!(f, "warning: {warning}")?;
         }
         if self.damaged > 0 {
             writeln!(f, "warning: damaged records skipped: {}", self.damaged)?;
         }
-        if self.lost > 0 {
+        if self.lost() > 0 {
             let advice = "record with a larger buffer (-m 1024) or a lower rate (-F)";
-            writeln!(f, "warning: records lost while recording: {}; {advice}", self.lost)?;
+            writeln!(f, "warning: records lost while recording: {}; {advice}", self.lost())?;
         }
-        let samples = self.samples();
-        if samples == 0 {
-            return writeln!(f, "0 samples: record for longer, or more often (-F 4000)");
+        let not_found = &self.counts.not_found;
+        if !not_found.is_empty() {
+            let advice = Stop::BinaryNotFound.remedy();
+            writeln!(f, "warning: frames have no names where a binary was not found; {advice}")?;
+            for name in not_found.iter().take(NAMED) {
+                writeln!(f, "{:>16} {}", "", OneLine(name))?;
+            }
+            write_rest(f, not_found.len())?;
         }
-        // Rounded down, so that 100% means all.
-        let share = |count: u64| (count * 1000 / samples) as f64 / 10.0;
-        writeln!(f, "{} of {samples} stacks whole ({:.1}%)", self.whole, share(self.whole))?;
+        Ok(())
+    }
 
-        let mut stops: Vec<_> = self.stops().collect();
-        stops.sort_by_key(|&(_, count)| Reverse(count));
-        for (stop, count) in stops {
-            writeln!(f, "{count:>8} ({:.1}%) {stop}; remedy: {}", share(count), stop.remedy())?;
-            let mut binaries: Vec<_> = self.stops[&stop].iter().collect();
+    fn write_stops(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let total = |binaries: &BTreeMap<String, u64>| binaries.values().sum::<u64>();
+        let mut stops: Vec<_> = self.counts.stops.iter().collect();
+        stops.sort_by_key(|&(_, binaries)| Reverse(total(binaries)));
+        for (&(stop, remedy), binaries) in stops {
+            let may_be_loss = matches!(stop, Stop::Unmapped | Stop::ChainMissing);
+            let remedy = if may_be_loss && self.lost() > 0 { IF_RECORDS_WERE_LOST } else { remedy };
+            let count = total(binaries);
+            writeln!(f, "{count:>8} ({:.1}%) {stop}; remedy: {remedy}", self.percent(count))?;
+            let mut binaries: Vec<_> = binaries.iter().collect();
             binaries.sort_by_key(|&(_, count)| Reverse(count));
             for (name, count) in binaries.iter().take(NAMED).filter(|_| stop.blames_binary()) {
                 writeln!(f, "{count:>16} in {}", OneLine(name))?;
             }
-            if binaries.len() > NAMED {
-                writeln!(f, "{:>16} and {} more binaries", "", binaries.len() - NAMED)?;
-            }
+            write_rest(f, binaries.len())?;
         }
         Ok(())
+    }
+
+    /// Of the samples, rounded down to a tenth so that 100% means all.
+    pub(crate) fn percent(&self, count: u64) -> f64 {
+        (count * 1000 / self.samples().max(1)) as f64 / 10.0
+    }
+}
+
+fn write_rest(f: &mut fmt::Formatter<'_>, binaries: usize) -> fmt::Result {
+    if binaries > NAMED {
+        writeln!(f, "{:>16} and {} more binaries", "", binaries - NAMED)?;
+    }
+    Ok(())
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_warnings(f)?;
+        for note in &self.notes {
+            writeln!(f, "note: {note}")?;
+        }
+        let methods = &self.counts.methods;
+        if methods.keys().any(|&method| method != Method::StackDump) {
+            let each: Vec<_> = methods.iter().map(|(it, count)| format!("{it} {count}")).collect();
+            writeln!(f, "note: user stacks by method: {}", each.join(", "))?;
+        }
+        let (samples, whole) = (self.samples(), self.whole());
+        if samples == 0 && (self.damaged > 0 || !self.warnings.is_empty()) {
+            return writeln!(f, "0 samples");
+        } else if samples == 0 {
+            return writeln!(f, "0 samples: record for longer, or more often (-F 4000)");
+        }
+        writeln!(f, "{whole} of {samples} stacks whole ({:.1}%)", self.percent(whole))?;
+        self.write_stops(f)
     }
 }

@@ -1,14 +1,16 @@
 //! The recorded tasks: their names, and the code that each has mapped.
 
 use std::cell::RefCell;
+use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use rpds::RedBlackTreeMap;
 
 use crate::abi::UserAbi;
-use crate::modules::ModuleId;
-use crate::recording::Task;
+use crate::modules::{Backing, ModuleId, Modules};
+use crate::recording::{Change, Mmap, Task};
 
 /// A task is still sampled after its exit record, so the last few to go are remembered.
 const REMEMBERED_EXITS: usize = 256;
@@ -32,11 +34,46 @@ impl Mapping {
     }
 }
 
+/// Addresses from `first` to `last`. Spans that overlap count as equal, so a look-up among disjoint
+/// ones finds any that it touches.
+#[derive(Clone, Copy)]
+struct Span {
+    first: u64,
+    last: u64,
+}
+
+impl Ord for Span {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        if self.last < other.first {
+            Ordering::Less
+        } else if other.last < self.first {
+            Ordering::Greater
+        } else {
+            Ordering::Equal
+        }
+    }
+}
+
+impl PartialOrd for Span {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Span {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Span {}
+
 /// The executable part of an address space.
 #[derive(Clone, Default)]
 pub struct Space {
-    /// In order and disjoint. A child shares them until either side changes.
-    mappings: Rc<Vec<Mapping>>,
+    /// Disjoint. A child shares the tree with its parent, and a change copies only one path in it.
+    mappings: RedBlackTreeMap<Span, Mapping>,
     /// Where the vDSO starts.
     pub vdso: Option<u64>,
     /// The ABI of its last sample, until the mappings change.
@@ -44,29 +81,44 @@ pub struct Space {
 }
 
 impl Space {
-    pub fn mappings(&self) -> &[Mapping] {
-        &self.mappings
+    /// Lowest first.
+    pub fn mappings(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.values()
+    }
+
+    /// The highest address that has code, or 0.
+    pub fn highest(&self) -> u64 {
+        self.mappings.last().map_or(0, |(span, _)| span.last)
     }
 
     #[inline]
     pub fn find(&self, address: u64) -> Option<Mapping> {
-        let index = self.mappings.partition_point(|mapping| mapping.end <= address);
-        self.mappings.get(index).filter(|mapping| mapping.contains(address)).copied()
+        self.mappings.get(&Span { first: address, last: address }).copied()
     }
 
     /// Puts `new`, or nothing, in the place of whatever lies from `start` to `end`.
     pub fn replace(&mut self, start: u64, end: u64, new: Option<Mapping>) {
-        let first = self.mappings.partition_point(|mapping| mapping.end <= start);
-        let count = self.mappings[first..].partition_point(|mapping| mapping.start < end);
-        if start >= end || (count == 0 && new.is_none()) {
+        if start >= end {
             return;
         }
-        let old = &self.mappings[first..first + count];
-        let below = old.first().filter(|m| m.start < start).map(|&m| Mapping { end: start, ..m });
-        let above = old.last().filter(|m| m.end > end);
-        let above = above.map(|&m| Mapping { start: end, offset: m.file_offset(end), ..m });
-        let pieces = [below, new, above].into_iter().flatten();
-        Rc::make_mut(&mut self.mappings).splice(first..first + count, pieces);
+        let covered = Span { first: start, last: end - 1 };
+        while let Some((&span, &old)) = self.mappings.get_key_value(&covered) {
+            self.mappings.remove_mut(&span);
+            self.abi = None;
+            if old.start < start {
+                self.insert(Mapping { end: start, ..old });
+            }
+            if old.end > end {
+                self.insert(Mapping { start: end, offset: old.file_offset(end), ..old });
+            }
+        }
+        if let Some(new) = new {
+            self.insert(new);
+        }
+    }
+
+    fn insert(&mut self, mapping: Mapping) {
+        self.mappings.insert_mut(Span { first: mapping.start, last: mapping.end - 1 }, mapping);
         self.abi = None;
     }
 }
@@ -81,6 +133,8 @@ pub struct Thread {
 pub struct Tasks {
     threads: HashMap<u32, Thread>,
     exits: VecDeque<u32>,
+    /// The name of the first program that any task started.
+    pub first_program: Option<Rc<str>>,
 }
 
 impl Tasks {
@@ -98,16 +152,40 @@ impl Tasks {
         self.threads.entry(task.tid).or_insert_with(|| unknown(task.tid, space.unwrap_or_default()))
     }
 
-    pub fn rename(&mut self, task: Task, name: &[u8], is_exec: bool) {
+    pub fn apply(&mut self, change: Change, modules: &mut Modules) {
+        match change {
+            Change::Comm { task, name, is_exec } => self.rename(task, name, is_exec),
+            Change::Fork { task, parent, is_old } => self.fork(task, parent, is_old),
+            Change::Exit(task) => self.exit(task),
+            Change::Mmap(mmap) => self.map(&mmap, modules),
+        }
+    }
+
+    fn map(&mut self, mmap: &Mmap, modules: &mut Modules) {
+        let Mmap { task, start, len, mut offset, .. } = *mmap;
+        let (mut space, end) = (self.thread(task).space.borrow_mut(), start.saturating_add(len));
+        let module = mmap.is_code.then(|| modules.add(mmap));
+        match module.map(|module| modules.get(module).backing) {
+            Some(Backing::Vdso) => (space.vdso, offset) = (Some(start), 0),
+            // Code without a file is known by its address.
+            Some(Backing::Anonymous) => offset = start,
+            _ => {}
+        }
+        space.replace(start, end, module.map(|module| Mapping { start, end, offset, module }));
+    }
+
+    fn rename(&mut self, task: Task, name: &[u8], is_exec: bool) {
         let thread = self.thread(task);
         thread.name = String::from_utf8_lossy(name).into();
         if is_exec {
             // A thread that calls exec takes the id of its leader, which has exited by then.
             (thread.space, thread.has_exited) = (Rc::default(), false);
+            let name = thread.name.clone();
+            self.first_program.get_or_insert(name);
         }
     }
 
-    pub fn fork(&mut self, task: Task, parent: Task, is_old: bool) {
+    fn fork(&mut self, task: Task, parent: Task, is_old: bool) {
         let Thread { name, space, .. } = self.thread(parent);
         let space = match is_old {
             _ if task.pid == parent.pid => space.clone(),
@@ -118,7 +196,7 @@ impl Tasks {
         self.threads.insert(task.tid, thread);
     }
 
-    pub fn exit(&mut self, task: Task) {
+    fn exit(&mut self, task: Task) {
         self.thread(task).has_exited = true;
         self.exits.push_back(task.tid);
         if self.exits.len() > REMEMBERED_EXITS

@@ -1,18 +1,22 @@
+use std::fmt;
 use std::time::Duration;
 
 use perf_regs_uapi::sample::Sample;
 use perf_regs_uapi::{Arch, Register};
 
 use crate::Stop;
+use crate::dump_walk::Link;
+use crate::names::NameId;
 use crate::recording::Event;
 use crate::sites::Sites;
 use crate::walk::Chain;
 
 /// One sample and its stack.
 pub struct Trace<'a> {
-    pub(crate) comm: &'a str,
+    pub(crate) comm: NameId,
     pub(crate) event: &'a Event,
     pub(crate) sample: Sample<'a>,
+    pub(crate) period: Option<u64>,
     pub(crate) chain: &'a Chain,
     pub(crate) sites: &'a Sites,
 }
@@ -33,6 +37,10 @@ pub struct Frame<'a> {
     pub offset: u64,
     /// Its offset in the function, if a symbol covers it.
     pub symbol_offset: Option<u64>,
+    /// The source file, with [`Options::lines`](crate::Options::lines) and debugging information.
+    pub file: Option<&'a str>,
+    /// The line in it. A caller's is that of its call.
+    pub line: Option<u32>,
 }
 
 impl Frame<'_> {
@@ -58,10 +66,33 @@ pub enum FrameKind {
     Skid,
 }
 
+/// Where the user frames of a stack come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Method {
+    /// They were unwound here, from the sample's registers and its copy of the stack.
+    StackDump,
+    /// The recording has their addresses: the kernel followed frame pointers (`perf record -g`), or
+    /// simpleperf unwound the stack as it recorded.
+    CallChain,
+    /// The CPU's last branch records, in call-stack mode.
+    Lbr,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::StackDump => "stack dump",
+            Self::CallChain => "call chain",
+            Self::Lbr => "LBR",
+        })
+    }
+}
+
 impl<'a> Trace<'a> {
     /// The thread's name at the time.
     pub fn comm(&self) -> &'a str {
-        self.comm
+        self.sites.names.get(self.comm)
     }
 
     /// The process id.
@@ -84,14 +115,14 @@ impl<'a> Trace<'a> {
         self.sample.time.map(Duration::from_nanos)
     }
 
-    /// The event's name, or `TYPE:CONFIG` if the file has lost it.
+    /// The event's name. If the file has lost it, perf's usual one, or else `TYPE:CONFIG`.
     pub fn event(&self) -> &'a str {
         &self.event.name
     }
 
     /// How many events the sample stands for.
     pub fn period(&self) -> Option<u64> {
-        self.sample.period.or(self.event.period)
+        self.period
     }
 
     /// The task's ABI, if the sample has user registers: `x86-64`, `i386`, `aarch64`, `aarch32`,
@@ -113,28 +144,35 @@ impl<'a> Trace<'a> {
     /// The frames, innermost first. There is at least one.
     pub fn frames(&self) -> impl Iterator<Item = Frame<'a>> + use<'a> {
         let sites = self.sites;
-        self.chain.links.iter().flat_map(move |link| {
-            let site = sites.get(link.site);
-            let frame = Frame {
-                kind: site.kind,
-                name: sites.names.get(site.label),
-                address: link.address,
-                module: &sites.modules.get(site.module).name,
-                offset: site.offset,
-                symbol_offset: site.symbol_offset,
-            };
-            let inlined = site.inlined.iter().map(move |&name| Frame {
-                kind: FrameKind::Inlined,
-                name: sites.names.get(name),
-                symbol_offset: None,
-                ..frame
-            });
-            inlined.chain([frame])
-        })
+        self.chain.links.iter().flat_map(move |&link| frames_at(sites, link))
     }
 
     /// Why the stack is not whole, if it is not.
     pub fn stop(&self) -> Option<Stop> {
         self.chain.stop
     }
+
+    /// Where the user frames come from, unless the sample has no user stack in any form.
+    pub fn method(&self) -> Option<Method> {
+        self.chain.method
+    }
+}
+
+/// The functions that were inlined at an address, innermost first, then the one that holds them.
+pub(crate) fn frames_at(sites: &Sites, link: Link) -> impl Iterator<Item = Frame<'_>> {
+    let site = sites.get(link.site);
+    (0..=site.inlined.len()).map(move |depth| {
+        let inlined = site.inlined.get(depth).copied();
+        let source = sites.lines(link.site).get(depth).copied().unwrap_or_default();
+        Frame {
+            kind: if inlined.is_some() { FrameKind::Inlined } else { site.kind },
+            name: sites.names.get(inlined.unwrap_or(site.label)),
+            address: link.address,
+            module: &sites.modules.get(site.module).name,
+            offset: site.offset,
+            symbol_offset: site.symbol_offset.filter(|_| inlined.is_none()),
+            file: source.file.map(|file| sites.names.get(file)),
+            line: source.line,
+        }
+    })
 }

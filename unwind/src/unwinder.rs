@@ -1,96 +1,82 @@
-use std::env;
-use std::io::{Read, Seek, Write};
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::io::{self, Read, Seek, Write};
 
 use perf_regs_uapi::Arch;
 
+use crate::advice::Circumstances;
 use crate::binary::Search;
+use crate::filter::Rejected;
 use crate::modules::{Backing, Modules};
-use crate::output::{Counter, Folded, Format, json, script};
-use crate::recording::{Change, Event, Mmap, Record, Recording, Task};
+use crate::names::NameId;
+use crate::recording::{Event, Record, Recording, Share, Task};
+use crate::rule::Step;
+use crate::select::Selection;
 use crate::sites::{Detail, Sites};
-use crate::tasks::{Mapping, Tasks};
+use crate::tasks::Tasks;
 use crate::walk::{Chain, Walk};
-use crate::{Error, Summary, Trace};
-
-/// Where to look for binaries, and what to unwind.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
-    /// Copies of the recorded machine's files, searched in order before anything else.
-    pub sysroots: Vec<PathBuf>,
-    /// perf's build-id cache. By default `$PERF_BUILDID_DIR`, or else `~/.debug`.
-    pub build_id_cache: Option<PathBuf>,
-    /// Adds a frame for each inlined function, where there is debugging information.
-    pub inline: bool,
-    /// Keeps only the samples of the event with this name, in any letter case. Modifiers such as
-    /// `:u` may be left off.
-    pub event: Option<String>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let cache = env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
-        let build_id_cache = cache.or_else(|| Some(env::home_dir()?.join(".debug")));
-        Self { sysroots: Vec::new(), build_id_cache, inline: false, event: None }
-    }
-}
+use crate::{Error, Format, Method, Options, Stop, Summary, Trace};
 
 /// Reads a recording and unwinds its samples, one at a time and in time order.
+///
+/// A sample whose call chain was deferred comes when that chain does, so it is in order only among
+/// the samples of its thread.
 pub struct Unwinder {
-    recording: Recording,
-    wanted_event: Option<String>,
-    /// What `uname -m` said, once [`Self::check`] has passed.
-    machine: Option<Option<&'static Arch>>,
-    tasks: Tasks,
-    sites: Sites,
-    comm: Rc<str>,
+    pub(crate) recording: Recording,
+    pub(crate) options: Options,
+    pub(crate) selection: Selection,
+    /// A report of self shares can do without.
+    pub(crate) needs_stacks: bool,
+    /// `None` once a sample has passed the filter.
+    rejected: Option<Rejected>,
+    /// What `uname -m` said, if the recording has it. Valid once `is_checked`.
+    machine: Option<&'static Arch>,
+    is_checked: bool,
+    pub(crate) tasks: Tasks,
+    pub(crate) sites: Sites,
+    pub(crate) summary: Summary,
+    current: Current,
+}
+
+/// The sample record that was unwound last.
+#[derive(Default)]
+struct Current {
+    comm: NameId,
     chain: Chain,
-    summary: Summary,
+    /// What to do about `chain.stop`.
+    remedy: &'static str,
+    /// The traces that it is still to give, last first. Only a group's sample has several.
+    shares: Vec<Share>,
 }
 
 impl Unwinder {
     /// Reads the header of a `perf.data`. `input` may be a [`File`](std::fs::File) that is really
-    /// a pipe, and needs no buffering.
+    /// a pipe, and needs no buffering. For a file with a path, see [`Self::open`].
     pub fn new(input: impl Read + Seek + 'static, options: Options) -> Result<Self, Error> {
-        let Options { sysroots, build_id_cache, inline, event } = options;
+        let Options { sysroots, build_id_cache, .. } = options.clone();
+        let modules = Modules::new(Search { sysroots, build_id_cache });
         let mut summary = Summary::default();
         Ok(Self {
             recording: Recording::open(input, &mut summary)?,
-            wanted_event: event,
+            selection: Selection::new(options.event.as_deref()),
+            needs_stacks: true,
+            rejected: Some(Rejected::default()),
             machine: None,
+            is_checked: false,
             tasks: Tasks::default(),
-            sites: Sites::new(
-                Modules::new(Search { sysroots, build_id_cache }),
-                Detail { inlined: inline, lines: false },
-            ),
-            comm: "".into(),
-            chain: Chain::default(),
+            sites: Sites::new(modules, Detail { inlined: options.inline, lines: options.lines }),
             summary,
+            current: Current::default(),
+            options,
         })
     }
 
     /// The next sample, or `None` after the last.
     pub fn next_trace(&mut self) -> Result<Option<Trace<'_>>, Error> {
-        if !self.advance()? {
-            return Ok(None);
-        }
-        let Record::Sample { event, sample, .. } = self.recording.current() else {
-            return Ok(None);
-        };
-        let event = &self.recording.metadata.events.all[event];
-        Ok(Some(Trace { comm: &self.comm, event, sample, chain: &self.chain, sites: &self.sites }))
+        Ok(self.advance()?.and_then(|share| self.trace(share)))
     }
 
     /// Writes every remaining sample to `out`, which should be buffered.
     pub fn write(&mut self, format: Format, mut out: impl Write) -> Result<(), Error> {
-        match format {
-            Format::Script { registers } => self.each(|trace| script(trace, registers, &mut out)),
-            Format::Json { registers } => self.each(|trace| json(trace, registers, &mut out)),
-            Format::Folded => self.fold()?.write(&mut out).map_err(Error::Write),
-            Format::Svg => self.fold()?.draw(&mut out),
-        }?;
+        format.write(self, &mut out)?;
         out.flush().map_err(Error::Write)
     }
 
@@ -99,107 +85,144 @@ impl Unwinder {
         &self.summary
     }
 
-    fn each(&mut self, mut write: impl FnMut(&Trace) -> std::io::Result<()>) -> Result<(), Error> {
+    pub(crate) fn each(
+        &mut self,
+        mut write: impl FnMut(&Trace) -> io::Result<()>,
+    ) -> Result<(), Error> {
         while let Some(trace) = self.next_trace()? {
             write(&trace).map_err(Error::Write)?;
         }
         Ok(())
     }
 
-    fn fold(&mut self) -> Result<Folded, Error> {
-        let mut counter = Counter::default();
-        while self.advance()? {
-            let comm = self.sites.names.text(&self.comm);
-            counter.add(comm, self.chain.links.iter().map(|link| self.sites.get(link.site)));
+    /// Moves on to the next trace, and counts it.
+    pub(crate) fn advance(&mut self) -> Result<Option<Share>, Error> {
+        loop {
+            if let Some(share) = self.current.shares.pop() {
+                self.count();
+                return Ok(Some(share));
+            }
+            if !self.recording.advance(&mut self.summary)? {
+                self.check()?;
+                let rejected = self.rejected.as_ref();
+                return rejected
+                    .and_then(|it| it.error(&self.options.filter))
+                    .map_or(Ok(None), Err);
+            }
+            self.follow_record()?;
         }
-        Ok(counter.finish(&self.sites.names))
     }
 
-    /// Follows the records up to the next wanted sample, and unwinds it.
-    fn advance(&mut self) -> Result<bool, Error> {
-        while self.recording.advance(&mut self.summary)? {
-            match self.recording.current() {
-                Record::Damaged => self.summary.skip(),
-                Record::Change(change) => apply(change, &mut self.tasks, &mut self.sites.modules),
-                Record::Sample { event, mode, sample } => {
-                    let machine = self.machine.map_or_else(|| self.check(), Ok)?;
-                    self.machine = Some(machine);
-                    let event = &self.recording.metadata.events.all[event];
-                    if !self.wants(event) {
-                        continue;
-                    }
-                    let [pid, tid] = [sample.pid, sample.tid].map(|id| id.unwrap_or(u32::MAX));
-                    let thread = self.tasks.thread(Task { pid, tid });
-                    self.comm = thread.name.clone();
+    /// The trace that [`Self::advance`] moved to.
+    pub(crate) fn trace(&self, share: Share) -> Option<Trace<'_>> {
+        let Record::Sample { sample, .. } = self.recording.current() else { return None };
+        let Current { comm, ref chain, .. } = self.current;
+        let event = &self.recording.metadata.events.all[share.event];
+        Some(Trace { comm, event, sample, period: share.period, chain, sites: &self.sites })
+    }
 
-                    self.sites.trim();
-                    let (sites, space) = (&mut self.sites, &mut *thread.space.borrow_mut());
-                    let mut walk = Walk { recording: &self.recording, machine, sites, space };
-                    walk.sample(&sample, mode, event, &mut self.chain);
+    /// Follows the current record. If it is a sample that is wanted, unwinds it.
+    fn follow_record(&mut self) -> Result<(), Error> {
+        let (index, mode, sample) = match self.recording.current() {
+            Record::Sample { event, mode, sample } => (event, mode, sample),
+            Record::Change(change) => {
+                self.tasks.apply(change, &mut self.sites.modules);
+                return Ok(());
+            }
+            Record::Damaged => {
+                self.summary.skip();
+                return Ok(());
+            }
+        };
+        if !self.is_checked {
+            (self.machine, self.is_checked) = (check(&self.recording, self.needs_stacks)?, true);
+        }
+        let metadata = &self.recording.metadata;
+        self.selection.update(&metadata.events.all)?;
+        let event = &metadata.events.all[index];
 
-                    let last = self.chain.links.last().map(|link| sites.get(link.site).module);
-                    self.summary
-                        .count(self.chain.stop, &sites.modules.get(last.unwrap_or_default()).name);
-                    sites.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
-                    return Ok(true);
+        let own = [Share { event: index, period: sample.period.or(event.period) }];
+        let Current { comm, chain, remedy, shares } = &mut self.current;
+        let all = self.recording.shares().unwrap_or(&own);
+        shares.extend(all.iter().rev().filter(|share| self.selection.wants(share.event)));
+        if shares.is_empty() {
+            return Ok(());
+        }
+
+        let [pid, tid] = [sample.pid, sample.tid].map(|id| id.unwrap_or(u32::MAX));
+        let thread = self.tasks.thread(Task { pid, tid });
+        let passes = self.options.filter.passes(&sample, &thread.name, metadata.sample_times);
+        if !matches!(passes, Ok(true)) {
+            shares.clear();
+            self.rejected.iter_mut().for_each(|rejected| rejected.add(&sample, &thread.name));
+            return passes.map(drop);
+        }
+        self.rejected = None;
+        let best = self.selection.best();
+        self.selection.admit(shares);
+        if shares.is_empty() {
+            return Ok(());
+        } else if self.selection.best() != best {
+            self.summary.restart();
+        }
+
+        self.sites.trim();
+        *comm = self.sites.names.text(&thread.name);
+        let (sites, space) = (&mut self.sites, &mut *thread.space.borrow_mut());
+        let mut walk = Walk { recording: &self.recording, machine: self.machine, sites, space };
+        walk.sample(&sample, mode, event, chain);
+        sites.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
+        if let (Some(stop), Some(last)) = (chain.stop, chain.links.last()) {
+            let backing = sites.modules.get(sites.get(last.site).module).backing;
+            let (sample, recorded) = (&sample, &chain.recorded);
+            *remedy =
+                Circumstances { metadata, event, sample, mode, recorded, backing }.remedy(stop);
+        }
+        Ok(())
+    }
+
+    fn count(&mut self) {
+        let Current { chain, remedy, .. } = &self.current;
+        let mut sites = chain.links.iter().rev().map(|link| self.sites.get(link.site));
+        match (chain.stop, sites.next()) {
+            (Some(stop), Some(last)) => {
+                self.summary.count_stop(stop, remedy, &self.sites.modules.get(last.module).name);
+            }
+            _ => self.summary.count_whole(),
+        }
+        let Some(method) = chain.method else { return };
+        self.summary.count_method(method);
+        if method != Method::StackDump {
+            for site in sites.filter(|site| matches!(site.step, Step::Stop(Stop::BinaryNotFound))) {
+                let module = self.sites.modules.get(site.module);
+                if module.backing == Backing::File {
+                    self.summary.miss(&module.name);
                 }
             }
         }
-        self.check().map(|_| false)
     }
 
-    /// Refuses a recording that can give no stacks. A pipe has not said all this until its first
-    /// sample comes.
-    fn check(&self) -> Result<Option<&'static Arch>, Error> {
-        let metadata = &self.recording.metadata;
-        let events = &metadata.events.all;
-        if events.is_empty() {
-            return Err(Error::Damaged("list of events"));
-        }
-        if !events.iter().any(|event| event.has_stack_dumps() || event.has_lbr_call_stacks()) {
-            return Err(Error::NoStacks);
-        }
-        if let Some(wanted) = self.wanted_event.clone()
-            && !events.iter().any(|event| self.wants(event))
-        {
-            let known: Vec<&str> = events.iter().map(|event| &event.name[..]).collect();
-            return Err(Error::UnknownEvent { wanted, known: known.join(", ") });
-        }
-        let arch = |name: &String| {
-            // `uname -m` has many spellings for 32-bit Arm.
-            let family = if name.starts_with("armv") { "arm" } else { name };
-            Arch::from_name(family).ok_or_else(|| Error::Architecture(name.clone()))
-        };
-        metadata.machine.as_ref().map(arch).transpose()
-    }
-
-    fn wants(&self, event: &Event) -> bool {
-        self.wanted_event.as_deref().map(str::trim).is_none_or(|wanted| {
-            event.name.split_at_checked(wanted.len()).is_some_and(|(name, rest)| {
-                name.eq_ignore_ascii_case(wanted)
-                    && (rest.is_empty() || rest.starts_with([':', '/']))
-            })
-        })
+    /// At the end: what the first sample would have found wrong, had there been one.
+    fn check(&mut self) -> Result<(), Error> {
+        check(&self.recording, self.needs_stacks)?;
+        self.selection.update(&self.recording.metadata.events.all)
     }
 }
 
-fn apply(change: Change, tasks: &mut Tasks, modules: &mut Modules) {
-    match change {
-        Change::Comm { task, name, is_exec } => tasks.rename(task, name, is_exec),
-        Change::Fork { task, parent, is_old } => tasks.fork(task, parent, is_old),
-        Change::Exit(task) => tasks.exit(task),
-        Change::Mmap(mmap) => {
-            let Mmap { task, start, len, mut offset, .. } = mmap;
-            let (mut space, end) =
-                (tasks.thread(task).space.borrow_mut(), start.saturating_add(len));
-            let module = mmap.is_code.then(|| modules.add(&mmap));
-            match module.map(|module| modules.get(module).backing) {
-                Some(Backing::Vdso) => (space.vdso, offset) = (Some(start), 0),
-                // Code without a file is known by its address.
-                Some(Backing::Anonymous) => offset = start,
-                _ => {}
-            }
-            space.replace(start, end, module.map(|module| Mapping { start, end, offset, module }));
-        }
+/// Refuses a recording that can give no stacks, and gives its architecture. A pipe has not said all
+/// this until its first sample comes.
+fn check(recording: &Recording, needs_stacks: bool) -> Result<Option<&'static Arch>, Error> {
+    let events = &recording.metadata.events.all;
+    if events.is_empty() {
+        return Err(Error::Damaged("list of events"));
     }
+    if needs_stacks && !events.iter().any(Event::has_stacks) {
+        return Err(Error::NoStacks);
+    }
+    let arch = |name: &String| {
+        // `uname -m` has many spellings for 32-bit Arm.
+        let family = if name.starts_with("armv") { "arm" } else { name };
+        Arch::from_name(family).ok_or_else(|| Error::Architecture(name.clone()))
+    };
+    recording.metadata.machine.as_ref().map(arch).transpose()
 }

@@ -1,18 +1,18 @@
-//! The frames of one sample.
+//! The frames of one sample: the kernel's, then the task's by whichever method gives the most.
 
 use perf_regs_uapi::sample::{Branches, Sample, context, misc};
 use perf_regs_uapi::skid::is_skid;
 use perf_regs_uapi::{Arch, Dump};
 
-use crate::Stop;
 use crate::abi::{self, UserAbi};
 use crate::dump_walk::{DumpWalk, Link};
 use crate::machine::Machine;
 use crate::modules::Backing;
 use crate::recording::{Event, Recording};
-use crate::rule::Step;
+use crate::rule::{Place, Step};
 use crate::sites::{Arrival, Sites};
 use crate::tasks::Space;
+use crate::{Method, Stop};
 
 /// How many of a task's first mappings are asked for its ABI.
 const WITNESSES: usize = 8;
@@ -24,6 +24,46 @@ pub struct Chain {
     pub links: Vec<Link>,
     pub abi: Option<&'static UserAbi>,
     pub stop: Option<Stop>,
+    pub method: Option<Method>,
+    /// The addresses that the sample itself has.
+    pub recorded: Recorded,
+}
+
+/// A sample's `CALLCHAIN` field, or its deferred chain, without the markers.
+#[derive(Default)]
+pub struct Recorded {
+    pub kernel: Vec<u64>,
+    pub user: Vec<u64>,
+    /// The task has a user stack, even if the kernel could not follow it.
+    pub has_user_part: bool,
+    /// Its record did not come.
+    pub is_missing: bool,
+}
+
+impl Recorded {
+    fn read(&mut self, sample: &Sample, event: &Event, deferred: Option<&[u64]>) {
+        self.kernel.clear();
+        self.user.clear();
+        (self.has_user_part, self.is_missing) = (false, false);
+        let mut whose = None;
+        for word in sample.callchain.iter().flat_map(|words| words.iter()) {
+            match (word, whose) {
+                (context::USER_DEFERRED, _) if event.defers_chains => {
+                    self.user.extend(deferred.unwrap_or_default());
+                    (self.has_user_part, self.is_missing) = (true, deferred.is_none());
+                    break;
+                }
+                // perf keeps the marker where it has put a deferred chain in place itself.
+                (context::USER | context::USER_DEFERRED, _) => {
+                    (whose, self.has_user_part) = (Some(context::USER), true);
+                }
+                (context::MAX.., _) => whose = Some(word),
+                (_, Some(context::KERNEL)) => self.kernel.push(word),
+                (_, Some(context::USER)) => self.user.push(word),
+                _ => {}
+            }
+        }
+    }
 }
 
 pub struct Walk<'a> {
@@ -36,36 +76,46 @@ pub struct Walk<'a> {
 
 impl Walk<'_> {
     pub fn sample(&mut self, sample: &Sample, mode: u16, event: &Event, chain: &mut Chain) {
-        let links = &mut chain.links;
+        let Chain { links, recorded, .. } = chain;
         links.clear();
+        recorded.read(sample, event, self.recording.deferred_chain());
         self.sites.set_process(sample.pid);
-        let user_ip = self.above_user(sample, mode, event, links);
+        let user_ip = self.above_user(sample, mode, event, recorded, links);
         let above = links.len();
 
         // A guest's sample comes with the registers of the host's task.
         let is_host = !matches!(mode, misc::GUEST_KERNEL | misc::GUEST_USER);
         let dump = sample.regs_user.filter(|dump| is_host && !dump.abi().is_none());
         let abi = self.choose_abi(dump.as_ref());
-        let mut end = Err(Stop::NoRegisters);
+        let (mut method, mut end) = (None, Err(Stop::NoRegisters));
         if let (Some(abi), Some(dump), Some(stack)) = (abi, &dump, sample.stack_user) {
             let machine = &mut Machine::new(abi, dump, stack, self.recording.endian);
             let mut walk =
                 DumpWalk { recording: self.recording, sites: self.sites, space: self.space };
-            end = walk.unwind(abi, machine, links);
+            (method, end) = (Some(Method::StackDump), walk.unwind(abi, machine, links));
         }
         if let (Err(_), Some(abi), Some(ip)) = (end, abi, user_ip.filter(|_| is_host)) {
+            let walked = links.len() - above;
             let calls = sample.branches.filter(|_| event.has_lbr_call_stacks());
-            if above + 1 + calls.map_or(0, |calls| calls.iter().count()) > links.len() {
+            if let Some(calls) = calls.filter(|calls| 1 + calls.iter().count() > walked) {
                 links.truncate(above);
-                links.push(self.link(ip, abi));
-                end = calls.map_or(end, |calls| self.follow_calls(calls, abi, links));
+                (method, end) = (Some(Method::Lbr), self.follow_calls(ip, calls, abi, links));
+            } else if calls.is_none() && recorded.user.len() > walked {
+                links.truncate(above);
+                end = self.follow_chain(&recorded.user, dump.as_ref(), abi, links);
+                method = Some(Method::CallChain);
+            } else if walked == 0 {
+                links.push(self.link(ip, Arrival::Interrupted, abi));
             }
+        }
+        if method.is_none() && is_host && recorded.has_user_part {
+            end = Err(if recorded.is_missing { Stop::ChainMissing } else { Stop::ChainEnded });
         }
         if links.is_empty() {
             let address = sample.ip.unwrap_or(0);
             links.push(Link { address, site: self.sites.unmapped(address) });
         }
-        (chain.abi, chain.stop) = (abi.filter(|_| dump.is_some()), end.err());
+        (chain.abi, chain.stop, chain.method) = (abi.filter(|_| dump.is_some()), end.err(), method);
     }
 
     /// Adds the kernel's frames or the mark of skid. Returns the task's own pc, if the sample has
@@ -75,13 +125,9 @@ impl Walk<'_> {
         sample: &Sample,
         mode: u16,
         event: &Event,
+        recorded: &Recorded,
         links: &mut Vec<Link>,
     ) -> Option<u64> {
-        let words = || sample.callchain.iter().flat_map(|words| words.iter());
-        let part = |marker| {
-            let after = words().skip_while(move |&word| word != marker).skip(1);
-            after.take_while(|&word| word < context::MAX)
-        };
         match (mode, sample.ip) {
             (misc::USER, Some(ip)) if !is_skid(ip, self.space.vdso) => return Some(ip),
             // A stock kernel leaves a skidded sample as it is.
@@ -91,14 +137,14 @@ impl Walk<'_> {
                 links.push(Link { address, site: self.sites.skid() });
             }
             (misc::KERNEL, ip) => {
-                let alone = ip.filter(|_| part(context::KERNEL).next().is_none());
-                for address in part(context::KERNEL).chain(alone) {
+                let alone = ip.filter(|_| recorded.kernel.is_empty());
+                for address in recorded.kernel.iter().copied().chain(alone) {
                     links.push(Link { address, site: self.sites.kernel(address, self.recording) });
                 }
             }
             _ => {}
         }
-        part(context::USER).next()
+        recorded.user.first().copied()
     }
 
     /// The sample gives the width of the registers, and the header the kind of machine. Where that
@@ -118,7 +164,7 @@ impl Walk<'_> {
             pc.is_some_and(|pc| self.space.find(pc & abi.address_mask()).is_some())
         };
         let modules = &mut self.sites.modules;
-        let witnessed = self.space.mappings().iter().take(WITNESSES).find_map(|mapping| {
+        let witnessed = self.space.mappings().take(WITNESSES).find_map(|mapping| {
             let module =
                 Some(mapping.module).filter(|&id| modules.get(id).backing == Backing::File)?;
             candidates().find(|abi| modules.find(module, abi, self.recording).has_any_build())
@@ -130,21 +176,71 @@ impl Walk<'_> {
     /// In call-stack mode the branch records are the calls that have not returned, newest first.
     fn follow_calls(
         &mut self,
+        ip: u64,
         calls: Branches,
         abi: &'static UserAbi,
         links: &mut Vec<Link>,
     ) -> Result<(), Stop> {
-        links.extend(calls.iter().map(|call| self.link(call.from, abi)));
+        let addresses = [ip].into_iter().chain(calls.iter().map(|call| call.from));
+        links.extend(addresses.map(|address| self.link(address, Arrival::Interrupted, abi)));
         match links.last().map(|link| &self.sites.get(link.site).step) {
             Some(Step::Outermost) => Ok(()),
             _ => Err(Stop::LbrEnded),
         }
     }
 
-    /// The frame of an instruction whose address the sample states.
-    fn link(&mut self, address: u64, abi: &'static UserAbi) -> Link {
+    /// Adds the frames of a recorded chain: the pc, then the return addresses.
+    ///
+    /// In code without frame pointers the kernel follows whatever that register holds, so a chain
+    /// often ends in words that are no addresses. They are left out.
+    fn follow_chain(
+        &mut self,
+        addresses: &[u64],
+        dump: Option<&Dump>,
+        abi: &'static UserAbi,
+        links: &mut Vec<Link>,
+    ) -> Result<(), Stop> {
+        let last = addresses.iter().rposition(|&address| self.space.find(address).is_some());
+        let callers = &addresses[1..=last.unwrap_or(0)];
+        let innermost = self.link(addresses[0], Arrival::Interrupted, abi);
+        links.push(innermost);
+
+        let skipped = self.caller_in_register(innermost, dump, abi);
+        let skipped = skipped.filter(|address| callers.first() != Some(address));
+        // simpleperf has already moved each return address back into its call.
+        let arrival = match self.recording.metadata.is_simpleperf {
+            true => Arrival::Interrupted,
+            false => Arrival::Return,
+        };
+        let mut outermost = innermost;
+        for &address in skipped.iter().chain(callers) {
+            if matches!(self.sites.get(outermost.site).step, Step::Outermost) {
+                break;
+            }
+            outermost = self.link(address, arrival, abi);
+            links.push(outermost);
+        }
+        match self.sites.get(outermost.site).step {
+            Step::Outermost => Ok(()),
+            // Without its binary, nothing says whether the last frame is the outermost.
+            Step::Stop(stop @ (Stop::BinaryNotFound | Stop::WrongBuildId)) => Err(stop),
+            _ => Err(Stop::ChainEnded),
+        }
+    }
+
+    /// A function that has not saved its return address has no frame record, so the chain misses
+    /// its caller. On arm64, `perf record -g` records the link register to make up for that.
+    fn caller_in_register(&self, at: Link, dump: Option<&Dump>, abi: &UserAbi) -> Option<u64> {
+        let Step::Caller(rule) = &self.sites.get(at.site).step else { return None };
+        let register = abi.link.filter(|&link| rule.return_address == Place::Register(link))?;
+        let address = dump?.get(register)? & abi.address_mask();
+        self.space.find(address).map(|_| address)
+    }
+
+    /// The frame of an address that the sample states.
+    fn link(&mut self, address: u64, arrival: Arrival, abi: &'static UserAbi) -> Link {
         let site = match self.space.find(address) {
-            Some(at) => self.sites.user(&at, address, Arrival::Interrupted, abi, self.recording),
+            Some(mapping) => self.sites.user(&mapping, address, arrival, abi, self.recording),
             None => self.sites.unmapped(address),
         };
         Link { address, site }

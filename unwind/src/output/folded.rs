@@ -1,89 +1,78 @@
-//! Stacks counted by the names of their frames, as lines or as a flame graph.
+//! Stacks added up by the names of their frames: `comm;outer;inner WEIGHT`.
 
-use std::io::{self, Write};
-
-use foldhash::HashMap;
-use inferno::flamegraph::{self, Options};
+use std::io::Write;
 
 use super::OneLine;
-use crate::Error;
-use crate::names::{NameId, Names};
-use crate::sites::Site;
+use super::stacks::{Stacks, pack, unpack};
+use crate::profile::{Amount, Collector, Totals};
+use crate::{Error, Trace, Unwinder};
 
-#[derive(Default)]
-pub struct Counter {
-    counts: HashMap<Box<[NameId]>, u64>,
-    stack: Vec<NameId>,
+pub fn write(unwinder: &mut Unwinder, out: &mut impl Write) -> Result<(), Error> {
+    let (folded, _) = Folded::collect(unwinder)?;
+    for (stack, weight) in &folded.stacks {
+        writeln!(out, "{}", folded.line(stack, *weight)).map_err(Error::Write)?;
+    }
+    Ok(())
 }
 
-impl Counter {
-    /// Counts a stack that comes innermost first.
-    pub fn add<'a>(&mut self, comm: NameId, sites: impl Iterator<Item = &'a Site>) {
-        self.stack.clear();
-        for site in sites {
-            if !site.inlined.is_empty() {
-                self.stack.extend(&site.inlined);
-            }
-            self.stack.push(site.label);
-        }
-        self.stack.push(comm);
-        match self.counts.get_mut(&self.stack[..]) {
-            Some(count) => *count += 1,
-            None => _ = self.counts.insert(self.stack[..].into(), 1),
-        }
-    }
+/// Stacks of [`NameId`](crate::names::NameId)s, innermost first and the thread's name last.
+#[derive(Default)]
+struct ByName(Stacks);
 
-    /// Names that are written alike become one, and their ids follow the alphabet.
-    pub fn finish(self, names: &Names) -> Folded {
-        let fields: Vec<String> = names.all.iter().map(|name| field(name)).collect();
-        let mut sorted = fields.clone();
-        sorted.sort_unstable();
-        sorted.dedup();
-        let rank = |field| sorted.partition_point(|other| other < field) as NameId;
-        let ranks: Vec<NameId> = fields.iter().map(rank).collect();
-
-        let mut stacks: Vec<_> = self.counts.into_iter().collect();
-        for (stack, _) in &mut stacks {
-            stack.reverse();
-            stack.iter_mut().for_each(|id| *id = ranks[*id as usize]);
+impl Collector for ByName {
+    fn add(&mut self, trace: &Trace, amount: Amount) {
+        for link in &trace.chain.links {
+            let site = trace.sites.get(link.site);
+            site.inlined.iter().for_each(|&name| self.0.push(name));
+            self.0.push(site.label);
         }
-        stacks.sort_unstable();
-        stacks.dedup_by(|(stack, count), (kept, total)| {
-            let is_same = stack == kept;
-            *total += if is_same { *count } else { 0 };
-            is_same
-        });
-        Folded { fields: sorted, stacks }
+        self.0.push(trace.comm);
+        self.0.add(amount);
     }
 }
 
 pub struct Folded {
-    fields: Vec<String>,
-    /// Outermost first, each with its count.
-    stacks: Vec<(Box<[NameId]>, u64)>,
+    /// The names as they are written, in order.
+    pub fields: Vec<String>,
+    /// Packed indices of fields, in order, each with its weight.
+    pub stacks: Vec<(Box<[u8]>, u64)>,
 }
 
 impl Folded {
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        self.lines().try_for_each(|line| writeln!(out, "{line}"))
+    /// Names that are written alike become one.
+    pub fn collect(unwinder: &mut Unwinder) -> Result<(Self, Totals), Error> {
+        let (ByName(stacks), totals) = unwinder.collect(ByName::default)?;
+        let by_name: Vec<String> = unwinder.sites.names.all.iter().map(|it| field(it)).collect();
+        let mut fields = by_name.clone();
+        fields.sort_unstable();
+        fields.dedup();
+        let rank = |field| fields.partition_point(|other| other < field) as u32;
+        let ranks: Vec<u32> = by_name.iter().map(rank).collect();
+
+        let (mut indices, mut packed) = (Vec::new(), Vec::new());
+        let renumber = |(stack, amount): (Box<[u8]>, Amount)| {
+            indices.extend(unpack(&stack).map(|name| ranks[name as usize]));
+            if !unwinder.options.reverse {
+                indices.reverse();
+            }
+            packed.clear();
+            indices.drain(..).for_each(|index| pack(index, &mut packed));
+            (Box::from(&packed[..]), amount.get(totals.weight))
+        };
+        let mut stacks: Vec<(Box<[u8]>, u64)> =
+            stacks.into_vec().into_iter().map(renumber).collect();
+        stacks.sort_unstable();
+        stacks.dedup_by(|(stack, weight), (kept, total)| {
+            let is_same = stack == kept;
+            *total += if is_same { *weight } else { 0 };
+            is_same
+        });
+        Ok((Self { fields, stacks }, totals))
     }
 
-    pub fn draw(&self, out: &mut impl Write) -> Result<(), Error> {
-        if self.stacks.is_empty() {
-            return Err(Error::NoSamples);
-        }
-        let mut options = Options::default();
-        options.deterministic = true;
-        let lines: Vec<String> = self.lines().collect();
-        flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)
-            .map_err(Error::Write)
-    }
-
-    fn lines(&self) -> impl Iterator<Item = String> {
-        self.stacks.iter().map(|(stack, count)| {
-            let fields: Vec<&str> = stack.iter().map(|&id| &self.fields[id as usize][..]).collect();
-            format!("{} {count}", fields.join(";"))
-        })
+    pub fn line(&self, stack: &[u8], weight: u64) -> String {
+        let fields: Vec<&str> = unpack(stack).map(|at| &self.fields[at as usize][..]).collect();
+        format!("{} {weight}", fields.join(";"))
     }
 }
 

@@ -17,6 +17,7 @@ struct Sample<'a> {
     abi: Option<&'a str>,
     whole: bool,
     stop: Option<String>,
+    method: Option<String>,
     frames: Vec<Frame<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     regs: Option<BTreeMap<&'a str, Hex>>,
@@ -30,6 +31,10 @@ struct Frame<'a> {
     address: Hex,
     module: &'a str,
     offset: Hex,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u32>,
 }
 
 /// Many JSON readers round numbers above 2^53, so addresses are strings.
@@ -55,6 +60,8 @@ pub fn json(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::Re
         address: Hex(frame.address),
         module: frame.module,
         offset: Hex(frame.offset),
+        file: frame.file,
+        line: frame.line,
     });
     let registers = trace.registers().map(|(register, value)| (register.name, Hex(value)));
     let sample = Sample {
@@ -68,6 +75,7 @@ pub fn json(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::Re
         abi: trace.abi(),
         whole: trace.stop().is_none(),
         stop: trace.stop().map(|stop| stop.to_string()),
+        method: trace.method().map(|method| method.to_string()),
         frames: frames.collect(),
         regs: with_registers.then(|| registers.collect()),
     };

@@ -1,14 +1,17 @@
 //! The output formats.
 
+mod firefox;
 mod folded;
 mod json;
+mod pprof;
 mod script;
+pub mod stacks;
+mod svg;
 
 use std::fmt::{self, Write};
+use std::io;
 
-pub use self::folded::{Counter, Folded};
-pub use self::json::json;
-pub use self::script::script;
+use crate::{Error, Stop, Unwinder};
 
 /// How [`Unwinder::write`](crate::Unwinder::write) puts the stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,10 +27,37 @@ pub enum Format {
         /// Adds the user registers.
         registers: bool,
     },
-    /// A line for each distinct stack: `comm;outer;inner SAMPLES`.
+    /// A line for each distinct stack: `comm;outer;inner WEIGHT`.
     Folded,
     /// A flame graph.
     Svg,
+    /// JSON for the Firefox Profiler, with inlined functions and lines.
+    Firefox,
+    /// pprof's compressed protocol buffer, with inlined functions and lines.
+    Pprof,
+}
+
+impl Format {
+    pub(crate) fn write(self, from: &mut Unwinder, out: &mut impl io::Write) -> Result<(), Error> {
+        match self {
+            Self::Script { registers } => from.each(|trace| script::script(trace, registers, out)),
+            Self::Json { registers } => from.each(|trace| json::json(trace, registers, out)),
+            Self::Folded => folded::write(from, out),
+            Self::Svg => svg::write(from, out),
+            Self::Firefox => firefox::write(from, out),
+            Self::Pprof => pprof::write(from, out),
+        }
+    }
+}
+
+/// The name of the frame that an export puts under a stack that stopped early.
+fn stop_frame(stop: Stop) -> String {
+    format!("[stopped: {stop}]")
+}
+
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Prints a name from the recording with its control characters escaped, so that it cannot break a

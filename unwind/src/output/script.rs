@@ -25,6 +25,10 @@ pub fn script(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::
             _ if frame.is_named() => writeln!(out, "{name} ({module})"),
             _ => writeln!(out, "[unknown] ({module})"),
         }?;
+        // As `perf script -F +srcline --full-source-path` has it.
+        if let Some(file) = frame.file {
+            writeln!(out, "  {}:{}", OneLine(file), frame.line.unwrap_or(0))?;
+        }
     }
     if let Some(dump) =
         trace.sample.regs_user.filter(|dump| with_registers && !dump.abi().is_none())

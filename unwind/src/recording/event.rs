@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::{Layout, field};
 
+use super::event_name;
 use super::record::kind;
 use crate::bytes::Bytes;
 
@@ -15,9 +16,19 @@ const READ_FORMAT: u64 = 32;
 const FLAGS: u64 = 40;
 const BRANCH_SAMPLE_TYPE: u64 = 72;
 const SAMPLE_REGS_USER: u64 = 80;
+const SAMPLE_STACK_USER: u64 = 88;
+const SAMPLE_MAX_STACK: u64 = 108;
+const INHERIT: u32 = 1;
+const EXCLUDE_USER: u32 = 4;
 const EXCLUDE_KERNEL: u32 = 5;
 const FREQ: u32 = 10;
+const ENABLE_ON_EXEC: u32 = 12;
 const SAMPLE_ID_ALL: u32 = 18;
+const EXCLUDE_CALLCHAIN_USER: u32 = 22;
+const DEFER_CALLCHAIN: u32 = 38;
+
+/// The default of the sysctl `kernel.perf_event_max_stack`.
+const DEFAULT_MAX_CHAIN: u16 = 127;
 
 const BRANCH_CALL_STACK: u64 = 1 << 11;
 
@@ -30,10 +41,21 @@ const MAX_IDS: usize = 1 << 20;
 
 pub struct Event {
     pub name: String,
+    /// `perf_event_attr`'s `type` and `config`.
+    pub counter: (u32, u64),
     pub layout: Layout,
     /// The period of every sample, unless the event has a frequency.
     pub period: Option<u64>,
+    /// The bytes of stack that it asks for.
+    pub dump_size: usize,
+    /// The most addresses that the kernel puts in a call chain.
+    pub max_chain: usize,
     pub excludes_kernel: bool,
+    pub is_inherited: bool,
+    /// It counts for a command that the recorder started, and not for a CPU or a running task.
+    pub starts_on_exec: bool,
+    pub defers_chains: bool,
+    excludes_user_chains: bool,
     sample_id_all: bool,
 }
 
@@ -48,8 +70,12 @@ impl Event {
             perf_regs_uapi::Endian::Big => flags.reverse_bits(),
         };
         let flag = |bit: u32| flags >> bit & 1 != 0;
+        let counter = (attr.at(0)?.u32()?, word(CONFIG));
+        let dump_size = attr.at(SAMPLE_STACK_USER).and_then(|mut bytes| bytes.u32());
+        let max_chain = attr.at(SAMPLE_MAX_STACK).and_then(|mut bytes| bytes.u16());
         Some(Self {
-            name: format!("{}:{:#x}", attr.at(0)?.u32()?, word(CONFIG)),
+            name: event_name::of_counter(counter, flag(EXCLUDE_USER), flag(EXCLUDE_KERNEL)),
+            counter,
             layout: Layout {
                 sample_type: word(SAMPLE_TYPE) & NEEDED,
                 read_format: word(READ_FORMAT),
@@ -58,7 +84,13 @@ impl Event {
                 ..Layout::new(attr.endian)
             },
             period: (!flag(FREQ)).then(|| word(PERIOD)),
+            dump_size: dump_size.unwrap_or(0) as usize,
+            max_chain: max_chain.filter(|&max| max != 0).unwrap_or(DEFAULT_MAX_CHAIN).into(),
             excludes_kernel: flag(EXCLUDE_KERNEL),
+            is_inherited: flag(INHERIT),
+            starts_on_exec: flag(ENABLE_ON_EXEC),
+            defers_chains: flag(DEFER_CALLCHAIN),
+            excludes_user_chains: flag(EXCLUDE_CALLCHAIN_USER),
             sample_id_all: flag(SAMPLE_ID_ALL),
         })
     }
@@ -72,29 +104,58 @@ impl Event {
             && self.layout.branch_sample_type & BRANCH_CALL_STACK != 0
     }
 
+    pub fn has_user_chains(&self) -> bool {
+        self.count(field::CALLCHAIN) == 1 && !self.excludes_user_chains
+    }
+
+    /// Whether its samples can have callers, in any form.
+    pub fn has_stacks(&self) -> bool {
+        let dumps = self.count(field::REGS_USER | field::STACK_USER);
+        let has_only_kernel_chains = self.count(field::CALLCHAIN) == 1 && dumps == 0;
+        self.has_stack_dumps()
+            || self.has_lbr_call_stacks()
+            || self.has_user_chains()
+            || has_only_kernel_chains
+    }
+
+    /// The thread that a record from the kernel was written for.
+    pub fn tid(&self, kind: u32, body: Bytes) -> Option<u32> {
+        let before = field::IDENTIFIER | field::IP;
+        let after = field::TIME | field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
+        self.peek(kind, body, field::TID, before, after)?.at(4)?.u32()
+    }
+
     /// The time of a record from the kernel.
     pub fn time(&self, kind: u32, body: Bytes) -> Option<u64> {
         let before = field::IDENTIFIER | field::IP | field::TID;
         let after = field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
-        self.peek(kind, body, field::TIME, before, after)
+        self.peek(kind, body, field::TIME, before, after)?.u64()
     }
 
     fn id(&self, kind: u32, body: Bytes) -> Option<u64> {
         let before = field::IP | field::TID | field::TIME | field::ADDR;
         self.peek(kind, body, field::IDENTIFIER, 0, 0)
-            .or_else(|| self.peek(kind, body, field::ID, before, field::STREAM_ID | field::CPU))
+            .or_else(|| self.peek(kind, body, field::ID, before, field::STREAM_ID | field::CPU))?
+            .u64()
     }
 
-    /// Reads the field that comes behind `before` in a sample, and in front of `after` at the end
+    /// Finds the field that comes behind `before` in a sample, and in front of `after` at the end
     /// of any other record.
-    fn peek(&self, kind: u32, body: Bytes, wanted: u64, before: u64, after: u64) -> Option<u64> {
+    fn peek<'a>(
+        &self,
+        kind: u32,
+        body: Bytes<'a>,
+        wanted: u64,
+        before: u64,
+        after: u64,
+    ) -> Option<Bytes<'a>> {
         let offset = match kind {
             _ if self.count(wanted) == 0 => return None,
             kind::SAMPLE => 8 * self.count(before),
             _ if !self.sample_id_all => return None,
             _ => (body.rest.len() as u64).checked_sub(8 * self.count(wanted | after))?,
         };
-        body.at(offset)?.u64()
+        body.at(offset)
     }
 
     fn count(&self, fields: u64) -> u64 {
@@ -106,6 +167,8 @@ impl Event {
 pub struct Events {
     pub all: Vec<Event>,
     by_id: HashMap<u64, usize>,
+    /// Whether any reads counters in its samples, or defers call chains. Few recordings do.
+    pub has_linked_records: bool,
 }
 
 impl Events {
@@ -114,11 +177,23 @@ impl Events {
         if self.all.len() == MAX_EVENTS || self.by_id.len() + ids.rest.len() / 8 > MAX_IDS {
             return None;
         }
-        self.all.push(Event::parse(attr)?);
+        let event = Event::parse(attr)?;
+        self.has_linked_records |= event.defers_chains || event.count(field::READ) == 1;
+        self.all.push(event);
         while let Some(id) = ids.u64() {
             self.by_id.insert(id, self.all.len() - 1);
         }
         Some(())
+    }
+
+    /// Gives one more id to the event at `index`.
+    pub fn add_id(&mut self, index: usize, id: u64) -> Option<()> {
+        (index < self.all.len() && self.by_id.len() < MAX_IDS)
+            .then(|| _ = self.by_id.insert(id, index))
+    }
+
+    pub fn with_id(&self, id: u64) -> Option<usize> {
+        self.by_id.get(&id).copied()
     }
 
     pub fn rename(&mut self, id: u64, name: String) {
@@ -131,7 +206,7 @@ impl Events {
     /// that perf makes up itself have id 0 and the first event's layout.
     pub fn index_of(&self, kind: u32, body: Bytes) -> Option<usize> {
         match self.all.first()?.id(kind, body) {
-            Some(id) if id != 0 && self.all.len() > 1 => self.by_id.get(&id).copied(),
+            Some(id) if id != 0 && self.all.len() > 1 => self.with_id(id),
             _ => Some(0),
         }
     }

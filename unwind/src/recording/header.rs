@@ -62,15 +62,13 @@ impl<R: Read + Seek + 'static> File<R> {
         let endian = self.endian;
         let header = self.read(0, FILE_HEADER).ok_or(Error::Damaged("header"))?;
         let words: Vec<u64> = header.as_chunks().0.iter().map(|&word| endian.u64(word)).collect();
-        let &[_, _, attr_size, attrs, attrs_size, data, data_size, _, _, features, ..] = &words[..]
+        let &[_, _, attr_size, attrs, attrs_size, data, data_size, _, _, ref bitmap @ ..] =
+            &words[..]
         else {
             return Err(Error::Damaged("header"));
         };
-        // The features are a bitmap of `long`s, which a 32-bit big-endian perf lays out in another
-        // order than a 64-bit one. The host name, which every file has, tells the two apart.
-        let is_swapped = endian == Endian::Big && features >> feature::HOSTNAME & 1 == 0;
-        let features = if is_swapped { features.rotate_left(32) } else { features };
-        if features >> feature::DIR_FORMAT & 1 != 0 {
+        let features = features_in(bitmap, endian);
+        if features.contains(&feature::DIR_FORMAT) {
             return Err(Error::Split);
         }
 
@@ -79,7 +77,7 @@ impl<R: Read + Seek + 'static> File<R> {
         events.ok_or(Error::Damaged("list of events"))?;
         let table = data.saturating_add(data_size);
         let is_unfinished =
-            data_size == 0 || self.features(table, features, &mut metadata).is_none();
+            data_size == 0 || self.features(table, &features, &mut metadata).is_none();
         self.input.seek(SeekFrom::Start(data)).map_err(|_| Error::Damaged("header"))?;
         let data_size = (data_size != 0).then_some(data_size);
         Ok(Header { endian, metadata, data: Box::new(self.input), data_size, is_unfinished })
@@ -99,9 +97,8 @@ impl<R: Read + Seek + 'static> File<R> {
     }
 
     /// The table has a section for each feature that is `present`, lowest first.
-    fn features(&mut self, table: u64, present: u64, into: &mut Metadata) -> Option<()> {
-        for feature in feature::USED.into_iter().filter(|feature| present >> feature & 1 != 0) {
-            let index = u64::from((present & ((1 << feature) - 1)).count_ones());
+    fn features(&mut self, table: u64, present: &[u64], into: &mut Metadata) -> Option<()> {
+        for (index, &feature) in (0..).zip(present).filter(|(_, it)| feature::USED.contains(it)) {
             let entry = self.read(table.checked_add(index * SECTION)?, SECTION)?;
             let mut entry = Bytes::new(&entry, self.endian);
             let data = self.read(entry.u64()?, entry.u64()?)?;
@@ -115,6 +112,14 @@ impl<R: Read + Seek + 'static> File<R> {
         let bytes = read_up_to(&mut self.input, size.min(MAX_SECTION)).ok()?;
         (bytes.len() as u64 == size).then_some(bytes)
     }
+}
+
+/// The features are a bitmap of `long`s, which a 32-bit big-endian perf lays out in another order
+/// than a 64-bit one. The host name, which every file of perf's has, tells the two apart.
+fn features_in(bitmap: &[u64], endian: Endian) -> Vec<u64> {
+    let is_set = |bit: u64| bitmap[bit as usize / 64] >> (bit % 64) & 1 != 0;
+    let swap = if endian == Endian::Big && !is_set(feature::HOSTNAME) { 32 } else { 0 };
+    (0..64 * bitmap.len() as u64).filter(|bit| is_set(bit ^ swap)).collect()
 }
 
 fn read_up_to(input: &mut impl Read, size: u64) -> Result<Vec<u8>, Error> {

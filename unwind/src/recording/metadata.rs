@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use super::event::Events;
 use super::record::{Mmap, kind};
+use super::simpleperf;
 use crate::bytes::Bytes;
 
 /// `HEADER_*` without the prefix.
@@ -16,12 +17,25 @@ pub mod feature {
     pub const HOSTNAME: u64 = 3;
     pub const OSRELEASE: u64 = 4;
     pub const ARCH: u64 = 6;
+    pub const CMDLINE: u64 = 11;
     pub const EVENT_DESC: u64 = 12;
+    pub const SAMPLE_TIME: u64 = 21;
     pub const DIR_FORMAT: u64 = 24;
     pub const CLOCK_DATA: u64 = 29;
+    pub const SIMPLEPERF_META_INFO: u64 = 129;
 
     /// Those that [`Metadata`](super::Metadata) reads.
-    pub const USED: [u64; 6] = [BUILD_ID, HOSTNAME, OSRELEASE, ARCH, EVENT_DESC, CLOCK_DATA];
+    pub const USED: [u64; 9] = [
+        BUILD_ID,
+        HOSTNAME,
+        OSRELEASE,
+        ARCH,
+        CMDLINE,
+        EVENT_DESC,
+        SAMPLE_TIME,
+        CLOCK_DATA,
+        SIMPLEPERF_META_INFO,
+    ];
 }
 
 /// The name of the kernel's own mapping.
@@ -29,6 +43,8 @@ pub const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
 const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
 const EVENT_UPDATE_NAME: u64 = 2;
+/// `PERF_ATTR_SIZE_VER0`, for which an old perf writes 0.
+const FIRST_ATTR_SIZE: u32 = 64;
 const MAX_KERNEL_MODULES: usize = 1 << 14;
 
 /// A loadable module of the recorded kernel.
@@ -48,7 +64,6 @@ pub struct Clock {
     recorded_ns: u64,
 }
 
-#[allow(dead_code)]
 impl Clock {
     /// The date of a record's timestamp.
     pub fn date(self, timestamp: u64) -> SystemTime {
@@ -61,6 +76,12 @@ impl Clock {
 #[allow(dead_code)]
 pub struct Metadata {
     pub events: Events,
+    /// The recorder's own command line.
+    pub command_line: Vec<String>,
+    /// The timestamps of the first and the last sample. A pipe does not have them.
+    pub sample_times: Option<(u64, u64)>,
+    /// The recorder was Android's simpleperf, and not perf.
+    pub is_simpleperf: bool,
     /// `uname -n`.
     pub hostname: Option<String>,
     /// When the file was last written, if it was opened by its path. The recording is no newer.
@@ -103,11 +124,12 @@ impl Metadata {
     pub fn add_record(&mut self, kind: u32, misc: u16, mut body: Bytes) -> Option<()> {
         match kind {
             kind::ATTR => {
-                let size = body.at(4)?.u32()?;
+                let size = body.at(4)?.u32()?.max(FIRST_ATTR_SIZE);
                 let attr = Bytes::new(body.take(size as usize)?, body.endian);
                 self.events.add(attr, body)?;
             }
             kind::BUILD_ID => self.add_build_id(misc, body)?,
+            kind::SIMPLEPERF_EVENT_ID => simpleperf::add_event_ids(body, &mut self.events)?,
             kind::FEATURE => self.add_feature(body.u64()?, body)?,
             kind::EVENT_UPDATE if body.u64()? == EVENT_UPDATE_NAME => {
                 self.events.rename(body.u64()?, text(body));
@@ -128,6 +150,20 @@ impl Metadata {
                 }
             }
             feature::HOSTNAME => self.hostname = Some(sized_text(&mut data)?),
+            feature::CMDLINE => {
+                let words = (0..data.u32()?).map(|_| sized_text(&mut data));
+                self.command_line = words.collect::<Option<_>>()?;
+                let recorder = self.command_line.first().and_then(|path| path.rsplit('/').next());
+                self.is_simpleperf |= recorder.is_some_and(|name| name.starts_with("simpleperf"));
+            }
+            feature::SAMPLE_TIME => {
+                let times = (data.u64()?, data.u64()?);
+                self.sample_times = Some(times).filter(|&(first, last)| 0 < first && first <= last);
+            }
+            feature::SIMPLEPERF_META_INFO => {
+                self.is_simpleperf = true;
+                simpleperf::name_events(data.rest, &mut self.events);
+            }
             feature::CLOCK_DATA => {
                 let (_version, _clock_id) = (data.u32()?, data.u32()?);
                 self.clock = Some(Clock { wall_ns: data.u64()?, recorded_ns: data.u64()? });

@@ -1,6 +1,6 @@
 //! Makes up recordings in pipe form, around one real sample of the x86-64 program.
 
-use perf_regs_uapi::sample::{self, Layout, field, misc};
+use perf_regs_uapi::sample::{self, Layout, context, field, misc};
 use perf_regs_uapi::x86::{Reg, X86_64};
 use perf_regs_uapi::{Endian, RegMask};
 
@@ -22,6 +22,34 @@ pub const DWARF: u64 = 1;
 pub const USER_ONLY: u64 = 2;
 pub const LBR: u64 = 3;
 
+pub const DUMPS: u64 = field::REGS_USER | field::STACK_USER;
+
+/// Bits among the flags of `perf_event_attr`.
+pub mod flag {
+    pub const INHERIT: u64 = 1 << 1;
+    pub const EXCLUDE_KERNEL: u64 = 1 << 5;
+    pub const ENABLE_ON_EXEC: u64 = 1 << 12;
+    pub const SAMPLE_ID_ALL: u64 = 1 << 18;
+    pub const DEFER_CALLCHAIN: u64 = 1 << 38;
+}
+
+/// What sets an event's `perf_event_attr` apart.
+#[derive(Clone, Copy, Default)]
+pub struct Attr {
+    /// Those of its samples, besides [`SAMPLE_TYPE`].
+    pub fields: u64,
+    pub flags: u64,
+    pub read_format: u64,
+    pub branch_sample_type: u64,
+    pub dump_size: u64,
+}
+
+impl Attr {
+    pub fn with(fields: u64) -> Self {
+        Self { fields, ..Self::default() }
+    }
+}
+
 pub fn words(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
@@ -30,7 +58,7 @@ fn word(bytes: &[u8], offset: usize) -> u64 {
     u64::from_le_bytes(bytes[offset..][..8].try_into().unwrap())
 }
 
-fn pair(low: u32, high: u32) -> u64 {
+pub fn pair(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
@@ -38,6 +66,11 @@ fn text(text: &[u8]) -> Vec<u8> {
     let mut padded = text.to_vec();
     padded.resize((text.len() + 1).next_multiple_of(8), 0);
     padded
+}
+
+fn sized_text(name: &str) -> Vec<u8> {
+    let name = text(name.as_bytes());
+    [&(name.len() as u32).to_le_bytes()[..], &name].concat()
 }
 
 pub fn record(kind: u32, misc: u16, body: &[u8]) -> Vec<u8> {
@@ -64,6 +97,10 @@ pub struct Sample {
     pub pid: u32,
     pub tid: u32,
     pub ip: u64,
+    pub cpu: u32,
+    pub period: u64,
+    /// The words of the `READ` field.
+    pub read: Vec<u64>,
     pub callchain: Vec<u64>,
     pub calls: Vec<u64>,
     /// The ABI word and the values.
@@ -88,6 +125,8 @@ pub struct Builder {
     pub code: [u64; 3],
     /// The time of the next record.
     pub time: u64,
+    /// The event with id 1 comes first.
+    events: Vec<Attr>,
 }
 
 impl Builder {
@@ -111,6 +150,9 @@ impl Builder {
             pid: PID,
             tid: PID,
             ip,
+            cpu: 0,
+            period: 1000,
+            read: vec![],
             callchain: vec![],
             calls: vec![],
             registers: [2].into_iter().chain(real.regs_user.unwrap().iter().map(|r| r.1)).collect(),
@@ -118,18 +160,32 @@ impl Builder {
         };
         let code = mappings.rfind(|[start, len, _]| (*start..start + len).contains(&ip)).unwrap();
 
-        let mut head = [*b"PERFILE2", 16u64.to_le_bytes()].concat();
-        for (id, name) in [(DWARF, "cpu-clock"), (USER_ONLY, "cycles:u"), (LBR, "branches")] {
-            let dumps = if id == LBR { 0 } else { field::REGS_USER | field::STACK_USER };
-            let mut attr = [0; 13];
-            attr[..4].copy_from_slice(&[pair(0, 104), 0, 1000, SAMPLE_TYPE | dumps]);
-            attr[5] = 1 << 18 | u64::from(id == USER_ONLY) << 5; // sample_id_all, exclude_kernel
-            attr[9] = u64::from(id == LBR) << 11; // PERF_SAMPLE_BRANCH_CALL_STACK
-            attr[10] = X86_64.general.bits();
-            head.extend(record(64, 0, &[words(&attr), words(&[id])].concat()));
-            head.extend(record(78, 0, &[words(&[2, id]), text(name.as_bytes())].concat()));
+        let head = [*b"PERFILE2", 16u64.to_le_bytes()].concat();
+        let mut builder = Self { head, records: vec![], leaf, code, time: 1000, events: vec![] };
+        builder.event("cpu-clock", Attr::with(DUMPS));
+        builder.event("cycles:u", Attr { flags: flag::EXCLUDE_KERNEL, ..Attr::with(DUMPS) });
+        // PERF_SAMPLE_BRANCH_CALL_STACK
+        builder.event("branches", Attr { branch_sample_type: 1 << 11, ..Attr::default() });
+        builder
+    }
+
+    /// Adds an event, and gives its id. An empty name is none.
+    pub fn event(&mut self, name: &str, attr: Attr) -> u64 {
+        self.events.push(attr);
+        let id = self.events.len() as u64;
+        let mut all = [0; 13];
+        all[..4].copy_from_slice(&[pair(0, 104), 0, 1000, SAMPLE_TYPE | attr.fields]);
+        all[4..6].copy_from_slice(&[attr.read_format, flag::SAMPLE_ID_ALL | attr.flags]);
+        all[9..12].copy_from_slice(&[
+            attr.branch_sample_type,
+            X86_64.general.bits(),
+            attr.dump_size,
+        ]);
+        self.head.extend(record(64, 0, &[words(&all), words(&[id])].concat()));
+        if !name.is_empty() {
+            self.head.extend(record(78, 0, &[words(&[2, id]), text(name.as_bytes())].concat()));
         }
-        Self { head, records: vec![], leaf, code, time: 1000 }
+        id
     }
 
     /// A recording in which the program has started, as `tiny`.
@@ -157,9 +213,18 @@ impl Builder {
         self.raw(68, 0, &[])
     }
 
+    /// Adds what a file has in a section of its header.
+    pub fn feature(&mut self, number: u64, data: &[u8]) -> &mut Self {
+        self.raw(80, 0, &[&words(&[number]), data].concat())
+    }
+
     pub fn machine(&mut self, name: &str) -> &mut Self {
-        let name = text(name.as_bytes());
-        self.raw(80, 0, &[&words(&[6])[..], &(name.len() as u32).to_le_bytes(), &name].concat())
+        self.feature(6, &sized_text(name))
+    }
+
+    pub fn command_line(&mut self, line: &str) -> &mut Self {
+        let words: Vec<_> = line.split(' ').map(sized_text).collect();
+        self.feature(11, &[&(words.len() as u32).to_le_bytes()[..], &words.concat()].concat())
     }
 
     fn timed(&mut self, kind: u32, misc: u16, fields: &[u64], name: &[u8]) -> &mut Self {
@@ -198,19 +263,32 @@ impl Builder {
         change(&mut s);
         self.time += 1;
         let mut body = words(&[s.event, s.ip, pair(s.pid, s.tid), self.time]);
+        let has = |fields| self.events[s.event as usize - 1].fields & fields != 0;
+        let optional = [(field::CPU, s.cpu.into()), (field::PERIOD, s.period)];
+        body.extend(optional.iter().filter(|it| has(it.0)).flat_map(|it| words(&[it.1])));
+        body.extend(words(&s.read));
         body.extend(words(&[&[s.callchain.len() as u64], &s.callchain[..]].concat()));
         body.extend(words(&[s.calls.len() as u64]));
         body.extend(s.calls.iter().flat_map(|&from| words(&[from, 0, 0])));
-        if s.event != LBR {
+        if has(field::REGS_USER) {
+            body.extend(words(&s.registers));
+        }
+        if has(field::STACK_USER) {
             // With an empty stack the second size is one word too many, as from a stock kernel. It
             // pushes the last field out of the record.
             let size = words(&[s.stack.len() as u64]);
-            body.extend([&words(&s.registers)[..], &size, &s.stack, &size].concat());
+            body.extend([&size[..], &s.stack, &size].concat());
         }
         if !s.stack.is_empty() {
             body.extend(words(&[0]));
         }
         self.raw(9, s.mode, &body)
+    }
+
+    /// Adds a sample of `event` with a user call chain, innermost first.
+    pub fn chain(&mut self, event: u64, addresses: &[u64]) -> &mut Self {
+        let callchain = [&[context::USER], addresses].concat();
+        self.sample(|s| (s.event, s.ip, s.callchain) = (event, addresses[0], callchain))
     }
 
     pub fn leaf(&mut self) -> &mut Self {

@@ -1,11 +1,14 @@
-//! The four output formats.
+//! The formats that are text.
 
+use perf_regs_uapi::sample::field;
 use perf_regs_uapi::x86::Reg;
 use perf_regs_unwind::{Error, Format};
 use serde_json::{Value, json};
 
-use crate::builder::{Builder, PID};
-use crate::{WHOLE, X86_64, fixtures, options, program, write};
+use crate::builder::{Attr, Builder, DUMPS, PID, flag};
+use crate::{
+    WHOLE, X86_64, addresses, fixtures, line_of, options, printed, program, unwinder, write,
+};
 
 fn text(b: &Builder, format: Format) -> String {
     write(&b.bytes(), options(&fixtures()), format).unwrap()
@@ -77,4 +80,76 @@ fn odd_names_stay_text() {
     let svg = text(Format::Svg);
     assert!(svg.contains("<title>_# &lt;a&gt;") && svg.contains("<title>&amp;:_7 (1 samples"));
     assert!(!svg.contains("<a>") && !svg.contains('\x1b'));
+}
+
+#[test]
+fn a_callers_line_is_that_of_its_call_and_inlined_frames_have_theirs() {
+    let mut b = Builder::new();
+    b.leaf();
+    let print = |format, lines| {
+        printed(unwinder(&b, |options| (options.inline, options.lines) = (true, lines)), format).0
+    };
+    let json = Format::Json { registers: false };
+    let sample: Value = serde_json::from_str(&print(json, true)).unwrap();
+    let callers = &sample["frames"].as_array().unwrap()[1..];
+    let calls = [
+        ("inner", "leaf();"),
+        ("inlined", "inner();"),
+        ("middle", "inlined();"),
+        ("outer", "middle();"),
+        ("_start", "outer();"),
+    ];
+    assert_eq!(callers.len(), calls.len());
+    let script = print(Format::Script { registers: false }, true);
+    let script: Vec<&str> = script.lines().skip(3).collect();
+    for ((frame, lines), (function, call)) in callers.iter().zip(script.chunks(2)).zip(calls) {
+        assert_eq!(json!([frame["symbol"], frame["line"]]), json!([function, line_of(call)]));
+        assert!(frame["file"].as_str().unwrap().ends_with("/tiny.c"), "{frame}");
+        assert!(lines[0].contains(function), "{lines:?}");
+        assert!(lines[1].ends_with(&format!("/tiny.c:{}", line_of(call))), "{lines:?}");
+    }
+    assert!(!print(json, false).contains("tiny.c"));
+}
+
+#[test]
+fn a_flame_graphs_title_names_the_command_the_event_and_the_unit() {
+    let mut b = Builder::new();
+    assert!(text(b.leaf(), Format::Svg).contains(">tiny: cpu-clock in samples</text>"));
+
+    b.event("dummy", Attr { flags: flag::ENABLE_ON_EXEC, ..Attr::with(DUMPS) });
+    b.command_line("/usr/bin/perf record -o tiny -- ./tiny <a>&");
+    assert!(text(&b, Format::Svg).contains(">./tiny &lt;a&gt;&amp;: cpu-clock in samples</text>"));
+}
+
+#[test]
+fn reversed_stacks_start_at_the_innermost_function() {
+    let mut b = Builder::new();
+    b.leaf().sample(|s| s.stack.truncate(8));
+    let reversed = |format| printed(unwinder(&b, |options| options.reverse = true), format).0;
+    assert_eq!(
+        reversed(Format::Folded),
+        "leaf;inner;middle;outer;_start;tiny 1\nleaf;inner;tiny 1\n"
+    );
+    assert_eq!(reversed(Format::Svg).matches("<title>leaf (2 samples, 100.00%)").count(), 1);
+}
+
+/// The narrowest box is a ten-thousandth of the whole.
+#[test]
+fn what_is_too_narrow_to_draw_still_counts_in_the_boxes_below() {
+    let [leaf, inner, middle, outer, start] = addresses();
+    let mut b = Builder::new();
+    let event = b.event("faults", Attr::with(field::PERIOD));
+    b.leaf.period = 999_900;
+    b.chain(event, &[middle, outer, start]);
+    b.leaf.period = 50;
+    b.chain(event, &[leaf, inner, outer, start]).chain(event, &[middle, inner, outer, start]);
+    let svg = text(&b, Format::Svg);
+    let boxes: Vec<&str> =
+        svg.split("<title>").skip(1).flat_map(|it| it.split('<').next()).collect();
+    for (name, events) in [("outer", "1,000,000"), ("middle", "999,900"), ("inner", "100")] {
+        let title = format!("{name} ({events} events, ");
+        assert!(boxes.iter().any(|it| it.starts_with(&title)), "{boxes:?}");
+    }
+    // Those three stand on all, tiny and _start.
+    assert_eq!(boxes.len(), 6, "{boxes:?}");
 }

@@ -1,23 +1,15 @@
 //! Frames that do not come from the stack dump, and stacks that end early.
 
 use std::fs;
-use std::io::Cursor;
 
 use perf_regs_uapi::sample::{context, misc};
 use perf_regs_uapi::x86::Reg;
-use perf_regs_unwind::{Stop, Unwinder};
+use perf_regs_unwind::Stop;
 
 use crate::builder::{Builder, LBR, PID, USER_ONLY, VDSO, words};
-use crate::{Unwound, WHOLE, find, fixtures, options};
+use crate::{Unwound, WHOLE, find, fixtures, options, returns};
 
 const TEXT: u64 = 0xffff_ffff_9000_0000;
-
-/// The leaf's return addresses, innermost first.
-fn returns() -> Vec<u64> {
-    let data = Cursor::new(Builder::new().leaf().bytes());
-    let mut unwinder = Unwinder::new(data, options(&fixtures())).unwrap();
-    unwinder.next_trace().unwrap().unwrap().frames().skip(1).map(|frame| frame.address).collect()
-}
 
 #[test]
 fn skid_is_a_leaf_above_the_tasks_own_stack() {

@@ -3,13 +3,18 @@
 //! `fixtures/` holds `programs/tiny.c` built for each kernel and ABI, and what the real perf
 //! recorded of it in a guest. `cargo run -p perf-regs --example unwind_fixtures` makes them again.
 
+mod advice;
 mod binaries;
 mod builder;
+mod chains;
 mod container;
 mod damage;
+mod filters;
 mod formats;
 mod frames;
 mod recorded;
+mod report;
+mod weights;
 
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
@@ -43,6 +48,13 @@ fn recording(pair: &str) -> Vec<u8> {
 
 fn program(pair: &str) -> Vec<u8> {
     std::fs::read(fixtures().join(pair)).unwrap()
+}
+
+/// The number of the line of `tiny.c` that has just this statement. The fixtures were built from
+/// its text without the first line, which names the licence.
+fn line_of(statement: &str) -> usize {
+    let mut lines = include_str!("../programs/tiny.c").lines().skip(1);
+    1 + lines.position(|line| line.trim() == statement).unwrap()
 }
 
 /// Options that find binaries in `sysroot` and in no cache.
@@ -98,6 +110,32 @@ fn write(data: &[u8], options: Options, format: Format) -> Result<String, perf_r
     let mut out = Vec::new();
     Unwinder::new(Cursor::new(data.to_vec()), options)?.write(format, &mut out)?;
     Ok(String::from_utf8(out).unwrap())
+}
+
+/// The addresses of the stack in the leaf: the pc, then those in inner, middle, outer and _start.
+fn addresses() -> [u64; 5] {
+    let mut unwinder = unwinder(builder::Builder::new().leaf(), |_| {});
+    let frames = unwinder.next_trace().unwrap().unwrap().frames();
+    frames.map(|frame| frame.address).collect::<Vec<_>>().try_into().unwrap()
+}
+
+/// The leaf's return addresses, innermost first.
+fn returns() -> Vec<u64> {
+    addresses()[1..].to_vec()
+}
+
+/// Opens a made-up recording, with the options as `change` leaves them.
+fn unwinder(recording: &builder::Builder, change: impl FnOnce(&mut Options)) -> Unwinder {
+    let mut options = options(&fixtures());
+    change(&mut options);
+    Unwinder::new(Cursor::new(recording.bytes()), options).unwrap()
+}
+
+/// The output, and the summary.
+fn printed(mut unwinder: Unwinder, format: Format) -> (String, String) {
+    let mut out = Vec::new();
+    unwinder.write(format, &mut out).unwrap();
+    (String::from_utf8(out).unwrap(), unwinder.summary().to_string())
 }
 
 /// Where `needle` first is.

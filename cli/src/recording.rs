@@ -1,0 +1,124 @@
+//! What `unwind` and `report` share: the recording, where its binaries are, and which samples count.
+
+use std::fs::File;
+use std::io::{IsTerminal, stdin};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use perf_regs_unwind::{Error, Numbers, Options, Times, Unwinder, Weight};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Recording {
+    /// The recording, or - for standard input
+    #[arg(default_value = "perf.data")]
+    pub file: PathBuf,
+    /// Look for binaries in this copy of the recorded machine's files; repeatable
+    #[arg(long, value_name = "DIR")]
+    sysroot: Vec<PathBuf>,
+    /// perf's build-id cache [default: $PERF_BUILDID_DIR, or else ~/.debug]
+    #[arg(long, value_name = "DIR")]
+    buildid_dir: Option<PathBuf>,
+    /// Add a frame for each inlined function, where there is debugging information
+    #[arg(long)]
+    inline: bool,
+    /// What a sample counts for [default: its period, unless all periods are equal]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub weight: Option<WeightName>,
+
+    /// Keep only this event's samples [default, where they are added up: the first that has any]
+    #[arg(long, short, value_name = "NAME", help_heading = "Filters")]
+    event: Option<String>,
+    /// Keep only these processes, such as 100,102
+    #[arg(long, value_name = "PIDS", help_heading = "Filters")]
+    pid: Option<Numbers>,
+    /// Keep only these threads
+    #[arg(long, value_name = "TIDS", help_heading = "Filters")]
+    tid: Option<Numbers>,
+    /// Keep only the threads with these names, such as gcc,cc1
+    #[arg(long, short = 'c', alias = "comms", value_name = "NAMES")]
+    #[arg(value_delimiter = ',', help_heading = "Filters")]
+    comm: Vec<String>,
+    /// Keep only these CPUs, such as 0,2-3
+    #[arg(long, short = 'C', value_name = "CPUS", help_heading = "Filters")]
+    cpu: Option<Numbers>,
+    /// Keep only these times, in seconds as script prints them; either may be left out. Or a part
+    /// of the whole, such as 0%-10%
+    #[arg(long, value_name = "FROM,TO", help_heading = "Filters")]
+    time: Option<Times>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum WeightName {
+    /// One
+    Samples,
+    /// The number of events that it stands for
+    Period,
+}
+
+impl Recording {
+    pub fn options(&self) -> Result<Options> {
+        for folder in self.sysroot.iter().chain(&self.buildid_dir) {
+            ensure!(folder.is_dir(), "{} is not a folder: check the path", folder.display());
+        }
+        let mut options = Options::default();
+        options.sysroots.clone_from(&self.sysroot);
+        options.build_id_cache = self.buildid_dir.clone().or(options.build_id_cache);
+        options.inline = self.inline;
+        options.weight = self.weight.map(|weight| match weight {
+            WeightName::Samples => Weight::Samples,
+            WeightName::Period => Weight::Period,
+        });
+        options.event.clone_from(&self.event);
+        options.filter.pids.clone_from(&self.pid);
+        options.filter.tids.clone_from(&self.tid);
+        options.filter.comms.clone_from(&self.comm);
+        options.filter.cpus.clone_from(&self.cpu);
+        options.filter.times.clone_from(&self.time);
+        Ok(options)
+    }
+
+    /// Opens it. `progress` follows the bytes that are read.
+    pub fn open(&self, options: Options, progress: &ProgressBar) -> Result<Unwinder> {
+        let watched = |file: File| {
+            // A pipe has no length.
+            if let Ok(size @ 1..) = file.metadata().map(|metadata| metadata.len()) {
+                progress.set_length(size);
+                progress.set_style(style("Unwinding {wide_bar} {bytes} of {total_bytes}"));
+            }
+            progress.wrap_read(file)
+        };
+        if self.file == Path::new("-") {
+            ensure!(
+                !stdin().is_terminal(),
+                "nothing is piped in: try `perf record -o - --call-graph dwarf PROGRAM | perf-regs unwind -`"
+            );
+            let input = watched(stdin().as_fd().try_clone_to_owned()?.into());
+            return self.named(Unwinder::new(input, options));
+        }
+        self.named(Unwinder::open_with(&self.file, options, watched))
+    }
+
+    /// Puts the file's name before an error that lacks it.
+    pub fn named<T>(&self, result: Result<T, Error>) -> Result<T> {
+        match result {
+            Err(error @ (Error::Open(..) | Error::Folder(_) | Error::Write(_))) => {
+                Err(error.into())
+            }
+            result => result.with_context(|| self.file.display().to_string()),
+        }
+    }
+}
+
+/// It shows if stderr is a terminal.
+pub fn progress_bar() -> ProgressBar {
+    let bar = ProgressBar::no_length().with_style(style("Unwinding {bytes}"));
+    bar.with_finish(ProgressFinish::AndClear)
+}
+
+fn style(template: &'static str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are constants")
+}

@@ -1,0 +1,57 @@
+use std::env;
+use std::path::PathBuf;
+
+use crate::Filter;
+
+/// Where to look for binaries, and what to unwind.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Copies of the recorded machine's files, searched in order before anything else.
+    pub sysroots: Vec<PathBuf>,
+    /// perf's build-id cache. By default `$PERF_BUILDID_DIR`, or else `~/.debug`.
+    pub build_id_cache: Option<PathBuf>,
+    /// Adds a frame for each inlined function, where there is debugging information.
+    pub inline: bool,
+    /// Gives frames their source file and line, where there is debugging information.
+    pub lines: bool,
+    /// Keeps only the samples of the event with this name, in any letter case. Modifiers such as
+    /// `:u`, and the kind of core as in `cpu_atom/cycles/`, may be left off.
+    ///
+    /// Whatever adds samples up takes one event: the first that has samples, of those that are kept.
+    pub event: Option<String>,
+    /// Keeps only the samples of some tasks, CPUs or times.
+    pub filter: Filter,
+    /// What a sample counts for where samples are added up. By default it is its period, unless
+    /// all periods are equal.
+    pub weight: Option<Weight>,
+    /// Puts the innermost function first in folded stacks, and so at the bottom of a flame graph.
+    pub reverse: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let cache = env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
+        Self {
+            sysroots: Vec::new(),
+            build_id_cache: cache.or_else(|| Some(env::home_dir()?.join(".debug"))),
+            inline: false,
+            lines: false,
+            event: None,
+            filter: Filter::default(),
+            weight: None,
+            reverse: false,
+        }
+    }
+}
+
+/// What a sample counts for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Weight {
+    /// One.
+    Samples,
+    /// The number of events that it stands for.
+    Period,
+}
