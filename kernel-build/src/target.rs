@@ -306,7 +306,7 @@ impl Target {
                 image: "vmlinux",
                 objects: 650,
             },
-            machine: Machine { cpu: "34Kf", max_cpus: 2, ..MALTA },
+            machine: MALTA,
         },
     ];
 
