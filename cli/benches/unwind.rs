@@ -6,13 +6,36 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use perf_regs_kernel_build::tools::on_path;
 
-const RUNS: usize = 9;
+/// The commands take turns, so that a busy moment of the machine's slows them all.
+const ROUNDS: usize = 7;
+/// The kernel reports CPU time in ticks, so in a round a command is repeated until it has had this many.
+const MIN_TICKS: u64 = 50;
+const MILLIS_PER_TICK: f64 = 10.0;
 
-/// The CPU time of the children that have ended, in hundredths of a second.
+const COMMANDS: [(&str, &[&str]); 5] = [
+    ("cat", &[]),
+    (env!("CARGO_BIN_EXE_perf-regs"), &["unwind", "--format", "folded"]),
+    (env!("CARGO_BIN_EXE_perf-regs"), &["report"]),
+    ("samply", &["import", "--save-only"]),
+    ("perf", &["script", "--no-inline", "-i"]),
+];
+
+/// The CPU time of the children that have ended, in ticks.
 fn children_time() -> Result<u64> {
     let stat = std::fs::read_to_string("/proc/self/stat")?;
     let (_, fields) = stat.rsplit_once(") ").context("no command name in /proc/self/stat")?;
     fields.split(' ').skip(13).take(2).map(|ticks| Ok(ticks.parse::<u64>()?)).sum()
+}
+
+/// The CPU milliseconds of one run.
+fn time(command: &mut Command) -> Result<f64> {
+    let (before, mut runs) = (children_time()?, 0);
+    while children_time()? - before < MIN_TICKS {
+        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+        ensure!(status.success(), "{command:?} failed");
+        runs += 1;
+    }
+    Ok((children_time()? - before) as f64 * MILLIS_PER_TICK / f64::from(runs))
 }
 
 fn main() -> Result<()> {
@@ -20,33 +43,23 @@ fn main() -> Result<()> {
     let file = file.filter(|file| Path::new(file).is_absolute());
     let file = file.context("give the absolute path of a `perf record --call-graph dwarf` file")?;
     let folder = tempfile::tempdir()?;
-    let commands = [
-        ("cat", &[][..]),
-        (env!("CARGO_BIN_EXE_perf-regs"), &["unwind", "--format", "folded"]),
-        ("samply", &["import", "--save-only"]),
-        ("perf", &["script", "--no-inline", "-i"]),
-    ];
-    println!("CPU seconds, the median of {RUNS} runs:");
-    for (program, arguments) in commands {
-        let name =
-            format!("{} {}", program.rsplit('/').next().unwrap_or(program), arguments.join(" "));
-        if on_path(program).is_none() {
-            println!("skipped  {name}: it is not on PATH");
-            continue;
+    let mut times = COMMANDS.map(|_| Vec::new());
+    for _ in 0..ROUNDS {
+        for ((program, arguments), times) in COMMANDS.iter().zip(&mut times) {
+            if on_path(program).is_some() {
+                let mut command = Command::new(program);
+                times.push(time(command.args(*arguments).arg(&file).current_dir(&folder))?);
+            }
         }
-        let mut times = Vec::new();
-        for _ in 0..RUNS {
-            let mut command = Command::new(program);
-            command.args(arguments).arg(&file).current_dir(&folder);
-            let before = children_time()?;
-            ensure!(
-                command.stdout(Stdio::null()).stderr(Stdio::null()).status()?.success(),
-                "{name} failed"
-            );
-            times.push(children_time()? - before);
+    }
+    println!("CPU milliseconds, the median of {ROUNDS} rounds:");
+    for ((program, arguments), mut times) in COMMANDS.into_iter().zip(times) {
+        let program = program.rsplit('/').next().unwrap_or(program);
+        times.sort_by(f64::total_cmp);
+        match times.get(ROUNDS / 2) {
+            Some(median) => println!("{median:7.0}  {program} {}", arguments.join(" ")),
+            None => println!("skipped  {program}: it is not on PATH"),
         }
-        times.sort_unstable();
-        println!("{:7.2}  {name}", times[RUNS / 2] as f64 / 100.0);
     }
     Ok(())
 }

@@ -1,0 +1,174 @@
+//! Peak memory on recordings that are large in one way each. It fails if a case is over the limit.
+//!
+//! `cargo bench -p perf-regs-unwind --bench scale [-- PART_OF_A_NAME]`
+
+#[path = "../tests/unwind/builder.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod builder;
+
+use std::fs::{self, File};
+use std::io::{self, Cursor, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::Instant;
+use std::{env, iter};
+
+use builder::{Attr, Builder, PID};
+use perf_regs_unwind::{Format, Options, Query, Unwinder};
+
+const LIMIT_MB: u64 = 200;
+const X86_64: &str = "x86_64-x86-64";
+const PAGE: u64 = 4096;
+
+struct Case {
+    name: &'static str,
+    /// Writes the recording, and gives the number of its samples.
+    make: fn(&mut Maker) -> u64,
+    outputs: &'static [&'static str],
+}
+
+const CASES: [Case; 5] = [
+    Case {
+        name: "186,000 different stacks of 200 frames",
+        make: |maker| recursion(maker, 186_000),
+        outputs: &["svg", "folded", "pprof", "report"],
+    },
+    Case {
+        name: "1,200 equally hot stacks of 200 frames",
+        make: |maker| recursion(maker, 1200),
+        outputs: &["svg", "firefox"],
+    },
+    Case { name: "60,000 mappings, 300 children", make: forks, outputs: &["svg"] },
+    Case { name: "200,000 processes", make: processes, outputs: &["svg", "pprof", "report"] },
+    Case { name: "10,000 binaries", make: binaries, outputs: &["svg", "pprof"] },
+];
+
+/// A recording on its way to `perf.data` in `folder`, which is its sysroot too.
+struct Maker {
+    builder: Builder,
+    file: File,
+    folder: PathBuf,
+}
+
+impl Maker {
+    fn end_round(&mut self) {
+        let builder = self.builder.end_round();
+        self.file.write_all(&builder.bytes()).unwrap();
+        builder.head.clear();
+        builder.records.clear();
+    }
+}
+
+/// As a recursive parser's: four functions call each other in any order.
+fn recursion(maker: &mut Maker, samples: u64) -> u64 {
+    let data = Cursor::new(Builder::new().leaf().bytes());
+    let mut unwinder = Unwinder::new(data, options(&fixtures())).unwrap();
+    let frames = unwinder.next_trace().unwrap().unwrap().frames();
+    let addresses: Vec<u64> = frames.map(|frame| frame.address).collect();
+
+    let event = maker.builder.event("task-clock", Attr::default());
+    let mut state = 1u64;
+    let mut any_of_four = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        addresses[(state >> 62) as usize]
+    };
+    for _ in 0..samples {
+        let inner = iter::repeat_with(&mut any_of_four).take(199);
+        let chain: Vec<u64> = inner.chain([addresses[4]]).collect();
+        maker.builder.chain(event, &chain);
+        maker.end_round();
+    }
+    samples
+}
+
+/// Each child maps one more page.
+fn forks(maker: &mut Maker) -> u64 {
+    let page = |number: u64| [(1 << 32) + 2 * number * PAGE, PAGE, 0];
+    for number in 0..60_000 {
+        maker.builder.mmap(PID, page(number), b"//anon");
+    }
+    for child in 1000..1300 {
+        maker.builder.fork(child, child).mmap(child, page(60_000), b"//anon").leaf_of(child, child);
+    }
+    300
+}
+
+/// As in a large build. Each has code without a file too.
+fn processes(maker: &mut Maker) -> u64 {
+    for pid in 1000..201_000 {
+        maker.builder.fork(pid, pid).comm(pid, b"cc1", true).program(pid);
+        maker.builder.mmap(pid, [1 << 32, PAGE, 0], b"//anon").leaf_of(pid, pid).exit(pid);
+        maker.end_round();
+    }
+    200_000
+}
+
+/// As in a test suite.
+fn binaries(maker: &mut Maker) -> u64 {
+    for pid in 1000..11_000 {
+        let (name, code) = (format!("test-{pid}"), maker.builder.code);
+        fs::copy(fixtures().join(X86_64), maker.folder.join(&name)).unwrap();
+        maker.builder.fork(pid, pid).comm(pid, name.as_bytes(), true);
+        maker.builder.mmap(pid, code, format!("/{name}").as_bytes()).leaf_of(pid, pid).exit(pid);
+        maker.end_round();
+    }
+    10_000
+}
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
+}
+
+fn recording(pair: &str) -> Vec<u8> {
+    fs::read(fixtures().join(format!("{pair}.data"))).unwrap()
+}
+
+fn options(sysroot: &Path) -> Options {
+    let mut options = Options::default();
+    options.sysroots = vec![sysroot.into(), fixtures()];
+    options
+}
+
+/// Runs in a process of its own, so that the peak is this output's alone.
+fn measure(folder: &Path, output: &str, samples: u64) -> ExitCode {
+    let start = Instant::now();
+    let mut unwinder = Unwinder::open(folder.join("perf.data"), options(folder)).unwrap();
+    match output {
+        "report" => unwinder.report(&Query::default()).map(drop),
+        "svg" => unwinder.write(Format::Svg, io::sink()),
+        "folded" => unwinder.write(Format::Folded, io::sink()),
+        "pprof" => unwinder.write(Format::Pprof, io::sink()),
+        _ => unwinder.write(Format::Firefox, io::sink()),
+    }
+    .unwrap();
+    assert_eq!(unwinder.summary().whole(), samples, "{}", unwinder.summary());
+
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let peak = peak.unwrap().trim().parse::<u64>().unwrap() * 1024 / 1_000_000;
+    let verdict = if peak < LIMIT_MB { "" } else { "  over the limit" };
+    println!("  {output:8} {peak:4} MB {:6.2} s{verdict}", start.elapsed().as_secs_f64());
+    ExitCode::from(u8::from(peak >= LIMIT_MB))
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).filter(|it| !it.starts_with("--")).collect();
+    if let [folder, output, samples] = &arguments[..] {
+        return measure(Path::new(folder), output, samples.parse().unwrap());
+    }
+    let mut has_failed = false;
+    for case in CASES.iter().filter(|case| arguments.iter().all(|it| case.name.contains(it))) {
+        println!("{}", case.name);
+        let folder = tempfile::tempdir().unwrap();
+        let file = File::create(folder.path().join("perf.data")).unwrap();
+        let mut maker = Maker { builder: Builder::new(), file, folder: folder.path().into() };
+        let samples = (case.make)(&mut maker).to_string();
+        maker.end_round();
+        for output in case.outputs {
+            let mut child = Command::new(env::current_exe().unwrap());
+            child.arg(folder.path()).args([output, &samples[..]]);
+            has_failed |= !child.status().unwrap().success();
+        }
+    }
+    ExitCode::from(u8::from(has_failed))
+}
