@@ -31,6 +31,7 @@ bench:
 	@tools/setup.sh test
 	cargo run --quiet --locked --package perf-regs -- bench
 	cargo bench --quiet --locked --package perf-regs-oracle --bench dump
+	cargo bench --quiet --locked --package perf-regs-unwind --bench scale
 
 deb:
 	@tools/setup.sh cargo

@@ -74,7 +74,14 @@ extended_tests() {
 	for target in i386 mips64el; do
 		check new_perf_on "$target" "$old" --flavor debug
 	done
-	check cargo test --quiet --locked --workspace --no-fail-fast -- --ignored --test-threads=1 extended_
+	check cargo test --quiet --locked --workspace --no-fail-fast -- --ignored --test-threads=1 extended_ --skip firefox_profiler
+	if [[ -x target/node/bin/profiler-cli ]]; then
+		check env PATH="$PWD/target/node/bin:$PATH" cargo test --quiet --locked --workspace -- --ignored firefox_profiler
+	else
+		echo "=== skipped: profiler-cli is not installed, and neither is micromamba to fetch Node.js for it"
+		((skipped += 1))
+	fi
+	check cargo bench --quiet --locked --package perf-regs-unwind --bench scale
 }
 
 lint

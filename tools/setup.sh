@@ -58,7 +58,7 @@ setup_targets() {
 }
 
 setup_checks() {
-	install_packages shellcheck linux-source-6.1 linux-perf git strace
+	install_packages shellcheck linux-source-6.1 linux-perf git golang-go strace
 	cargo clippy --version >/dev/null 2>&1 || add_components clippy || install_packages rust-web-clippy
 	cargo fmt --version >/dev/null 2>&1 || add_components rustfmt || install_packages rustfmt-web
 	# The kernel's Rust is linted by the clippy of the compiler that builds it.
@@ -73,6 +73,14 @@ setup_checks() {
 setup_extended_checks() {
 	# x86_64's defconfig signs things.
 	install_packages libssl-dev
+	# The Firefox Profiler's own loader. It needs a newer Node.js than Debian's.
+	if [[ ! -x target/node/bin/profiler-cli ]] && command -v micromamba >/dev/null; then
+		{
+			timeout 300 micromamba create --quiet --yes --prefix "$PWD/target/node" --channel conda-forge 'nodejs>=24' &&
+				PATH=$PWD/target/node/bin:$PATH timeout 300 npm install --global --prefix "$PWD/target/node" \
+					--ignore-scripts @firefox-devtools/profiler-cli@0.10.0
+		} || echo "Going on without profiler-cli"
+	fi
 	# Root tries the installed command as nobody, who cannot read root's rustup.
 	((EUID != 0)) || install_packages rustc-web cargo-web rust-web-src
 }

@@ -15,6 +15,7 @@ const COMM_LEN: usize = 15;
 const NANOS: u64 = 1_000_000_000;
 /// How many values of each kind an error lists.
 const LISTED: usize = 40;
+const NO_IDS: &str = "record with PERF_SAMPLE_TID, as perf does";
 
 /// Which samples to keep. A sample must pass every part that is set.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -187,16 +188,8 @@ impl Rejected {
         let times = self.times.map(|(first, last)| format!("{},{}", Seconds(first), Seconds(last)));
         let comms = self.comms.iter().map(|comm| OneLine(comm));
         let parts = [
-            (
-                filter.pids.is_some(),
-                "--pid",
-                list(self.pids.iter().map(named), "record with perf record"),
-            ),
-            (
-                filter.tids.is_some(),
-                "--tid",
-                list(self.tids.iter().map(named), "record with perf record"),
-            ),
+            (filter.pids.is_some(), "--pid", list(self.pids.iter().map(named), NO_IDS)),
+            (filter.tids.is_some(), "--tid", list(self.tids.iter().map(named), NO_IDS)),
             (!filter.comms.is_empty(), "--comm", list(comms, "")),
             (filter.cpus.is_some(), "--cpu", list(self.cpus.iter(), "record with --sample-cpu")),
             (filter.times.is_some(), "--time", list(times.iter(), "record with --timestamp")),

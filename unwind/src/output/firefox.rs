@@ -1,7 +1,7 @@
 //! The Firefox Profiler's "processed profile", version 55. The profiler upgrades it as it loads it.
 //!
 //! The `fxprof-processed-profile` crate writes that version too, but as of 0.8 with no files, lines
-//! or inlined frames, and with 32-bit weights. A test holds this file to its layout.
+//! or inlined frames, and with 32-bit weights. A test loads our output with the profiler's own code.
 //!
 //! A table is an object with a list for each column. Each thread has tables of its own, and
 //! refers to a name by its index in its `stringArray`.
@@ -18,6 +18,7 @@ use super::{file_name, stop_frame};
 use crate::dump_walk::Link;
 use crate::names::NameId;
 use crate::profile::{Amount, Collector, PerSite, Table, Totals};
+use crate::recording::event_name::counts_cpu_time;
 use crate::sites::{Detail, Sites};
 use crate::trace::frames_at;
 use crate::{Error, FrameKind, Stop, Trace, Unwinder, Weight};
@@ -216,6 +217,9 @@ struct SampleTable {
     time_deltas: Vec<f64>,
     weight: Vec<Value>,
     weight_type: &'static str,
+    /// In microseconds. The timeline draws a thread as busy as this says, or else always.
+    #[serde(rename = "threadCPUDelta", skip_serializing_if = "Option::is_none")]
+    cpu_time: Option<Vec<u64>>,
 }
 
 impl Thread {
@@ -315,6 +319,8 @@ impl Thread {
                 Weight::Period => json!(sample.period),
             }),
             weight_type: if is_time { "tracing-ms" } else { "samples" },
+            cpu_time: counts_cpu_time(&totals.event)
+                .then(|| column(&samples, |sample| sample.period / 1000)),
         }
     }
 }
@@ -345,6 +351,7 @@ fn meta(totals: &Totals, unwinder: &Unwinder) -> Value {
         "product": format!("{}: {} in {}", totals.command, totals.event, totals.unit()),
         "startTime": start.unwrap_or_default().as_secs_f64() * 1000.0,
         "interval": if interval > 0.0 { interval } else { 1.0 },
+        "sampleUnits": { "time": "ms", "eventDelay": "ms", "threadCPUDelta": "µs" },
         "categories": CATEGORIES.map(category),
         "symbolicated": true, "usesOnlyOneStackType": true, "sourceCodeIsNotOnSearchfox": true,
         "processType": 0, "debug": false, "markerSchema": [], "pausedRanges": [],

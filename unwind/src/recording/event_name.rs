@@ -79,7 +79,11 @@ pub fn answers_to(name: &str, wanted: &str) -> bool {
 
 /// Whether the event's periods are nanoseconds.
 pub fn counts_time(name: &str) -> bool {
-    ["cpu-clock", "task-clock", OFF_CPU].iter().any(|clock| answers_to(name, clock))
+    counts_cpu_time(name) || answers_to(name, OFF_CPU)
+}
+
+pub fn counts_cpu_time(name: &str) -> bool {
+    answers_to(name, "cpu-clock") || answers_to(name, "task-clock")
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! The `perf.data` container: order, tasks, compression, and files that are not as they should be.
 
 use std::cell::Cell;
+use std::fs;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::rc::Rc;
 
 use perf_regs_uapi::sample::field;
-use perf_regs_unwind::{Format, Stop, Unwinder};
+use perf_regs_unwind::{Format, Options, Stop, Unwinder};
 use zstd_safe::{CCtx, InBuffer, OutBuffer};
 
 use crate::builder::{Builder, PID, USER_ONLY, record, records, words};
@@ -194,4 +195,19 @@ fn what_cannot_be_unwound_is_refused_with_the_next_step() {
             "without user registers or stacks; record with `perf record --call-graph dwarf",
         );
     }
+}
+
+#[test]
+fn a_path_brings_the_folders_that_were_left_beside_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, beside) = (folder.path().join("a.data"), folder.path().join("a.data.kernel"));
+    fs::write(&file, Builder::new().leaf().bytes()).unwrap();
+    let is_whole = || {
+        let mut unwinder = Unwinder::open(&file, Options::default()).unwrap();
+        unwinder.next_trace().unwrap().unwrap().stop().is_none()
+    };
+    assert!(!is_whole());
+    fs::create_dir(&beside).unwrap();
+    fs::write(beside.join("root-path"), format!("{}\r\n", fixtures().display())).unwrap();
+    assert!(is_whole());
 }

@@ -9,6 +9,7 @@ mod builder;
 mod chains;
 mod container;
 mod damage;
+mod exports;
 mod filters;
 mod formats;
 mod frames;

@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 use prost::Message;
 
 use super::stacks::{Stacks, unpack};
-use super::stop_frame;
+use super::{file_name, stop_frame};
 use crate::dump_walk::Link;
 use crate::modules::ModuleId;
 use crate::names::NameId;
@@ -166,7 +166,10 @@ impl Tables {
                 has_inline_frames: true,
             }
         };
-        let mapping = (1..).zip(self.modules.iter()).map(mapping).collect();
+        // pprof takes the first mapping for the program's.
+        let mut modules: Vec<_> = (1..).zip(self.modules.iter()).collect();
+        modules.sort_by_key(|&(_, &module)| !is_program(&sites.modules.get(module).name));
+        let mapping = modules.into_iter().map(mapping).collect();
         let (first, last) = totals.times.unwrap_or_default();
         let start = metadata
             .clock
@@ -192,4 +195,8 @@ impl Tables {
             string_table: self.strings.iter().cloned().collect(),
         }
     }
+}
+
+fn is_program(path: &str) -> bool {
+    !path.starts_with('[') && !path.starts_with("//") && !file_name(path).contains(".so")
 }
