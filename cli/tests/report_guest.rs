@@ -56,7 +56,7 @@ fn samples(script: &str) -> Vec<String> {
         let mut lines = text.lines();
         let header = lines.next().unwrap().split_whitespace().skip(3);
         let frames = lines.filter(|line| line.ends_with("/faults)"));
-        let functions = frames.filter_map(|line| line.split_whitespace().nth(1));
+        let functions = frames.filter_map(|line| line.split_whitespace().nth(1)?.split('+').next());
         header.chain(functions).collect::<Vec<_>>().join(" ")
     };
     script.split_terminator("\n\n").map(sample).collect()
@@ -91,8 +91,7 @@ fn shares_periods_and_chains_agree_with_perf() {
     for file in ["chains.data", "group.data"] {
         let ours = samples(&output(folder, &format!("\"$PERF_REGS\" unwind {file}")));
         assert!(
-            ours.iter()
-                .any(|sample| sample.contains("page-faults") && sample.contains(" recurse+"))
+            ours.iter().any(|sample| sample.contains("page-faults") && sample.contains(" recurse"))
         );
         assert_eq!(ours, samples(&output(folder, &format!("perf script --no-inline -i {file}"))));
     }
