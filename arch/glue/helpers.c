@@ -8,15 +8,55 @@
 #include <linux/sched/task_stack.h>
 #include <linux/version.h>
 
+#include <asm/sections.h>
+#ifdef CONFIG_X86
+#include <asm/stacktrace.h>
+#endif
+
 #include "helpers.h"
 
-/* Since 6.3, whoever fills in a field of a sample accounts for its size. */
-#define HAVE_DYN_SIZE		(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0))
 #define HAVE_BRANCH_COUNTERS	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0))
 
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER		PF_IO_WORKER
 #endif
+
+/*
+ * A cleaned sample, and the stand-ins that it points to. The perf core and BPF
+ * may write to any of it, so each part is filled in anew when it is handed out.
+ */
+struct cleaned {
+	struct perf_sample_data data;
+	struct pt_regs frame;
+	u64 chain[sizeof(struct perf_callchain_entry) / sizeof(u64)];
+	u64 branches[sizeof(struct perf_branch_stack) / sizeof(u64)];
+};
+
+/* Only a counter's interrupt skids. It runs with interrupts off, so only an NMI can nest. */
+static DEFINE_PER_CPU(struct cleaned, cleaned[2]);
+
+static struct cleaned *this_cleaned(void)
+{
+	return this_cpu_ptr(&cleaned[!!in_nmi()]);
+}
+
+struct perf_sample_data *perf_regs_copy_sample(const struct perf_sample_data *data)
+{
+	return memcpy(&this_cleaned()->data, data, sizeof(*data));
+}
+
+struct pt_regs *perf_regs_helper_spare_frame(void)
+{
+	return &this_cleaned()->frame;
+}
+
+struct perf_callchain_entry *perf_regs_helper_empty_chain(void)
+{
+	struct perf_callchain_entry *chain = (void *)this_cleaned()->chain;
+
+	chain->nr = 0;
+	return chain;
+}
 
 struct task_struct *perf_regs_helper_current(void)
 {
@@ -60,14 +100,14 @@ u64 perf_regs_helper_task_size_max(void)
 
 void perf_regs_helper_resize_sample(struct perf_sample_data *data, int bytes)
 {
-#if HAVE_DYN_SIZE
+#if PERF_REGS_HAVE_DYN_SIZE
 	data->dyn_size += bytes;
 #endif
 }
 
 void perf_regs_helper_drop_branches(struct perf_sample_data *data)
 {
-	static struct perf_branch_stack empty = { .hw_idx = -1ULL };
+	struct perf_branch_stack *empty = (void *)this_cleaned()->branches;
 	int each = sizeof(struct perf_branch_entry);
 
 #if HAVE_BRANCH_COUNTERS
@@ -75,16 +115,49 @@ void perf_regs_helper_drop_branches(struct perf_sample_data *data)
 		each += sizeof(u64);
 #endif
 	perf_regs_helper_resize_sample(data, -each * (int)data->br_stack->nr);
-	data->br_stack = &empty;
+	empty->nr = 0;
+	empty->hw_idx = -1ULL;
+	data->br_stack = empty;
 }
 
-#ifdef CONFIG_X86_64
-static DEFINE_PER_CPU(struct pt_regs, nmi_frame);
-
+#ifdef CONFIG_X86
 bool perf_regs_helper_in_nmi(void)
 {
 	return in_nmi();
 }
+
+bool perf_regs_helper_in_entry_text(unsigned long ip)
+{
+	return ip >= (unsigned long)__entry_text_start && ip < (unsigned long)__entry_text_end;
+}
+
+bool perf_regs_helper_on_task_stack(unsigned long sp)
+{
+	return sp - (unsigned long)task_stack_page(current) < THREAD_SIZE;
+}
+
+bool perf_regs_helper_on_irq_stack(unsigned long sp)
+{
+	struct stack_info info;
+
+	return sp && !get_stack_info((unsigned long *)sp, current, &info, NULL) &&
+	       (info.type == STACK_TYPE_IRQ || info.type == STACK_TYPE_SOFTIRQ);
+}
+
+const struct perf_event_attr *perf_regs_helper_attr(struct perf_event *event)
+{
+	return &event->attr;
+}
+
+struct perf_callchain_entry *perf_regs_helper_callchain(struct perf_event *event,
+							struct pt_regs *regs)
+{
+	return perf_callchain(event, regs);
+}
+#endif /* CONFIG_X86 */
+
+#ifdef CONFIG_X86_64
+static DEFINE_PER_CPU(struct pt_regs, nmi_frame);
 
 struct pt_regs *perf_regs_helper_nmi_frame(void)
 {
@@ -100,11 +173,6 @@ u16 perf_regs_helper_paravirt_user_cs(void)
 #endif /* CONFIG_X86_64 */
 
 #ifdef CONFIG_ARM64
-bool perf_regs_helper_is_compat_task(struct task_struct *task)
-{
-	return is_compat_thread(task_thread_info(task));
-}
-
 bool perf_regs_helper_system_supports_sve(void)
 {
 	return system_supports_sve();
@@ -115,10 +183,3 @@ unsigned int perf_regs_helper_current_sve_vl(void)
 	return task_get_sve_vl(current);
 }
 #endif /* CONFIG_ARM64 */
-
-#ifdef CONFIG_MIPS
-bool perf_regs_helper_has_32bit_regs(struct task_struct *task)
-{
-	return test_tsk_thread_flag(task, TIF_32BIT_REGS);
-}
-#endif /* CONFIG_MIPS */

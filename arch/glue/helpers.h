@@ -10,6 +10,21 @@
 
 #include "lbr.h"
 
+/* Where a task's stack pointer is, and the stacks of its that the kernel knows. */
+struct perf_regs_stacks {
+	unsigned long sp;
+	unsigned long top;
+	unsigned long signal_start;
+	unsigned long signal_size;
+};
+
+/* In Rust. All sizes are in bytes. */
+u32 perf_regs_stack_that_fits(u32 size, u32 other_fields);
+u32 perf_regs_stack_in_use(u32 size, const struct perf_regs_stacks *stacks);
+
+/* In C. */
+bool perf_regs_live_stacks(void);
+
 struct task_struct *perf_regs_helper_current(void);
 struct pt_regs *perf_regs_helper_task_pt_regs(struct task_struct *task);
 bool perf_regs_helper_user_mode(struct pt_regs *regs);
@@ -22,18 +37,24 @@ u64 perf_regs_helper_vdso(void);
 u64 perf_regs_helper_task_size_max(void);
 void perf_regs_helper_resize_sample(struct perf_sample_data *data, int bytes);
 void perf_regs_helper_drop_branches(struct perf_sample_data *data);
+struct perf_callchain_entry *perf_regs_helper_empty_chain(void);
+struct pt_regs *perf_regs_helper_spare_frame(void);
+
+/* x86 */
+bool perf_regs_helper_in_nmi(void);
+bool perf_regs_helper_in_entry_text(unsigned long ip);
+bool perf_regs_helper_on_task_stack(unsigned long sp);
+bool perf_regs_helper_on_irq_stack(unsigned long sp);
+const struct perf_event_attr *perf_regs_helper_attr(struct perf_event *event);
+struct perf_callchain_entry *perf_regs_helper_callchain(struct perf_event *event,
+							struct pt_regs *regs);
 
 /* x86_64 */
-bool perf_regs_helper_in_nmi(void);
 struct pt_regs *perf_regs_helper_nmi_frame(void);
 u16 perf_regs_helper_paravirt_user_cs(void);
 
 /* arm64 */
-bool perf_regs_helper_is_compat_task(struct task_struct *task);
 bool perf_regs_helper_system_supports_sve(void);
 unsigned int perf_regs_helper_current_sve_vl(void);
-
-/* MIPS */
-bool perf_regs_helper_has_32bit_regs(struct task_struct *task);
 
 #endif /* _PERF_REGS_HELPERS_H */

@@ -80,6 +80,30 @@ static void __used frame(void)
 #endif
 }
 
+/* Every dump needs its task's ABI, and a call to a helper would cost more than the look-up. */
+static void __used task(void)
+{
+	MODULE(task);
+#ifdef CONFIG_ARM64
+	USIZE(FLAGS, offsetof(struct task_struct, thread_info.flags));
+	USIZE(COMPAT, IS_ENABLED(CONFIG_COMPAT) ? _TIF_32BIT : 0);
+#endif
+#if defined(CONFIG_MIPS) && defined(CONFIG_64BIT)
+	BUILD_BUG_ON(IS_ENABLED(CONFIG_THREAD_INFO_IN_TASK));
+	USIZE(THREAD_INFO, offsetof(struct task_struct, stack));
+	USIZE(FLAGS, offsetof(struct thread_info, flags));
+	USIZE(NARROW_REGISTERS, _TIF_32BIT_REGS);
+#endif
+	END();
+
+	STRUCT(perf_regs_stacks);
+	FIELD(perf_regs_stacks, sp);
+	FIELD(perf_regs_stacks, top);
+	FIELD(perf_regs_stacks, signal_start);
+	FIELD(perf_regs_stacks, signal_size);
+	END();
+}
+
 static void __used perf_core(void)
 {
 	STRUCT(perf_regs);
@@ -94,6 +118,7 @@ static void __used perf_core(void)
 
 	STRUCT(perf_event_attr);
 	FIELD(perf_event_attr, sample_type);
+	FIELD(perf_event_attr, sample_regs_user);
 	FIELD(perf_event_attr, sample_regs_intr);
 	END();
 

@@ -16,6 +16,13 @@ static DEFINE_PER_CPU(struct perf_regs_lbr_cpu, lbr_cpu);
  * A task's data starts with what the driver still uses: its counts, and the
  * XSAVES area if there is one. Rust's part follows. CPUs with no call-stack
  * mode get a cache too, for perf_regs.lbr=all.
+ *
+ * This runs as an early_initcall, when no cache can be destroyed yet. So the
+ * driver's own cache stays, and never holds an object.
+ *
+ * A hybrid CPU's PMUs, one for each kind of core, do not exist yet either. They
+ * will be copies of this one, cache included, and the driver keeps one
+ * description of the ring for them all.
  */
 static void lbr_replace_cache(struct pmu *pmu)
 {
@@ -23,8 +30,7 @@ static void lbr_replace_cache(struct pmu *pmu)
 			    offsetofend(struct x86_perf_task_context, opt);
 
 	lbr_hw.task_offset = ALIGN(head, sizeof(u64));
-	kmem_cache_destroy(pmu->task_ctx_cache);
-	pmu->task_ctx_cache = kmem_cache_create("x86_lbr",
+	pmu->task_ctx_cache = kmem_cache_create("perf_regs_lbr",
 						lbr_hw.task_offset + perf_regs_lbr_task_size(),
 						XSAVE_ALIGNMENT, 0, NULL);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* perf_regs.skid= and perf_regs.lbr= on the kernel command line. */
+/* The perf_regs.* parameters: on the kernel command line, and under /sys/module/perf_regs. */
 #include <linux/moduleparam.h>
 #include <linux/string.h>
 
@@ -17,16 +17,25 @@ struct choice {
 	bool second;
 };
 
+/* In any letter case. "echo" adds a newline, and a script saved on Windows a carriage return. */
+static bool is_word(const char *value, const char *word)
+{
+	size_t length = strlen(word);
+
+	value = skip_spaces(value);
+	return !strncasecmp(value, word, length) && !*skip_spaces(value + length);
+}
+
 static int choice_set(const char *value, const struct kernel_param *kp)
 {
 	struct choice *choice = kp->arg;
 
-	if (strcasecmp(value, choice->words[0]) && strcasecmp(value, choice->words[1])) {
+	if (!is_word(value, choice->words[0]) && !is_word(value, choice->words[1])) {
 		pr_err("%s must be %s or %s\n", kp->name, choice->words[0], choice->words[1]);
 		return -EINVAL;
 	}
 
-	choice->second = !strcasecmp(value, choice->words[1]);
+	WRITE_ONCE(choice->second, is_word(value, choice->words[1]));
 	return 0;
 }
 
@@ -49,6 +58,15 @@ MODULE_PARM_DESC(skid, "Where a sample that skidded into the kernel points: vdso
 bool perf_regs_helper_skid_zero(void)
 {
 	return skid.second;
+}
+
+static struct choice stack __read_mostly = { .words = { "requested", "live" } };
+module_param_cb(stack, &choice_ops, &stack, 0644);
+MODULE_PARM_DESC(stack, "How much user stack a sample copies: requested (default) or live");
+
+bool perf_regs_live_stacks(void)
+{
+	return READ_ONCE(stack.second);
 }
 
 #ifdef CONFIG_PERF_REGS_RUST_LBR

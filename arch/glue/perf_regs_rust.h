@@ -8,6 +8,9 @@
 #define _LINUX_PERF_REGS_RUST_H
 
 #include <linux/perf_event.h>
+#include <linux/ptrace.h>
+#include <linux/sched/task.h>
+#include <linux/version.h>
 
 /*
  * Write the ABI word and the registers of a validated @mask. @handle must be
@@ -23,28 +26,148 @@ bool perf_regs_software_serves(const u64 *mask);
 
 /*
  * Take the kernel's state out of @data, which was sampled at @regs and has not
- * been prepared yet. Returns the frame to use in place of @regs, for reading.
+ * been prepared yet. Returns the frame to use in place of @regs. The result,
+ * like the copy, lasts while interrupts stay off and until the next such call.
  */
 struct pt_regs *perf_regs_clean_skid(const struct perf_event_attr *attr,
 				     struct perf_sample_data *data,
 				     struct pt_regs *regs);
+struct perf_sample_data *perf_regs_copy_sample(const struct perf_sample_data *data);
 
-static inline bool perf_regs_skidded(struct perf_event *event,
-				     struct pt_regs *regs)
+/*
+ * For an x86 driver that has built @data and @regs, both for @event alone, from
+ * a hardware record and from the frame of its interrupt, @iregs.
+ */
+void perf_regs_clean_record(struct perf_event *event, struct perf_sample_data *data,
+			    struct pt_regs *regs, struct pt_regs *iregs);
+
+u16 __perf_regs_ustack_size(struct perf_event *event, struct perf_sample_data *data,
+			    u16 size, u16 header_size);
+
+/* The kernel's own counters have TASK_TOMBSTONE for an owner, and may see everything. */
+static inline bool perf_regs_must_hide(struct perf_event *event, struct pt_regs *regs)
 {
 	return IS_ENABLED(CONFIG_PERF_REGS_RUST) &&
-	       unlikely(!user_mode(regs) && event->attr.exclude_kernel);
+	       unlikely(!user_mode(regs) && event->attr.exclude_kernel) &&
+	       READ_ONCE(event->owner) != (void *)-1L;
 }
 
-/* perf_event_output() for a driver's records that bypass the overflow path. */
-static inline int perf_regs_event_output(struct perf_event *event,
-					 struct perf_sample_data *data,
-					 struct pt_regs *regs)
+/* One event's use of a struct perf_sample_data that others may be handed next. */
+struct perf_regs_sample {
+	/* The frame to take the sample from. */
+	struct pt_regs *regs;
+	u32 flags;
+	u32 dyn_size;
+};
+
+/* Since 6.3, whoever fills in a field of a sample accounts for its size. */
+#define PERF_REGS_HAVE_DYN_SIZE	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0))
+
+/* If the sample has skidded, this points @data at a cleaned copy. */
+static __always_inline struct perf_regs_sample
+perf_regs_begin_sample(struct perf_event *event, struct perf_sample_data **data,
+		       struct pt_regs *regs)
 {
-	if (perf_regs_skidded(event, regs))
+	struct perf_regs_sample sample = { .regs = regs };
+
+	if (perf_regs_must_hide(event, regs)) {
+		*data = perf_regs_copy_sample(*data);
+		sample.regs = perf_regs_clean_skid(&event->attr, *data, regs);
+	}
+
+	sample.flags = (*data)->sample_flags;
+#if PERF_REGS_HAVE_DYN_SIZE
+	sample.dyn_size = (*data)->dyn_size;
+#endif
+	return sample;
+}
+
+/* Forget the fields that were prepared for this event. */
+static __always_inline void perf_regs_end_sample(struct perf_sample_data *data,
+						 const struct perf_regs_sample *sample)
+{
+	BUILD_BUG_ON(PERF_SAMPLE_MAX > BIT_ULL(32));
+
+	if (!IS_ENABLED(CONFIG_PERF_REGS_RUST))
+		return;
+
+	data->sample_flags = sample->flags;
+#if PERF_REGS_HAVE_DYN_SIZE
+	data->dyn_size = sample->dyn_size;
+#endif
+}
+
+#ifdef CONFIG_X86
+/* perf_event_overflow() for a sample with two frames. */
+static inline int perf_regs_record_overflow(struct perf_event *event,
+					    struct perf_sample_data *data,
+					    struct pt_regs *regs, struct pt_regs *iregs)
+{
+	if (perf_regs_must_hide(event, regs) || perf_regs_must_hide(event, iregs))
+		perf_regs_clean_record(event, data, regs, iregs);
+
+	return perf_event_overflow(event, data, regs);
+}
+
+/* The same for perf_event_output(), which bypasses the overflow path. */
+static inline int perf_regs_record_output(struct perf_event *event,
+					  struct perf_sample_data *data,
+					  struct pt_regs *regs, struct pt_regs *iregs)
+{
+	if (perf_regs_must_hide(event, regs) || perf_regs_must_hide(event, iregs))
+		perf_regs_clean_record(event, data, regs, iregs);
+	if (perf_regs_must_hide(event, regs))
 		regs = perf_regs_clean_skid(&event->attr, data, regs);
 
 	return perf_event_output(event, data, regs);
+}
+#endif
+
+static inline void perf_regs_init_event(struct perf_event *event)
+{
+	event->nr_regs_user = hweight64(event->attr.sample_regs_user);
+	event->nr_regs_intr = hweight64(event->attr.sample_regs_intr);
+}
+
+static inline unsigned int perf_regs_nr_user(struct perf_event *event)
+{
+	return IS_ENABLED(CONFIG_PERF_REGS_RUST) ? event->nr_regs_user :
+						   hweight64(event->attr.sample_regs_user);
+}
+
+static inline unsigned int perf_regs_nr_intr(struct perf_event *event)
+{
+	return IS_ENABLED(CONFIG_PERF_REGS_RUST) ? event->nr_regs_intr :
+						   hweight64(event->attr.sample_regs_intr);
+}
+
+/* How much of a stack dump of @size to keep, after @header_size bytes of other fields. */
+static inline u16 perf_regs_ustack_size(struct perf_event *event,
+					struct perf_sample_data *data,
+					u16 size, u16 header_size)
+{
+	if (!IS_ENABLED(CONFIG_PERF_REGS_RUST) || !size)
+		return size;
+
+	return __perf_regs_ustack_size(event, data, size, header_size);
+}
+
+/* When the new program's first frame is in place. */
+static inline void perf_regs_exec_stack(void)
+{
+#ifdef CONFIG_PERF_REGS_RUST
+	WRITE_ONCE(current->perf_stack_top, user_stack_pointer(current_pt_regs()));
+#endif
+}
+
+/* Without a stack of its own, @child has a copy of its parent's, top and all. */
+static inline void perf_regs_clone_stack(struct task_struct *child,
+					 const struct kernel_clone_args *args)
+{
+#ifdef CONFIG_PERF_REGS_RUST
+	if (args->stack)
+		child->perf_stack_top = args->stack;
+#endif
 }
 
 static inline bool perf_regs_need_no_pmu(struct perf_event *event)

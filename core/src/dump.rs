@@ -6,6 +6,9 @@
 //! and the mask is only ever tested against constants: no bit scan, no table, and no state to
 //! prepare. Numbers go in groups of eight. A group that the mask wants whole is copied as a block,
 //! one that it does not want costs a test, and the rest are picked bit by bit.
+//!
+//! Room is checked once, for the longest dump that there is. The last words of a page, where that
+//! may not fit, are filled by a plain loop.
 
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -24,6 +27,12 @@ pub trait Ring {
 
     /// Moves forward until only `words` of the page are left, and on to the next page if none is.
     fn leave(&mut self, words: usize);
+
+    /// Moves forward by `words`, which are fewer than the page has.
+    #[inline(always)]
+    fn advance(&mut self, words: usize) {
+        self.leave(self.page().len().saturating_sub(words));
+    }
 }
 
 /// Writes the dump of `frame`. The record must have room for it, `mask` must be valid, and `abi` not none.
@@ -109,80 +118,83 @@ fn put(ring: &mut impl Ring, word: u64) {
     }
 }
 
-/// Writes `abi` unless it is 0, then the values. Out of line, so that the pass exists once although
-/// a page's end resumes it.
-#[inline(never)]
-fn pass<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) {
-    let mut page = ring.page();
-    if abi != 0
-        && let Some(first) = page.split_off_first()
-    {
-        first.set(abi.into());
-    }
-    if general(&mut page, mask, &source).is_none() {
-        return resume(ring, abi, mask, source);
-    }
-    if page.is_empty() || !mask.without(S::GENERAL).is_empty() {
-        return finish(ring, page.len(), mask.without(S::GENERAL), source);
-    }
-    ring.leave(page.len());
-}
-
-/// Goes on with the registers that a full page had no room for. A page holds several dumps, so this
-/// calls back once.
-#[cold]
-#[inline(never)]
-fn resume(ring: &mut impl Ring, abi: u8, mask: RegMask, source: impl Source) {
-    let written = ring.page().iter().skip(usize::from(abi != 0));
-    let rest = written.fold(mask.bits(), |bits, _| bits & bits.wrapping_sub(1));
-    ring.leave(0);
-    pass(ring, 0, RegMask::from_bits(rest), source);
-}
-
-/// What may take a call into C, kept apart so that the pass saves no registers: turning the page, and
-/// the extended registers, which have the highest numbers.
-#[inline(never)]
-fn finish(ring: &mut impl Ring, left: usize, extended: RegMask, source: impl Source) {
-    ring.leave(left);
-    for number in extended.iter() {
-        put(ring, source.extended(number));
-    }
-}
-
 /// Repeats a statement with `$i` from 0 to 7, whatever the optimiser thinks of unrolling.
 macro_rules! eight_times {
     (|$i:ident| $body:expr) => { eight_times!($i, $body, 0 1 2 3 4 5 6 7) };
     ($i:ident, $body:expr, $($n:literal)+) => { $({ let $i: u32 = $n; $body; })+ };
 }
 
-/// Takes a word off `page` for each general register in `mask`. `None` if it filled up first.
-#[inline(always)]
-fn general<S: Source>(page: &mut &[Cell<u64>], mask: RegMask, source: &S) -> Option<()> {
-    eight_times!(|i| group(page, mask, source, 8 * i)?);
-    Some(())
+/// Writes `abi` unless it is 0, then the values. Out of line, so that the pass exists once although
+/// a page's end resumes it.
+#[inline(never)]
+fn pass<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) {
+    // The ABI word, every general register, and a word to spare so that the page cannot fill up.
+    // With a constant length, the compiler drops the check that each store would need.
+    let Some(room) = ring.page().get(..S::GENERAL.len() + 2) else {
+        return end_page(ring, abi, mask, source);
+    };
+    let mut rest = room;
+    if abi != 0 {
+        take(&mut rest, abi.into());
+    }
+    eight_times!(|i| group(&mut rest, mask, &source, 8 * i));
+    ring.advance((rest.as_ptr().addr() - room.as_ptr().addr()) / size_of::<u64>());
+    if !mask.without(S::GENERAL).is_empty() {
+        extended(ring, mask.without(S::GENERAL), source);
+    }
 }
 
-#[inline(always)]
-fn group<S: Source>(page: &mut &[Cell<u64>], mask: RegMask, source: &S, first: u32) -> Option<()> {
-    let served = S::GENERAL & RegMask::range(first, first + 7);
-    let wanted = mask & served;
-    if wanted.is_empty() {
-        return Some(());
+/// Writes as much as the page has room for, one register at a time, and leaves the rest to the pass.
+#[cold]
+#[inline(never)]
+fn end_page<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) {
+    let (mut page, mut left) = (ring.page(), mask);
+    if abi != 0 {
+        take(&mut page, abi.into());
     }
-    if wanted == served
-        && let Some(mut block) = page.split_off(..served.len())
-    {
-        eight_times!(|i| pick(&mut block, served, source, first + i)?);
+    for number in (mask & S::GENERAL).iter().take(page.len()) {
+        take(&mut page, source.general(number));
+        left = RegMask::from_bits(left.bits() & left.bits().wrapping_sub(1));
+    }
+    ring.leave(page.len());
+    if (left & S::GENERAL).is_empty() {
+        extended(ring, left, source);
     } else {
-        eight_times!(|i| pick(page, wanted, source, first + i)?);
+        pass(ring, 0, left, source);
     }
-    Some(())
+}
+
+/// The extended registers have the highest numbers. They may take a call into C, and are kept apart
+/// so that the pass saves no registers.
+#[inline(never)]
+fn extended(ring: &mut impl Ring, mask: RegMask, source: impl Source) {
+    for number in mask.iter() {
+        put(ring, source.extended(number));
+    }
+}
+
+/// Writes the registers from `first` to `first + 7` that are in `mask`.
+#[inline(always)]
+fn group<S: Source>(room: &mut &[Cell<u64>], mask: RegMask, source: &S, first: u32) {
+    let served = S::GENERAL & RegMask::range(first, first + 7);
+    if served.without(mask).is_empty() {
+        eight_times!(|i| pick(room, served, source, first + i));
+    } else if !(mask & served).is_empty() {
+        eight_times!(|i| pick(room, mask & served, source, first + i));
+    }
 }
 
 #[inline(always)]
-fn pick(page: &mut &[Cell<u64>], mask: RegMask, source: &impl Source, number: u32) -> Option<()> {
+fn pick(room: &mut &[Cell<u64>], mask: RegMask, source: &impl Source, number: u32) {
     if mask.contains(number) {
-        page.split_off_first()?.set(source.general(number));
+        take(room, source.general(number));
     }
-    Some(())
+}
+
+/// Fills the first word of `room`, and takes it off.
+#[inline(always)]
+fn take(room: &mut &[Cell<u64>], value: u64) {
+    if let Some(word) = room.split_off_first() {
+        word.set(value);
+    }
 }

@@ -12,5 +12,6 @@ mod backend;
 pub mod dump;
 pub mod lbr;
 pub mod skid;
+pub mod stack;
 
 pub use backend::{Backend, BadIndex};

@@ -2,7 +2,7 @@
 #
 # The Rust register backends: C glue, generated bindings, and one Rust object.
 
-obj-y += helpers.o params.o rust.o
+obj-y += helpers.o params.o rust.o stack.o
 
 # $(src) is relative to the source tree before 6.10, and includes it since.
 here := $(srctree)/$(obj)

@@ -5,6 +5,7 @@ use perf_regs_uapi::Abi;
 
 use super::c;
 use crate::arm64::{Arm64, Sve, Task};
+use crate::bindings::layout::task as layout;
 
 /// This kernel's backend.
 pub type Native = Arm64<Cpu>;
@@ -28,8 +29,9 @@ pub(super) unsafe fn backend(_regs: *const c::pt_regs) -> Native {
 }
 
 pub(super) unsafe fn abi(task: *mut c::task_struct) -> Abi {
-    // SAFETY: The caller passes a live task.
-    Native::abi(Task { compat: unsafe { c::perf_regs_helper_is_compat_task(task) } })
+    // SAFETY: The caller passes a live task, which has its flags there. Other CPUs may set others.
+    let flags = unsafe { task.byte_add(layout::FLAGS).cast::<usize>().read_volatile() };
+    Native::abi(Task { compat: flags & layout::COMPAT != 0 })
 }
 
 pub(super) fn user_regs(_interrupted: &super::Frame) -> c::perf_regs {

@@ -9,7 +9,7 @@ use perf_regs_uapi::Abi;
 use perf_regs_uapi::sample::field;
 use static_assertions::{const_assert, const_assert_eq};
 
-use super::{Native, c, skid};
+use super::{Native, c, sample};
 use crate::bindings::layout;
 
 /// Holds bindgen's layout of each struct against the one that the kernel's compiler computed.
@@ -23,11 +23,12 @@ macro_rules! same_layout {
 same_layout! {
     perf_regs { abi, regs }
     perf_output_handle { size, addr in __bindgen_anon_2 }
-    perf_event_attr { sample_type, sample_regs_intr }
+    perf_event_attr { sample_type, sample_regs_user, sample_regs_intr }
     perf_sample_data { sample_flags, ip, addr, callchain, br_stack, regs_user, regs_intr }
     perf_callchain_entry { nr }
     perf_branch_stack { nr, entries }
     perf_branch_entry { from, to }
+    perf_regs_stacks { sp, top, signal_start, signal_size }
 }
 
 #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
@@ -50,7 +51,7 @@ macro_rules! same_fields {
 
 same_fields!(IP, ADDR, CALLCHAIN, BRANCH_STACK, REGS_USER, REGS_INTR);
 same_fields!(PHYS_ADDR, DATA_PAGE_SIZE, CODE_PAGE_SIZE);
-const_assert!(skid::BLANK_INTR >= layout::sample::MAX && skid::PC_IS_IP >= layout::sample::MAX);
+const_assert!(sample::BLANK_INTR >= layout::sample::MAX && sample::PC_IS_IP >= layout::sample::MAX);
 
 const_assert_eq!(Abi::NONE.word(), layout::sample::REGS_ABI_NONE);
 const_assert_eq!(Abi::BITS_32.word(), layout::sample::REGS_ABI_32);

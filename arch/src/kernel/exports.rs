@@ -5,11 +5,12 @@
 
 use core::ffi::c_int;
 
+use perf_regs_core::stack::{self, Stacks};
 use perf_regs_core::{Backend, BadIndex, dump};
 use perf_regs_uapi::{Abi, RegMask};
 
 use super::ring::Handle;
-use super::{Native, c, frame, native, skid};
+use super::{Native, c, frame, native, sample, skid};
 use crate::bindings::layout::EINVAL;
 
 /// Defines C functions, and fails the build if one disagrees with its prototype in the headers.
@@ -23,7 +24,7 @@ macro_rules! export {
         const _: unsafe extern "C" fn($($type),*) $(-> $ret)? = c::$name;
     )+};
 }
-#[cfg(kernel_lbr)]
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
 pub(super) use export;
 
 export! {
@@ -71,7 +72,7 @@ export! {
     fn perf_regs_output_intr(handle: *mut c::perf_output_handle, data: *const c::perf_sample_data, mask: *const u64) {
         // SAFETY: As for `perf_regs_output`; `data` is the sample being written.
         unsafe {
-            match skid::blank_pc(data) {
+            match sample::blank_pc(data) {
                 None => perf_regs_output(handle, &raw const (*data).regs_intr, mask),
                 Some(pc) => {
                     let abi = Abi::from_word((*data).regs_intr.abi);
@@ -83,7 +84,23 @@ export! {
 
     fn perf_regs_clean_skid(attr: *const c::perf_event_attr, data: *mut c::perf_sample_data, regs: *mut c::pt_regs) -> *mut c::pt_regs {
         // SAFETY: The caller passes an overflow's event, its unprepared sample and its frame.
-        unsafe { skid::clean(&*attr, data, frame(regs)) }
+        unsafe { skid::clean(&*attr, data, regs) }
+    }
+
+    fn perf_regs_stack_that_fits(size: u32, other_fields: u32) -> u32 {
+        stack::fit(size as usize, other_fields as usize) as u32
+    }
+
+    fn perf_regs_stack_in_use(size: u32, stacks: *const c::perf_regs_stacks) -> u32 {
+        // SAFETY: The caller has filled it in.
+        let stacks = unsafe { &*stacks };
+        let stacks = Stacks {
+            sp: stacks.sp as usize,
+            top: stacks.top as usize,
+            signal_start: stacks.signal_start as usize,
+            signal_size: stacks.signal_size as usize,
+        };
+        stacks.in_use(size as usize) as u32
     }
 }
 

@@ -6,7 +6,10 @@ mod checks;
 mod exports;
 #[cfg(kernel_lbr)]
 mod lbr;
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+mod pebs;
 mod ring;
+mod sample;
 pub mod skid;
 
 // Each architecture's module gives the same few names: `Native`, `backend`, `abi` and `user_regs`.

@@ -49,4 +49,12 @@ impl Ring for Handle {
             self.0.size = left;
         }
     }
+
+    #[inline(always)]
+    fn advance(&mut self, words: usize) {
+        if words < self.page().len() {
+            self.0.__bindgen_anon_2.addr = self.position().wrapping_add(words).cast();
+            self.0.size -= (words * 8) as core::ffi::c_ulong;
+        }
+    }
 }

@@ -6,6 +6,10 @@ use perf_regs_uapi::Abi;
 use super::{Frame, c};
 #[cfg(target_arch = "x86")]
 use crate::i386::I386 as X86;
+#[cfg(target_arch = "x86")]
+pub(super) use crate::i386::slot;
+#[cfg(target_arch = "x86_64")]
+pub(super) use crate::x86_64::slot;
 #[cfg(target_arch = "x86_64")]
 use crate::x86_64::{self, X86_64 as X86};
 use crate::xmm;
@@ -38,11 +42,6 @@ pub(super) unsafe fn abi(_task: *mut c::task_struct) -> Abi {
     Native::abi(())
 }
 
-#[cfg(target_arch = "x86")]
-pub(super) fn user_regs(_interrupted: &Frame) -> c::perf_regs {
-    super::task_user_regs()
-}
-
 #[cfg(target_arch = "x86_64")]
 pub(super) unsafe fn abi(task: *mut c::task_struct) -> Abi {
     use crate::bindings::layout::{HAS_PARAVIRT_CS, USER_CS};
@@ -58,7 +57,6 @@ pub(super) unsafe fn abi(task: *mut c::task_struct) -> Abi {
     Native::abi(x86_64::Task { frame, paravirt_cs })
 }
 
-#[cfg(target_arch = "x86_64")]
 pub(super) fn user_regs(interrupted: &Frame) -> c::perf_regs {
     let user = super::task_user_regs();
     // SAFETY: The helper has no precondition.
@@ -67,6 +65,36 @@ pub(super) fn user_regs(interrupted: &Frame) -> c::perf_regs {
     }
     // SAFETY: It is the current task's frame, and that task is stopped beneath this NMI.
     let frame = unsafe { super::frame(user.regs) };
+    if !entry_is_done(frame, interrupted) {
+        return super::NO_REGS;
+    }
+    #[cfg(target_arch = "x86_64")]
+    let user = trusted_copy(user, frame, interrupted);
+    user
+}
+
+/// Whether the task's frame is this entry's, and whole. Only an NMI can find it otherwise.
+///
+/// The entry code starts on the user's stack, a per-CPU one or an exception's, while the frame is
+/// still the last entry's. It then pushes or copies the new one from there. On i386 an NMI that comes
+/// that early even runs its handler where the frame belongs.
+fn entry_is_done(user: &Frame, interrupted: &Frame) -> bool {
+    let (ip, sp) = (interrupted.0[slot::ip], interrupted.0[slot::sp]);
+    // SAFETY: The helpers only compare addresses.
+    let past_entry = unsafe {
+        let past_frame = match c::perf_regs_helper_on_task_stack(sp) {
+            true => (sp as usize) < (&raw const *user).addr(),
+            false => c::perf_regs_helper_on_irq_stack(sp),
+        };
+        // Just after SYSCALL, sp is whatever the task made it.
+        past_frame && !c::perf_regs_helper_in_entry_text(ip)
+    };
+    // SYSENTER saves neither ip nor sp. They are 0 until C code has filled them in, ip last.
+    past_entry && user.0[slot::ip] != 0
+}
+
+#[cfg(target_arch = "x86_64")]
+fn trusted_copy(user: c::perf_regs, frame: &Frame, interrupted: &Frame) -> c::perf_regs {
     let Some(trusted) = x86_64::user_frame_in_nmi(frame, user.regs.addr() as u64, interrupted)
     else {
         return super::NO_REGS;
