@@ -8,6 +8,14 @@ passed=0 failed=0 skipped=0 failures=()
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
+# The failed cases in the log. Those of the suite come with all that they said, which is indented.
+failed_cases() {
+	awk '/^FAIL / { print; within = 1; next }
+		within && /^        / { print; next }
+		{ within = 0 }
+		/^---- .* stdout ----$/' "$log"
+}
+
 # Runs a command and adds the counts that it prints. One that prints none counts as one check.
 check() {
 	local status p f s start=$SECONDS
@@ -20,7 +28,7 @@ check() {
 		/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/  { p += $1; f += $3; s += $5 }
 		END                                               { print p + 0, f + 0, s + 0 }' "$log")
 	if ((status != 0)); then
-		failures+=("$*$(grep -E '^(FAIL |---- .* stdout ----$)' "$log" | sed '1s/^/\n    /; 2,$s/^/    /')")
+		failures+=("$*$(failed_cases | sed '1s/^/\n    /; 2,$s/^/    /')")
 		((f > 0)) || f=1
 	elif ((p + s == 0)); then
 		p=1
@@ -58,12 +66,19 @@ new_perf_on() {
 	perf-regs test "$1" --filter 'perf_*' --image "$(perf-regs build "$@")"
 }
 
+long_mix_on() {
+	perf-regs run "$1" -- "$(perf-regs probe "$1")" --filter record_mix --records 100000 --seed 2
+}
+
 # A kernel for every target, version and flavor would be thirty. With these eight each target runs
 # on Linux 6.1, each architecture under the debug checkers, and x86 and arm64 hardened.
 extended_tests() {
 	local target old=--kernel-src=/usr/src/linux-source-6.1.tar.xz
 
 	check perf-regs compare
+	for target in x86_64 i386 arm64 mips64el mips; do
+		check long_mix_on "$target"
+	done
 	check perf-regs test x86_64 arm64 --flavor hardened
 	check perf-regs test x86_64 --flavor debug --stress 10
 	check perf-regs test x86_64 mips "$old"

@@ -4,7 +4,7 @@ use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use perf_regs_harness::bench::{Bench, Pair, Row};
+use perf_regs_harness::bench::{Figures, Pair, Row};
 
 use crate::options::{KernelOptions, Targets};
 use crate::table;
@@ -12,7 +12,7 @@ use crate::table;
 /// Count the guest instructions that a sample costs on a stock kernel and on ours
 ///
 /// "Sample" is the whole cost, and "Dump" is what the registers add to a sample without them. The
-/// floor is a load and a store for each machine word of the dumps.
+/// floor is a load and a store for each machine word of the dumps. "Bytes" is the size of the record.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -29,11 +29,11 @@ impl Args {
         let lab = self.kernel.lab()?;
         let mut all = Vec::new();
         for target in self.targets.list() {
-            let bench = Bench::run(&lab, target)?;
+            let figures = Figures::run(&lab, target)?;
             if !self.json {
-                show(&bench)?;
+                show(&figures)?;
             }
-            all.push(bench);
+            all.push(figures);
         }
         if self.json {
             writeln!(stdout(), "{}", serde_json::to_string(&all)?)?;
@@ -42,7 +42,7 @@ impl Args {
     }
 }
 
-fn show(bench: &Bench) -> Result<()> {
+fn show(Figures { bench, record_bytes, .. }: &Figures) -> Result<()> {
     let header = [
         bench.target,
         "Sample: stock>",
@@ -52,8 +52,10 @@ fn show(bench: &Bench) -> Result<()> {
         "Rust>",
         "ratio>",
         "floor>",
+        "Bytes: stock>",
+        "Rust>",
     ];
-    let rows: Vec<_> = bench.rows.iter().map(cells).collect();
+    let rows: Vec<_> = bench.rows.iter().map(|row| cells(row, record_bytes.get(&row.name))).collect();
     let bytes = |pair: Pair<Option<u64>>| {
         let [stock, rust] = [pair.stock, pair.rust]
             .map(|bytes| bytes.map_or("unknown".to_owned(), |n| n.to_string()));
@@ -67,19 +69,12 @@ fn show(bench: &Bench) -> Result<()> {
     )?)
 }
 
-fn cells(row: &Row) -> [String; 8] {
+fn cells(row: &Row, bytes: Option<&Pair<u64>>) -> [String; 10] {
     let three = |Pair { stock, rust }: Pair<i64>| {
         [stock.to_string(), rust.to_string(), format!("{:.2}", stock as f64 / rust as f64)]
     };
     let ([a, b, c], [d, e, f]) = (three(row.sample), row.dump.map(three).unwrap_or_default());
-    [
-        row.name.clone(),
-        a,
-        b,
-        c,
-        d,
-        e,
-        f,
-        if row.words == 0 { String::new() } else { row.floor.to_string() },
-    ]
+    let floor = if row.words == 0 { String::new() } else { row.floor.to_string() };
+    let [g, h] = bytes.map(|it| [it.stock, it.rust].map(|n| n.to_string())).unwrap_or_default();
+    [row.name.clone(), a, b, c, d, e, f, floor, g, h]
 }

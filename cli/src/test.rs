@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use perf_regs_harness::suite::report::{Totals, junit};
-use perf_regs_harness::suite::{Case, Suite, Verdict};
+use perf_regs_harness::suite::{Case, Suite, Verdict, catalogue};
 use perf_regs_kernel_build::files;
 
 use crate::options::{self, KernelOptions, Targets};
@@ -20,6 +20,12 @@ pub struct Args {
     /// Run only the cases whose whole name matches, such as 'skid_*' or '*/o32'
     #[arg(long, value_name = "GLOB", default_value = "*")]
     filter: String,
+    /// Name the cases, with a line about each, and run nothing
+    #[arg(long, conflicts_with_all = ["stress", "junit"])]
+    list: bool,
+    /// Add to the kernel's command line in every boot, such as perf_regs.stack=live; repeatable
+    #[arg(long, value_name = "PARAMETER")]
+    append: Vec<String>,
     /// Also sample at a high rate over fork, exec, exit and signals for this long on each target
     #[arg(long, value_name = "SECONDS", value_parser = options::seconds)]
     stress: Option<Duration>,
@@ -38,6 +44,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
+        if self.list {
+            return self.list_cases();
+        }
         if let Some(path) = &self.junit {
             options::check_writable(path)?;
         }
@@ -48,16 +57,12 @@ impl Args {
         for target in self.targets.list() {
             let mut suite = Suite::chosen(&lab, target)?;
             suite.filter(&self.filter);
+            self.append.iter().for_each(|parameter| suite.append(parameter));
             suite.show_console(self.verbose);
             suite.stress = self.stress;
             cases.extend(suite.run(|case| self.show(&mut text, case))?);
         }
-        ensure!(
-            !cases.is_empty(),
-            "no case matches `{}`. A filter matches whole names: try `*{}*`, or run without one to see them",
-            self.filter,
-            self.filter.trim_matches('*')
-        );
+        ensure!(!cases.is_empty(), self.no_match());
 
         let totals = Totals::of(&cases);
         if let Some(path) = &self.junit {
@@ -70,6 +75,27 @@ impl Args {
         }
         writeln!(text, "{totals}")?;
         Ok(crate::verdict(totals.failed == 0))
+    }
+
+    fn no_match(&self) -> String {
+        format!(
+            "no case matches `{}`. A filter matches whole names: try `*{}*`, or `perf-regs test --list` to see them",
+            self.filter,
+            self.filter.trim_matches('*')
+        )
+    }
+
+    fn list_cases(&self) -> Result<ExitCode> {
+        let entries = catalogue::matching(&self.targets.list(), &self.filter);
+        ensure!(!entries.is_empty(), self.no_match());
+        let mut out = stdout().lock();
+        if self.json {
+            writeln!(out, "{}", serde_json::to_string(&entries)?)?;
+        } else {
+            let width = entries.iter().map(|entry| entry.name.len()).max().unwrap_or(0);
+            entries.iter().try_for_each(|it| writeln!(out, "{:width$}  {}", it.name, it.about))?;
+        }
+        Ok(ExitCode::SUCCESS)
     }
 
     fn show(&self, out: &mut dyn Write, case: &Case) -> Result<()> {
@@ -97,6 +123,7 @@ impl Args {
     fn repeat(&self, case: &Case) -> String {
         let mut words = ["perf-regs", "test", case.target].map(str::to_owned).to_vec();
         words.extend(self.kernel.words());
+        words.extend(self.append.iter().flat_map(|it| ["--append".to_owned(), it.clone()]));
         words.extend(
             case.filter().into_iter().flat_map(|name| ["--filter".to_owned(), name.to_owned()]),
         );

@@ -7,6 +7,9 @@
  *   lbr/forget=1/	tasks get no storage, so nothing is saved or restored
  *   lbr/sleepy=1/	while the event exists, an idle CPU loses its entries
  *
+ * With lbr_model.hybrid=1 it has only the first CPU, and a second PMU named
+ * lbr_atom has the others.
+ *
  * /sys/module/lbr_model/parameters/ tells a test what really happened.
  */
 #include <linux/moduleparam.h>
@@ -33,6 +36,9 @@ module_param(wipes, uint, 0444);
 static unsigned int cost_out, cost_in;
 module_param(cost_out, uint, 0644);
 module_param(cost_in, uint, 0644);
+
+static bool hybrid;
+module_param(hybrid, bool, 0444);
 
 static DEFINE_PER_CPU(unsigned int *, pause_cost);
 static DEFINE_PER_CPU(struct er_account, lbr_select);
@@ -231,7 +237,13 @@ static const struct attribute_group *lbr_attr_groups[] = {
 	NULL
 };
 
-static struct pmu lbr_pmu = {
+static bool lbr_is_elsewhere(struct pmu *pmu, int cpu)
+{
+	return per_cpu(cpu_hw_events, cpu).pmu != pmu;
+}
+
+/* As in the driver, the ring is set up on this one, and those that get events are copies. */
+static struct pmu boot_pmu = {
 	.task_ctx_nr	= perf_hw_context,
 	.attr_groups	= lbr_attr_groups,
 	.event_init	= lbr_event_init,
@@ -244,32 +256,37 @@ static struct pmu lbr_pmu = {
 	.read		= lbr_read,
 	.sched_task	= lbr_sched_task,
 	.swap_task_ctx	= lbr_swap_task_ctx,
+	.filter		= lbr_is_elsewhere,
 };
+
+static struct pmu core_pmu, atom_pmu;
 
 static int __init lbr_pmu_init(void)
 {
-	bool modelled;
 	int cpu;
 
 	/* The driver's state is the real PMU's, if there is one. */
 	if (x86_pmu.handle_irq)
 		return 0;
 
-	for_each_possible_cpu(cpu)
-		per_cpu(cpu_hw_events, cpu).pmu = &lbr_pmu;
-
-	migrate_disable();
-	modelled = lbr_model_init();
-	migrate_enable();
-	if (!modelled)
+	this_cpu_write(cpu_hw_events.pmu, &boot_pmu);
+	if (!lbr_model_init())
 		return 0;
 
-	if (x86_pmu.lbr_sel_map) {
-		for_each_possible_cpu(cpu)
-			per_cpu(cpu_hw_events, cpu).lbr_sel = per_cpu_ptr(&lbr_select, cpu);
+	core_pmu = boot_pmu;
+	atom_pmu = boot_pmu;
+	for_each_possible_cpu(cpu) {
+		struct cpu_hw_events *cpuc = per_cpu_ptr(&cpu_hw_events, cpu);
+
+		cpuc->pmu = hybrid && cpu ? &atom_pmu : &core_pmu;
+		if (x86_pmu.lbr_sel_map)
+			cpuc->lbr_sel = per_cpu_ptr(&lbr_select, cpu);
 	}
 
 	return register_trace_cpu_idle(lbr_idle, NULL) ?: lbr_step_init() ?:
-	       perf_pmu_register(&lbr_pmu, "lbr", -1);
+	       perf_pmu_register(&core_pmu, "lbr", -1) ?:
+	       (hybrid ? perf_pmu_register(&atom_pmu, "lbr_atom", -1) : 0);
 }
-device_initcall(lbr_pmu_init);
+
+/* Just after the x86 driver has found no PMU: there is one CPU, and no work queue runs yet. */
+early_initcall(lbr_pmu_init);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Runs the perf core's own output path on crafted samples, into any memory. */
 #include <linux/perf_event.h>
+#include <linux/perf_regs_rust.h>
 #include <linux/version.h>
 
 #include "../internal.h"
@@ -49,6 +50,7 @@ struct perf_event *perf_regs_test_event(const struct perf_event_attr *attr)
 	event->attr.sample_type = attr->sample_type;
 	event->attr.sample_regs_user = attr->sample_regs_user;
 	event->attr.sample_regs_intr = attr->sample_regs_intr;
+	perf_regs_init_event(event);
 	return event;
 }
 

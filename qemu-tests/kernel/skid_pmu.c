@@ -10,8 +10,10 @@
  *   skid//		when /dev/skid_pmu asks: see the ioctls, and the release
  *   skid/timer=1/	once a period, in nanoseconds, wherever the CPU is
  *
- * Like PEBS it fills in the data address and the branch stack beforehand, and
- * for a precise event the call chain.
+ * Like AMD's IBS it fills in the data address and the branch stack beforehand,
+ * and for a precise event the call chain. With skid/shared=1/ it fills in
+ * nothing and, like the MIPS PMU, hands all such events of one interrupt the
+ * same struct perf_sample_data. skid_x86.c adds NMIs and PEBS.
  *
  * On a kernel that does not clean such samples, this shows any user kernel
  * addresses. It is for test kernels only.
@@ -28,18 +30,24 @@
 
 #include <asm/irq_regs.h>
 
+#include "skid_pmu.h"
+
 /* Overflow inside this system call. */
 #define SKID_PMU_IN_CALL	_IO('s', 1)
 /* Overflow in a kernel thread on this CPU. */
 #define SKID_PMU_IN_THREAD	_IO('s', 2)
+/* Overflow in an NMI: inside this system call, or on the CPU that the argument names. */
+#define SKID_PMU_IN_NMI		_IO('s', 3)
+#define SKID_PMU_NMI_ON		_IO('s', 4)
 
-#define SKID_CONFIG_TIMER	BIT(0)
 #define SKID_MIN_PERIOD_NS	(10 * NSEC_PER_USEC)
 #define SKID_BRANCHES		2
 
 struct skid_cpu {
 	/* The scheduled-in events that wait for a request. */
 	struct hlist_head events;
+	/* The perf core is changing them, so an NMI must keep away. */
+	bool paused;
 	/* A struct perf_branch_stack with its entries. */
 	u64 branches[(sizeof(struct perf_branch_stack) +
 		      SKID_BRANCHES * sizeof(struct perf_branch_entry)) / sizeof(u64)];
@@ -72,14 +80,10 @@ static struct perf_branch_stack *skid_branches(struct pt_regs *regs)
 	return stack;
 }
 
-static void skid_fill(struct perf_event *event, struct perf_sample_data *data,
-		      struct pt_regs *regs)
+void skid_fill(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
 	bool callchain = event->attr.precise_ip &&
 			 (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
-
-	data->addr = user_mode(regs) ? user_stack_pointer(regs) : (unsigned long)current;
-	data->sample_flags |= PERF_SAMPLE_ADDR;
 
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0)
 	if (callchain)
@@ -98,27 +102,53 @@ static void skid_fill(struct perf_event *event, struct perf_sample_data *data,
 #endif
 }
 
-static void skid_overflow(struct perf_event *event)
+static noinline int skid_own_overflow(struct perf_event *event, struct pt_regs *regs)
 {
-	struct pt_regs *regs = get_irq_regs();
+	unsigned long addr = user_mode(regs) ? user_stack_pointer(regs) : (unsigned long)current;
 	struct perf_sample_data data;
+
+	perf_sample_data_init(&data, addr, event->hw.sample_period);
+	skid_fill(event, &data, regs);
+	return perf_event_overflow(event, &data, regs);
+}
+
+static void skid_overflow(struct perf_event *event, struct perf_sample_data *shared,
+			  struct pt_regs *regs)
+{
 	int stop;
 
 	if (event->hw.state & PERF_HES_STOPPED)
 		return;
 
 	local64_add(event->hw.sample_period, &event->count);
-	perf_sample_data_init(&data, 0, event->hw.sample_period);
 
 	/* RCU keeps the buffer that holds a call chain. */
 	rcu_read_lock();
-	skid_fill(event, &data, regs);
-	stop = perf_event_overflow(event, &data, regs);
+	if (event->attr.config & SKID_CONFIG_RECORD)
+		stop = skid_pebs_overflow(event, regs);
+	else if (shared && (event->attr.config & SKID_CONFIG_SHARED))
+		stop = perf_event_overflow(event, shared, regs);
+	else
+		stop = skid_own_overflow(event, regs);
 	rcu_read_unlock();
 
 	/* A request obeys the refresh limit but not the throttle, so tests can count samples. */
 	if (stop && (skid_is_timer(event) || event->pending_disable))
 		event->hw.state |= PERF_HES_STOPPED;
+}
+
+void skid_interrupt(struct pt_regs *regs)
+{
+	struct skid_cpu *cpu = this_cpu_ptr(&skid_cpu);
+	struct perf_sample_data shared;
+	struct perf_event *event;
+
+	if (READ_ONCE(cpu->paused))
+		return;
+
+	perf_sample_data_init(&shared, 0, 1);
+	hlist_for_each_entry(event, &cpu->events, hlist_entry)
+		skid_overflow(event, &shared, regs);
 }
 
 static ktime_t skid_period(struct perf_event *event)
@@ -130,7 +160,7 @@ static enum hrtimer_restart skid_period_over(struct hrtimer *timer)
 {
 	struct perf_event *event = container_of(timer, struct perf_event, hw.hrtimer);
 
-	skid_overflow(event);
+	skid_overflow(event, NULL, get_irq_regs());
 	if (event->hw.state & PERF_HES_STOPPED)
 		return HRTIMER_NORESTART;
 
@@ -142,7 +172,7 @@ static int skid_event_init(struct perf_event *event)
 {
 	if (event->attr.type != event->pmu->type)
 		return -ENOENT;
-	if (event->attr.config & ~SKID_CONFIG_TIMER)
+	if (event->attr.config & ~SKID_CONFIG_VALID)
 		return -EINVAL;
 	if (!is_sampling_event(event) || event->attr.freq)
 		return -EINVAL;
@@ -188,10 +218,26 @@ static void skid_read(struct perf_event *event)
 {
 }
 
+static void skid_pause(struct pmu *pmu)
+{
+	WRITE_ONCE(this_cpu_ptr(&skid_cpu)->paused, true);
+}
+
+static void skid_resume(struct pmu *pmu)
+{
+	WRITE_ONCE(this_cpu_ptr(&skid_cpu)->paused, false);
+}
+
 PMU_FORMAT_ATTR(timer, "config:0");
+PMU_FORMAT_ATTR(shared, "config:1");
+PMU_FORMAT_ATTR(record, "config:2-3");
+PMU_FORMAT_ATTR(path, "config:4-5");
 
 static struct attribute *skid_format_attrs[] = {
 	&format_attr_timer.attr,
+	&format_attr_shared.attr,
+	&format_attr_record.attr,
+	&format_attr_path.attr,
 	NULL
 };
 
@@ -210,6 +256,8 @@ static struct pmu skid_pmu = {
 	.task_ctx_nr	= perf_sw_context,
 	.attr_groups	= skid_attr_groups,
 	.event_init	= skid_event_init,
+	.pmu_disable	= skid_pause,
+	.pmu_enable	= skid_resume,
 	.add		= skid_add,
 	.del		= skid_del,
 	.start		= skid_start,
@@ -220,10 +268,8 @@ static struct pmu skid_pmu = {
 static enum hrtimer_restart skid_request_due(struct hrtimer *timer)
 {
 	struct skid_request *request = container_of(timer, struct skid_request, timer);
-	struct perf_event *event;
 
-	hlist_for_each_entry(event, &this_cpu_ptr(&skid_cpu)->events, hlist_entry)
-		skid_overflow(event);
+	skid_interrupt(get_irq_regs());
 	WRITE_ONCE(request->done, true);
 	return HRTIMER_NORESTART;
 }
@@ -254,6 +300,7 @@ static void skid_work(struct work_struct *work)
 static long skid_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct work_struct work;
+	int err;
 
 	switch (cmd) {
 	case SKID_PMU_IN_CALL:
@@ -265,6 +312,12 @@ static long skid_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		flush_work(&work);
 		destroy_work_on_stack(&work);
 		return 0;
+	case SKID_PMU_IN_NMI:
+		err = skid_send_nmi(get_cpu());
+		put_cpu();
+		return err;
+	case SKID_PMU_NMI_ON:
+		return skid_send_nmi(arg);
 	default:
 		return -ENOTTY;
 	}

@@ -25,8 +25,8 @@ const EVERYWHERE: [Fault; 2] = [
     (
         "a dump's last word dropped",
         "core/dump.rs",
-        "    let mut page = ring.page();\n",
-        "    let mask = mask.without(RegMask::bit(63u32.wrapping_sub(mask.bits().leading_zeros())));\n    let mut page = ring.page();\n",
+        "    let mut rest = room;\n",
+        "    let mask = mask.without(RegMask::bit(63u32.wrapping_sub(mask.bits().leading_zeros())));\n    let mut rest = room;\n",
     ),
 ];
 

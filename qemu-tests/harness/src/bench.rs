@@ -1,5 +1,7 @@
 //! What a sample costs, in guest instructions.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use object::elf::SHF_EXECINSTR;
 use object::{Object, ObjectSection, SectionFlags};
@@ -10,8 +12,9 @@ use crate::{Extras, Job, Lab};
 
 /// The sample that the others are measured against.
 const BASELINE: &str = "no-registers";
-/// Samples that differ from the baseline in more than their dumps.
-const NOT_ONLY_A_DUMP: [&str; 4] = [BASELINE, "skidded", "dwarf-sample", "syscall"];
+/// Samples that differ from the baseline only in their dumps.
+const ONLY_A_DUMP: [&str; 6] =
+    ["one-register", "pc-sp-fp", "alternate", "dwarf-mask", "user-and-intr", "compat-task"];
 /// A kernel parameter of the test kernel, and the prefix of the line that it logs.
 const STACK_USE: &str = "perf_regs_stack_use";
 
@@ -52,9 +55,28 @@ pub struct Bench {
     pub stack_bytes: Pair<Option<u64>>,
 }
 
+/// A [`Bench`], with the sizes of its records.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Figures {
+    /// The instructions.
+    #[serde(flatten)]
+    pub bench: Bench,
+    /// The bytes of one sample in the ring buffer, by the name of its row.
+    pub record_bytes: BTreeMap<String, Pair<u64>>,
+}
+
+/// A line of the probe's output.
+struct Measured {
+    name: String,
+    instructions: i64,
+    words: u64,
+    bytes: u64,
+}
+
 /// One kernel's figures.
 struct Side {
-    rows: Vec<(String, i64, u64)>,
+    rows: Vec<Measured>,
     code_bytes: Option<u64>,
     stack_bytes: Option<u64>,
 }
@@ -62,30 +84,45 @@ struct Side {
 impl Bench {
     /// Measures a stock kernel, and the chosen one beside it.
     pub fn run(lab: &Lab, target: &'static Target) -> Result<Self> {
+        Figures::run(lab, target).map(|figures| figures.bench)
+    }
+}
+
+impl Figures {
+    /// Measures a stock kernel, and the chosen one beside it.
+    pub fn run(lab: &Lab, target: &'static Target) -> Result<Self> {
         let stock = Side::measure(lab, target, Backend::Stock, false)?;
         let rust = Side::measure(lab, target, lab.choice.backend, true)?;
         let both = |name: &str| {
-            let cost = |side: &Side| side.rows.iter().find(|row| row.0 == name).map(|row| row.1);
-            Some(Pair { stock: cost(&stock)?, rust: cost(&rust)? })
+            Some(Pair { stock: stock.row(name)?.instructions, rust: rust.row(name)?.instructions })
         };
         let base = both(BASELINE).context("the probe measured no sample without registers")?;
         let each_word = if target.native().elf.wide { 2 } else { 4 };
-        let row = |(name, _, words): &(String, _, u64)| {
+        let row = |Measured { name, words, .. }: &Measured| {
             let sample = both(name)?;
             let dump = Pair { stock: sample.stock - base.stock, rust: sample.rust - base.rust };
-            let dump = (!NOT_ONLY_A_DUMP.contains(&name.as_str())).then_some(dump);
+            let dump = ONLY_A_DUMP.contains(&name.as_str()).then_some(dump);
             Some(Row { name: name.clone(), words: *words, sample, dump, floor: words * each_word })
         };
-        Ok(Self {
+        let bytes = |ours: &Measured| {
+            Some((ours.name.clone(), Pair { stock: stock.row(&ours.name)?.bytes, rust: ours.bytes }))
+        };
+        let record_bytes = rust.rows.iter().filter(|row| row.bytes > 0).filter_map(bytes).collect();
+        let bench = Bench {
             target: target.name,
             rows: rust.rows.iter().filter_map(row).collect(),
             code_bytes: Pair { stock: stock.code_bytes, rust: rust.code_bytes },
             stack_bytes: Pair { stock: stock.stack_bytes, rust: rust.stack_bytes },
-        })
+        };
+        Ok(Self { bench, record_bytes })
     }
 }
 
 impl Side {
+    fn row(&self, name: &str) -> Option<&Measured> {
+        self.rows.iter().find(|row| row.name == name)
+    }
+
     fn measure(lab: &Lab, target: &'static Target, backend: Backend, chosen: bool) -> Result<Self> {
         let mut code_bytes = None;
         let mut guest = lab.guest_of(target, || match &lab.choice.image {
@@ -102,13 +139,18 @@ impl Side {
 
         let mut job = Job::new(target, &[])?;
         job.tool("probe", &lab.probe(target, target.native())?)?;
-        job.run(["probe", "bench"]);
+        job.run(["probe", "bench", "--bytes"]);
         let outcome = guest.run(&job)?;
         let step = outcome.steps.first().context("the probe did not run")?;
         ensure!(step.status == 0, "cannot measure: {}", String::from_utf8_lossy(&step.stderr));
 
         let row = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
-            [name, cost, words] => Some((name.to_owned(), cost.parse().ok()?, words.parse().ok()?)),
+            [name, instructions, words, bytes] => Some(Measured {
+                name: name.to_owned(),
+                instructions: instructions.parse().ok()?,
+                words: words.parse().ok()?,
+                bytes: bytes.parse().ok()?,
+            }),
             _ => None,
         };
         let rows: Option<_> = String::from_utf8_lossy(&step.stdout).lines().map(row).collect();

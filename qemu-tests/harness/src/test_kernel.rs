@@ -22,6 +22,20 @@ pub enum Extras {
     All,
 }
 
+/// Only the versions that have our LBR option have the patch for the model of its hardware.
+pub(crate) fn has_lbr_model(target: &Target, version: &Version) -> bool {
+    let mut overlay = Overlay::default();
+    add_patches(&mut overlay, version);
+    let is_modelled = overlay.patches.0.keys().any(|name| name.ends_with(LBR_MODEL));
+    is_modelled && target.kbuild.fragments.contains(&"x86")
+}
+
+fn add_patches(overlay: &mut Overlay, version: &Version) {
+    if let Some(patches) = MODELS.get_dir("patches") {
+        overlay.add_patches(patches, version);
+    }
+}
+
 pub(crate) fn tests(
     cache: &Cache,
     target: &Target,
@@ -36,9 +50,7 @@ pub(crate) fn tests(
             .files
             .add(Path::new("kernel/events/perf_regs_test").join(file.path()), file.contents());
     }
-    if let Some(patches) = MODELS.get_dir("patches") {
-        tests.overlay.add_patches(patches, version);
-    }
+    add_patches(&mut tests.overlay, version);
     tests.config.set("PERF_REGS_TEST", "y");
 
     if backend == Backend::Rust && extras == Extras::All {
@@ -47,9 +59,7 @@ pub(crate) fn tests(
         }
         tests.overlay.add_crate(cache, "spin")?;
         tests.config.set("PERF_REGS_KUNIT_TEST", "y");
-        // Only the versions that have the option have the patch for the model of its hardware.
-        let modelled = tests.overlay.patches.0.keys().any(|name| name.ends_with(LBR_MODEL));
-        if modelled && target.kbuild.fragments.contains(&"x86") {
+        if has_lbr_model(target, version) {
             tests.config.set("PERF_REGS_RUST_LBR", "y");
         }
     }

@@ -53,6 +53,25 @@ void perf_regs_test_pebs_sample(struct perf_sample_data *data, struct perf_event
 	preempt_enable();
 }
 
+void perf_regs_test_write_back(struct perf_sample_data *data, struct pt_regs *regs)
+{
+	unsigned long *first = (unsigned long *)regs;
+
+	WRITE_ONCE(data->callchain->nr, data->callchain->nr);
+	WRITE_ONCE(data->br_stack->nr, data->br_stack->nr);
+	WRITE_ONCE(*first, *first);
+}
+
+void perf_regs_test_irq_disable(void)
+{
+	local_irq_disable();
+}
+
+void perf_regs_test_irq_enable(void)
+{
+	local_irq_enable();
+}
+
 void perf_regs_test_kernel_frame(struct pt_regs *regs)
 {
 	memset(regs, 0, sizeof(*regs));

@@ -36,6 +36,12 @@ void perf_regs_test_pebs_sample(struct perf_sample_data *data, struct perf_event
 				struct pt_regs *interrupted, const u64 *addr,
 				struct perf_branch_stack *branches);
 
+/* Write to the sample's call chain and branch stack and to @regs, as BPF's helpers may. */
+void perf_regs_test_write_back(struct perf_sample_data *data, struct pt_regs *regs);
+
+void perf_regs_test_irq_disable(void);
+void perf_regs_test_irq_enable(void);
+
 /* The current frame: in the kernel, and fit to unwind from. */
 void perf_regs_test_kernel_frame(struct pt_regs *regs);
 

@@ -115,6 +115,7 @@ impl Ring {
             let (mut data, mut frame) =
                 (MaybeUninit::uninit(), DriverFrame { frame: Frame::ZERO, xmm: None });
             let (data, interrupted) = (data.as_mut_ptr(), (&raw mut frame).cast());
+            c::perf_regs_test_irq_disable();
             c::perf_regs_test_kernel_frame(interrupted);
             c::perf_regs_test_pebs_sample(
                 data,
@@ -125,15 +126,19 @@ impl Ring {
             );
             let regs = match skid {
                 Skid::Ignored => interrupted,
-                Skid::Here => black_box(
-                    c::perf_regs_clean_skid as unsafe extern "C" fn(_, _, _) -> _,
-                )(&raw const attr, data, interrupted),
+                Skid::Here => {
+                    let clean = c::perf_regs_clean_skid as unsafe extern "C" fn(_, _, _) -> _;
+                    let regs = black_box(clean)(&raw const attr, data, interrupted);
+                    c::perf_regs_test_write_back(data, regs);
+                    regs
+                }
                 Skid::From(mode, origin, user) => {
                     skid::clean_from(&attr, data, mode, origin, user.map(DriverFrame::raw))
                 }
             };
             let words = self
                 .write(RECORD_WORDS, |handle| c::perf_regs_test_record(handle, event, data, regs));
+            c::perf_regs_test_irq_enable();
             c::perf_event_release_kernel(event);
             words
         };
@@ -148,7 +153,7 @@ impl Ring {
 pub enum Skid<'a> {
     /// Nothing, as in a stock kernel.
     Ignored,
-    /// `perf_regs_clean_skid`, which finds itself in a kernel thread.
+    /// `perf_regs_clean_skid`, which finds itself in a kernel thread. Its stand-ins are written to.
     Here,
     /// The same, as if it had found this origin and user frame.
     From(Mode, Origin, Option<&'a DriverFrame<'a>>),

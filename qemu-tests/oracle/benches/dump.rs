@@ -33,6 +33,10 @@ impl Ring for Page<'_> {
     fn leave(&mut self, words: usize) {
         self.rest = if words == 0 { self.all } else { &self.all[RING_WORDS - words..] };
     }
+
+    fn advance(&mut self, words: usize) {
+        self.rest = self.rest.get(words..).unwrap_or(self.rest);
+    }
 }
 
 struct NoXmm;

@@ -11,26 +11,49 @@ use std::io::Write;
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::field;
 
+use crate::cases::live::{self, Parameter};
+use crate::cases::records::{HEADER, LONGEST, STRAY_FAULT};
 use crate::cases::skid::Source;
 use crate::cases::values::FAULT;
 use crate::machine::Machine;
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::{Attr, pmu};
-use crate::workload::{COUNT_INSTRUCTIONS, Command, Plant, Task, Workload, action};
+use crate::workload::{COUNT_INSTRUCTIONS, Command, Plant, Stack, Task, Workload, action};
 
 const RUNS: usize = 7;
 const ROUNDS: usize = 200;
 const STACK_BYTES: u32 = 8192;
+/// The rows that ask for the longest stack dump, with how much of the stack is in use.
+const DEPTHS: [(&str, usize); 2] = [("shallow-stack", 2 << 10), ("deep-stack", 16 << 10)];
 
-pub fn run(out: &mut impl Write, machine: &Machine) -> std::result::Result<(), Box<dyn Error>> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Columns {
+    Instructions,
+    BytesToo,
+}
+
+/// What a round costs. All but the time is 0 where it takes no sample.
+#[derive(Default)]
+struct Cost {
+    nanoseconds: f64,
+    /// The words of its register dumps.
+    words: usize,
+    /// The size of its record.
+    bytes: usize,
+}
+
+pub fn run(out: &mut impl Write, machine: &Machine, columns: Columns) -> std::result::Result<(), Box<dyn Error>> {
     let (numbering, all) = (machine.kernel.numbering, machine.kernel.mask());
     let native = &machine.workloads[0];
     let mut task = faulting(native)?;
     let nanoseconds = time(&mut task, action::COUNT)? - time(&mut task, 0)?;
     let scale = f64::from(COUNT_INSTRUCTIONS) / nanoseconds;
-    let mut row = |name: &str, (nanoseconds, words): (f64, usize)| {
-        writeln!(out, "{name} {:.0} {words}", nanoseconds * scale)
+    let mut row = |name: &str, Cost { nanoseconds, words, bytes }| {
+        write!(out, "{name} {:.0} {words}", nanoseconds * scale)?;
+        if columns == Columns::BytesToo { writeln!(out, " {bytes}") } else { writeln!(out) }
     };
+    // A stock kernel has no such parameter, and is measured as it is.
+    let parameter = Parameter::take().ok();
 
     let plain = pmu::page_faults().fields(field::IP);
     let three: RegMask = [numbering.pc, numbering.sp, numbering.fp].into_iter().collect();
@@ -53,10 +76,23 @@ pub fn run(out: &mut impl Write, machine: &Machine) -> std::result::Result<(), B
     }
     row("dwarf-sample", cost(&mut task, FAULT, plain.regs_user(all).stack(STACK_BYTES))?)?;
 
+    parameter.as_ref().map(|parameter| parameter.set("live")).transpose()?;
+    let mut thread = native.spawn()?;
+    thread.hand_over(live::THREAD, Stack::Own)?;
+    for (name, depth) in DEPTHS {
+        let sp = thread.hello.thread_stack - depth as u64;
+        thread.plant(Plant::store(thread.hello.scratch).stray_sp(sp))?;
+        row(name, cost(&mut thread, STRAY_FAULT, plain.regs_user(all).stack(LONGEST as u32))?)?;
+    }
+    for (name, actions) in [("fork", action::FORK), ("clone", action::CLONE), ("exec", action::EXEC)] {
+        row(name, Cost { nanoseconds: shortest_round(&mut task, actions)?, ..Cost::default() })?;
+    }
+
     // Where entry leaves registers out, saving them costs every system call something.
     if !native.abi.call.unsaved.is_empty() {
         task.plant(Plant::call(task.hello.nr_getppid, &[task.hello.scratch]))?;
-        row("syscall", (time(&mut task, action::SYSCALL)? - time(&mut task, action::STORE)?, 0))?;
+        let nanoseconds = time(&mut task, action::SYSCALL)? - time(&mut task, action::STORE)?;
+        row("syscall", Cost { nanoseconds, ..Cost::default() })?;
     }
     Ok(())
 }
@@ -86,11 +122,18 @@ fn time(task: &mut Task, actions: u64) -> Result<f64> {
     best(|| one_run(task, actions))
 }
 
-/// The nanoseconds that an event adds to a round, and the register words in its samples.
-fn cost(task: &mut Task, actions: u64, attr: Attr) -> Result<(f64, usize)> {
+/// For rounds that vary with the state of the kernel's allocators, and may be longer than a tick.
+fn shortest_round(task: &mut Task, actions: u64) -> Result<f64> {
+    Ok(task.ask(Command::Shortest { actions, rounds: ROUNDS })?.nanoseconds as f64)
+}
+
+/// What an event adds to a round.
+fn cost(task: &mut Task, actions: u64, attr: Attr) -> Result<Cost> {
     let unsampled = time(task, actions)?;
-    let stack = if attr.sample_type & field::STACK_USER == 0 { 0 } else { STACK_BYTES as usize };
-    let mut words = 0;
+    let stack = attr.stack_bytes();
+    // The longest request is for more than there is, and must get at least the shallow stack.
+    let in_use = if stack == LONGEST { DEPTHS[0].1 } else { stack };
+    let (mut words, mut bytes) = (0, 0);
     let sampled = best(|| {
         let event = task.target().open(&attr, None)?;
         let mut sampler = event.map(ROUNDS * (2048 + stack))?.enabled()?;
@@ -98,11 +141,12 @@ fn cost(task: &mut Task, actions: u64, attr: Attr) -> Result<(f64, usize)> {
         let samples = sampler.drain(|taken| {
             words = taken.dumps().map(|(_, dump)| 1 + dump.mask().len()).sum();
             let copied = taken.stack_user.unwrap_or_default().bytes.len();
-            ensure!(copied == stack, "a short copy", "{copied} of {stack} stack bytes came");
+            bytes = HEADER + taken.body.len();
+            ensure!(copied >= in_use, "a short copy", "{copied} of {in_use} stack bytes came");
             Ok(())
         })?;
         ensure!(samples == ROUNDS, "samples are missing", "{samples} of {ROUNDS} samples came");
         Ok(nanoseconds)
     })?;
-    Ok((sampled - unsampled, words))
+    Ok(Cost { nanoseconds: sampled - unsampled, words, bytes })
 }

@@ -14,6 +14,7 @@ pub const VERSION: &str = "KTAP version 1";
 pub fn run(out: &mut impl Write, machine: &Machine, cases: &[Instance]) -> io::Result<bool> {
     writeln!(out, "{VERSION}")?;
     writeln!(out, "# kernel {}, reader {}", machine.kernel.numbering.name, Machine::READER)?;
+    writeln!(out, "# backend {}", if machine.has_rust_backend() { "Rust" } else { "C" })?;
     for pmu in Pmu::ALL {
         list_registers(out, machine, pmu)?;
     }

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::arch::Kernel;
+use crate::cases::mix::Plan;
 use crate::sys;
 use crate::workload::Workload;
 
@@ -11,6 +12,7 @@ pub struct Machine {
     pub kernel: &'static Kernel,
     /// One for each of the kernel's user ABIs that the probe was built with, the widest first.
     pub workloads: Vec<Workload>,
+    pub mix: Plan,
 }
 
 impl Machine {
@@ -27,7 +29,7 @@ impl Machine {
                 "this probe has no workload for a {name} kernel: build one with `perf-regs probe`"
             ));
         }
-        Ok(Self { kernel, workloads })
+        Ok(Self { kernel, workloads, mix: Plan::default() })
     }
 
     pub fn workload(&self, abi: &str) -> Result<&Workload, String> {

@@ -17,19 +17,22 @@ mod workload;
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::str::FromStr;
 use std::time::Duration;
 
 use wildmatch::WildMatch;
 
+use crate::bench::Columns;
 use crate::cases::Instance;
 use crate::machine::Machine;
 use crate::outcome::Stop;
 
 const USAGE: &str = "\
 Usage: perf-regs-probe [--filter GLOB] [--list]   run, or list, the conformance cases
+                       [--records N] [--seed N]   how long `record_mix` runs, and on what
        perf-regs-probe tour                       show a sample of each user ABI
        perf-regs-probe stress SECONDS             sample fast over fork, exec, exit and signals
-       perf-regs-probe bench                      instructions per sample, under QEMU's -icount
+       perf-regs-probe bench [--bytes]            instructions per sample, under QEMU's -icount
        perf-regs-probe workload ABI               spin with planted registers, for perf record
        perf-regs-probe check-script ABI           check `perf script -F ip,uregs` of that, on stdin
 
@@ -58,7 +61,7 @@ fn run(args: &[&str]) -> Result<bool, Box<dyn Error>> {
         writeln!(out, "{USAGE}")?;
         return Ok(true);
     }
-    let machine = &Machine::detect()?;
+    let machine = &mut Machine::detect()?;
     match *args {
         ["tour"] => tour::run(out, machine),
         ["stress", seconds] => {
@@ -66,7 +69,8 @@ fn run(args: &[&str]) -> Result<bool, Box<dyn Error>> {
             let duration = duration.ok_or(format!("`{seconds}` is not a number of seconds"))?;
             Ok(stress::run(out, machine, duration)?)
         }
-        ["bench"] => bench::run(out, machine).map(|()| true),
+        ["bench"] => bench::run(out, machine, Columns::Instructions).map(|()| true),
+        ["bench", "--bytes"] => bench::run(out, machine, Columns::BytesToo).map(|()| true),
         ["workload", abi] => match script::become_workload(machine.workload(abi)?)? {},
         ["check-script", abi] => {
             let text = io::read_to_string(io::stdin())
@@ -79,22 +83,29 @@ fn run(args: &[&str]) -> Result<bool, Box<dyn Error>> {
     }
 }
 
-fn conform(out: &mut impl Write, machine: &Machine, args: &[&str]) -> Result<bool, Box<dyn Error>> {
+fn conform(out: &mut impl Write, machine: &mut Machine, args: &[&str]) -> Result<bool, Box<dyn Error>> {
     let (mut glob, mut list) = ("*", false);
     let mut rest = args.iter();
     while let Some(&arg) = rest.next() {
         match arg {
             "--list" => list = true,
             "--filter" => glob = rest.next().ok_or("--filter needs a pattern, such as 'skid_*'")?,
+            "--records" => machine.mix.records = number(arg, rest.next())?,
+            "--seed" => machine.mix.seed = number(arg, rest.next())?,
             _ => return Err(format!("cannot make sense of `{}`\n{USAGE}", args.join(" ")).into()),
         }
     }
     let pattern = WildMatch::new_case_insensitive(glob);
     let mut cases = Instance::all(machine);
-    cases.retain(|instance| pattern.matches(&instance.name));
+    cases.retain(|it| pattern.matches(&it.name) || glob.eq_ignore_ascii_case(it.case.behaviour));
     if list {
         cases.iter().try_for_each(|instance| writeln!(out, "{}", instance.name))?;
         return Ok(true);
     }
     Ok(ktap::run(out, machine, &cases)?)
+}
+
+fn number<T: FromStr>(option: &str, value: Option<&&str>) -> Result<T, String> {
+    let number = value.and_then(|value| value.trim().parse().ok());
+    number.ok_or(format!("{option} needs a whole number, such as 100000"))
 }

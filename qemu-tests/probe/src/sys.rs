@@ -58,6 +58,13 @@ pub fn control(event: &File, control: Control) -> Result<()> {
     check(unsafe { libc::ioctl(event.as_raw_fd(), request, c_long::from(argument)) }).map(drop)
 }
 
+/// Has the test PMU, whose `device` this is, interrupt `cpu` with an NMI.
+pub fn send_nmi(device: &File, cpu: u32) -> Result<()> {
+    let request = libc::_IO(b's'.into(), 4);
+    // SAFETY: The request takes a number, and touches no memory of ours.
+    check(unsafe { libc::ioctl(device.as_raw_fd(), request, cpu as c_long) }).map(drop)
+}
+
 /// Loads a BPF program of the type that runs on an event's overflow.
 pub fn load_bpf(instructions: &[[u8; 8]]) -> Result<OwnedFd> {
     const PROG_LOAD: c_int = 5;
@@ -168,6 +175,16 @@ pub fn allowed_cpus() -> Result<Vec<u32>> {
     Ok((0..8 * size_of_val(&set) as u32).filter(allowed).collect())
 }
 
+/// Lets a task run only on `cpu`. A `pid` of 0 is the probe.
+pub fn move_task(pid: u32, cpu: u32) -> Result<()> {
+    // SAFETY: All zeros is the empty set, and the call is given its size.
+    unsafe {
+        let mut only = mem::zeroed();
+        libc::CPU_SET(cpu as usize, &mut only);
+        check(libc::sched_setaffinity(pid as libc::pid_t, size_of_val(&only), &only)).map(drop)
+    }
+}
+
 /// Keeps the probe, and the tasks that it starts, on one CPU until it is dropped.
 pub struct Pinned {
     pub cpu: u32,
@@ -176,15 +193,13 @@ pub struct Pinned {
 
 impl Pinned {
     pub fn here() -> Result<Self> {
+        // SAFETY: The call takes no pointer.
+        Self::on(check(unsafe { libc::sched_getcpu() })? as u32)
+    }
+
+    pub fn on(cpu: u32) -> Result<Self> {
         let before = affinity()?;
-        // SAFETY: All zeros is the empty set, and the call is given its size.
-        unsafe {
-            let cpu = check(libc::sched_getcpu())? as u32;
-            let mut only = mem::zeroed();
-            libc::CPU_SET(cpu as usize, &mut only);
-            check(libc::sched_setaffinity(0, size_of_val(&only), &only))?;
-            Ok(Self { cpu, before })
-        }
+        move_task(0, cpu).map(|()| Self { cpu, before })
     }
 }
 

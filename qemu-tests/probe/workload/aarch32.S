@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
+#include <asm/unistd.h>
 
 	.syntax	unified
 	.arm
@@ -56,6 +57,14 @@ function sys
 	ldr	r3, [sp, #8]
 	svc	#0
 	pop	{r7, pc}
+
+function clone_to
+	push	{r7, lr}
+	mov	r7, #__NR_clone
+	svc	#0
+	cmp	r0, #0
+	popne	{r7, pc}
+	bx	r2
 
 function count_down
 1:	subs	r0, r0, #1

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
+#include <asm/unistd.h>
 
 #define SAVED_BYTES	96
 
@@ -63,6 +64,13 @@ function sys
 	mov	x3, x4
 	svc	#0
 	ret
+
+function clone_to
+	mov	x8, #__NR_clone
+	svc	#0
+	cbz	x0, 1f
+	ret
+1:	br	x2
 
 function count_down
 1:	subs	x0, x0, #1

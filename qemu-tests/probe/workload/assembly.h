@@ -4,6 +4,7 @@
 #define ASSEMBLY_H
 
 long sys(long nr, long a, long b, long c, long d);
+long clone_to(unsigned long flags, void *sp, void (*child)(void));
 void count_down(unsigned long turns);
 void plant_spin(void *row);
 void plant_syscall(void *row);

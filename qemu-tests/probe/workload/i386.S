@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
+#include <asm/unistd.h>
 
 /* The row's selectors all name the flat data segment, so they can stay loaded. */
 .macro plant
@@ -65,6 +66,19 @@ function sys
 	pop	%esi
 	pop	%ebx
 	ret
+
+function clone_to
+	push	%ebx
+	mov	8(%esp), %ebx
+	mov	12(%esp), %ecx
+	mov	16(%esp), %edx
+	mov	$__NR_clone, %eax
+	int	$0x80
+	test	%eax, %eax
+	jz	1f
+	pop	%ebx
+	ret
+1:	call	*%edx
 
 function count_down
 	mov	4(%esp), %eax

@@ -9,6 +9,7 @@
 #include <linux/errno.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
+#include <linux/sched.h>
 
 #include "assembly.h"
 #include "protocol.h"
@@ -49,6 +50,9 @@ static _Alignas(16) char stack[ROW_BYTES + ROWS * ROW_BYTES + STACK_COPY];
 static char *const rows = stack + ROW_BYTES;
 static _Alignas(LARGEST_PAGE) char scratch[LARGEST_PAGE];
 static _Alignas(16) char signal_stack[LARGEST_PAGE];
+static _Alignas(LARGEST_PAGE) char thread_stack[LARGEST_PAGE];
+/* A C library keeps a thread's own data above its stack. */
+static char *const thread_top = thread_stack + sizeof(thread_stack) - 512;
 static struct short_timespec nap = { .nsec = 200000 };
 static struct reply reply;
 static unsigned int round, traps;
@@ -147,7 +151,24 @@ static void say_hello(void)
 	hello.rows = address(rows);
 	hello.scratch = address(scratch);
 	hello.nap = address(&nap);
+	hello.thread_stack = address(thread_top);
+	hello.signal_stack = address(signal_stack + sizeof(signal_stack));
 	send(&hello, sizeof(hello));
+}
+
+static void end_child(void)
+{
+	quit(0);
+}
+
+/* The new program ends as soon as it finds that it cannot say hello. */
+static void exec_child(void)
+{
+	static const char *const argv[] = { "/proc/self/exe", 0 };
+
+	sys(__NR_close, 1, 0, 0, 0);
+	sys(__NR_execve, address(argv[0]), address(argv), address(argv + 1), 0);
+	quit(1);
 }
 
 static void act(unsigned int actions)
@@ -168,6 +189,13 @@ static void act(unsigned int actions)
 		sys(__NR_kill, sys(__NR_getpid, 0, 0, 0, 0), SIGUSR1, 0, 0);
 	if (actions & DO_COUNT)
 		count_down(COUNT_INSTRUCTIONS / 2);
+	if (actions & DO_FORK)
+		sys(__NR_wait4, clone_to(SIGCHLD, 0, end_child), 0, 0, 0);
+	if (actions & DO_CLONE)
+		clone_to(CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_VFORK, thread_top,
+			 end_child);
+	if (actions & DO_EXEC)
+		sys(__NR_wait4, clone_to(CLONE_VM | CLONE_VFORK | SIGCHLD, 0, exec_child), 0, 0, 0);
 }
 
 static void run(unsigned int actions, unsigned long rounds)
@@ -214,6 +242,40 @@ static long run_timed(unsigned int actions, unsigned long rounds)
 	return timed;
 }
 
+static long run_shortest(unsigned int actions, unsigned long rounds)
+{
+	reply.nanoseconds = -1;
+	for (; rounds; rounds--, round++) {
+		__u64 start = now(CLOCK_MONOTONIC), took;
+
+		act(actions);
+		took = now(CLOCK_MONOTONIC) - start;
+		if (took < reply.nanoseconds)
+			reply.nanoseconds = took;
+	}
+	return 0;
+}
+
+static void answer(long result);
+
+static void take_over(void)
+{
+	answer(sys(__NR_gettid, 0, 0, 0, 0));
+}
+
+/* The child answers this command and all later ones. */
+static long hand_over(unsigned long flags, int own_stack)
+{
+	long child;
+
+	for (unsigned long i = 0; own_stack && i < sizeof(thread_stack); i += ROW_BYTES)
+		thread_stack[i] = 1 + i / ROW_BYTES;
+	child = clone_to(flags, own_stack ? thread_top : 0, take_over);
+	if (child > 0)
+		quit(0);
+	return child;
+}
+
 static long obey(const struct command *command)
 {
 	static char path[64];
@@ -250,8 +312,26 @@ static long obey(const struct command *command)
 		return sys(__NR_munmap, a, b, 0, 0);
 	case OP_VECTOR_LENGTH:
 		return sys(__NR_prctl, PR_SVE_SET_VL, a, 0, 0);
+	case OP_SHORTEST:
+		return run_shortest(a, b);
+	case OP_HAND_OVER:
+		return hand_over(a, b);
 	default:
 		return -EINVAL;
+	}
+}
+
+/* Sends the result of the last command, and goes on to the next for ever. */
+static void answer(long result)
+{
+	struct command command;
+
+	for (;;) {
+		reply.result = result;
+		reply.traps = traps;
+		send(&reply, sizeof(reply));
+		receive(&command, sizeof(command));
+		result = obey(&command);
 	}
 }
 
@@ -263,10 +343,6 @@ void serve(void)
 		stack[i] = 1;
 	catch_signals();
 	say_hello();
-	for (;;) {
-		receive(&command, sizeof(command));
-		reply.result = obey(&command);
-		reply.traps = traps;
-		send(&reply, sizeof(reply));
-	}
+	receive(&command, sizeof(command));
+	answer(obey(&command));
 }

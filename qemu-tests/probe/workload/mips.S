@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
 /* o32, n32 and n64. Every symbol is below 2 GiB, so %hi and %lo reach it. */
+#include <asm/unistd.h>
 
 #if _MIPS_SIM == _ABIO32
 #define BYTES	4
@@ -87,6 +88,19 @@ function sys
 	 nop
 	negu	$2, $2
 1:	jr	$31
+	 nop
+
+function clone_to
+	li	$2, __NR_clone
+	syscall
+	bnez	$7, 1f
+	 nop
+	bnez	$2, 2f
+	 nop
+	jr	$6
+	 ADD	$sp, $sp, -32
+1:	negu	$2, $2
+2:	jr	$31
 	 nop
 
 function count_down

@@ -25,6 +25,8 @@ struct hello {
 	__u64 rows;
 	__u64 scratch;
 	__u64 nap;
+	__u64 thread_stack;	/* the sp of a child that gets a stack of its own */
+	__u64 signal_stack;	/* its end */
 	__u64 nr_getppid, nr_nanosleep, nr_read, nr_ioctl, nr_exit;
 };
 
@@ -36,6 +38,8 @@ enum op {
 	OP_EXEC,		/* a bytes of path follow; the answer is a hello */
 	OP_UNMAP,		/* b bytes at address a */
 	OP_VECTOR_LENGTH,	/* ask for SVE vectors of a bytes */
+	OP_HAND_OVER,		/* to a child with the clone flags a, and its own stack if b */
+	OP_SHORTEST,		/* like OP_RUN, and time the shortest round */
 };
 
 /* A round takes the next row, and does each of these that is asked for. */
@@ -49,6 +53,9 @@ enum action {
 	DO_SIGNAL	= 1 << 6,	/* spin in a signal handler */
 	DO_IN_CHILD	= 1 << 7,	/* fork, and leave the rounds to the child */
 	DO_COUNT	= 1 << 8,	/* run COUNT_INSTRUCTIONS instructions */
+	DO_FORK		= 1 << 9,	/* start a process that exits, and wait for it */
+	DO_CLONE	= 1 << 10,	/* the same with a thread */
+	DO_EXEC		= 1 << 11,	/* the same with a new program */
 };
 
 struct command {

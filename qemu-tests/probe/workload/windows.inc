@@ -15,8 +15,9 @@
  *   lose_stack		copy a system call's second argument to sp
  *
  * It also defines _start, which calls serve(); sys(), which makes a system call
- * and returns a negative errno on failure; and count_down(), a loop of two
- * instructions.
+ * and returns a negative errno on failure; clone_to(), which is that for clone,
+ * but whose child calls a function that does not return; and count_down(), a
+ * loop of two instructions.
  */
 
 .macro function name

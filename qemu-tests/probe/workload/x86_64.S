@@ -84,6 +84,16 @@ function sys
 	syscall
 	ret
 
+function clone_to
+	mov	%rdx, %r9
+	mov	$__NR_clone, %eax
+	syscall
+	test	%eax, %eax
+	jz	1f
+	ret
+1:	and	$-16, %rsp
+	call	*%r9
+
 function count_down
 1:	dec	%rdi
 	jnz	1b

@@ -11,27 +11,42 @@ pub(super) struct Boot {
     pub parameters: &'static [&'static str],
     /// The probe's cases to run, which must not overlap. With no such case, there is no boot.
     pub filters: &'static [&'static str],
+    /// What a test kernel's log must say, to show that the parameters took.
+    pub log: Option<&'static str>,
 }
+
+const PLAIN: Boot = Boot { variant: "", cpu: None, parameters: &[], filters: &[], log: None };
 
 pub(super) fn others(target: &Target) -> Vec<Boot> {
     let mut boots = vec![Boot {
         variant: "skid=zero",
-        cpu: None,
         parameters: &["perf_regs.skid=zero"],
         filters: &["skid_*"],
+        ..PLAIN
     }];
     for &(variant, cpu) in target.machine.other_cpus {
-        boots.push(Boot { variant, cpu: Some(cpu), parameters: &[], filters: &["vg_*", "mask_*"] });
+        boots.push(Boot { variant, cpu: Some(cpu), filters: &["vg_*", "mask_*"], ..PLAIN });
+    }
+    if target.name == "arm64" {
+        boots.push(PSEUDO_NMI);
     }
     boots.extend(LBR);
     boots
 }
 
+/// arm64's real PMU driver, interrupting in NMI context.
+const PSEUDO_NMI: Boot = Boot {
+    variant: "pseudo-NMI",
+    parameters: &["irqchip.gicv3_pseudo_nmi=1"],
+    filters: &["regs_hardware/*", "skid_cleaned/*", "skid_share/*", "skid_sigtrap/*"],
+    log: Some("using NMIs"),
+    ..PLAIN
+};
+
 /// The first boot models Skylake's ring. Only x86 has the cases.
-const LBR: [Boot; 3] = [
+const LBR: [Boot; 4] = [
     Boot {
         variant: "haswell",
-        cpu: None,
         parameters: &["lbr_model.cpu=haswell", "perf_regs.lbr=all"],
         filters: &[
             "lbr_deep_chain",
@@ -42,10 +57,10 @@ const LBR: [Boot; 3] = [
             "lbr_fork",
             "lbr_cost_*",
         ],
+        ..PLAIN
     },
     Boot {
         variant: "arch LBR",
-        cpu: None,
         parameters: &["lbr_model.cpu=arch", "perf_regs.lbr=all"],
         filters: &[
             "lbr_deep_chain",
@@ -57,11 +72,18 @@ const LBR: [Boot; 3] = [
             "lbr_gap_*",
             "lbr_cost_*",
         ],
+        ..PLAIN
     },
     Boot {
         variant: "read-only top",
-        cpu: None,
         parameters: &["lbr_model.read_only_tos=1"],
         filters: &["lbr_top_read_only"],
+        ..PLAIN
+    },
+    Boot {
+        variant: "hybrid",
+        parameters: &["lbr_model.cpu=arch", "lbr_model.hybrid=1"],
+        filters: &["lbr_hybrid_*"],
+        ..PLAIN
     },
 ];

@@ -5,6 +5,11 @@ use serde::Serialize;
 /// The name under which a guest that crashed, hung or printed nonsense fails.
 pub(super) const GUEST: &str = "guest";
 
+/// A case's name without its ABI.
+pub(super) fn behaviour(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(behaviour, _abi)| behaviour)
+}
+
 /// How a case ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -1,5 +1,6 @@
 //! Sets the suite's results on a stock kernel beside those on ours.
 
+use super::case::behaviour;
 use super::{Case, Verdict};
 
 /// What a row's two sides amount to.
@@ -43,10 +44,7 @@ pub fn rows(stock: &[Case], ours: &[Case]) -> Vec<Row> {
             judgement: judge(stock, ours),
         }
     };
-    let without_abi = |case: &Case| {
-        Case { name: case.name.split('/').next().unwrap_or_default().to_owned(), ..case.clone() }
-            .title()
-    };
+    let without_abi = |case: &Case| Case { name: behaviour(&case.name).to_owned(), ..case.clone() }.title();
 
     let mut rows = Vec::new();
     for group in cases.chunk_by(|a, b| without_abi(a) == without_abi(b)) {

@@ -2,22 +2,28 @@
 
 mod boots;
 mod case;
+pub mod catalogue;
 pub mod compare;
 mod kernel_log;
+mod known;
 mod ktap;
 mod real_perf;
 pub mod report;
+mod skips;
+mod transcript;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use perf_regs_kernel_build::config::Config;
 use perf_regs_kernel_build::{Backend, Target};
 use wildmatch::WildMatch;
 
 pub use case::{Case, Verdict};
+use skips::TestKernel;
 
-use crate::{Extras, Finished, Guest, GuestError, Job, Lab, Outcome};
+use crate::{Extras, Finished, Guest, GuestError, Job, Lab, Outcome, test_kernel};
 
 /// The native probe's name in the guest.
 const PROBE: &str = "perf-regs-probe";
@@ -29,6 +35,8 @@ pub struct Suite<'a> {
     guest: Guest,
     /// Whether the kernel was built with the KUnit cases, so that their absence is a failure.
     has_kunit: bool,
+    /// The kernel, if we know all that it has. Then nothing may skip unless that is declared.
+    known: Option<TestKernel>,
     filter: String,
     /// How long to stress the kernel as well.
     pub stress: Option<Duration>,
@@ -46,7 +54,10 @@ impl<'a> Suite<'a> {
     /// For the test kernel with `backend`.
     pub fn built(lab: &'a Lab, target: &'static Target, backend: Backend) -> Result<Self> {
         let image = || Ok(lab.test_kernel(target, backend, Extras::All)?.build(&lab.cache)?.path);
-        Self::on_image(lab, target, image, backend == Backend::Rust)
+        let suite = Self::on_image(lab, target, image, backend == Backend::Rust)?;
+        let has_lbr_model = test_kernel::has_lbr_model(target, lab.source()?.version);
+        let is_ours = lab.choice.fragment == Config::default();
+        Ok(Self { known: is_ours.then_some(TestKernel { target, backend, has_lbr_model }), ..suite })
     }
 
     fn on_image(
@@ -60,14 +71,22 @@ impl<'a> Suite<'a> {
             target,
             guest: lab.guest_of(target, image)?,
             has_kunit,
+            known: None,
             filter: "*".to_owned(),
             stress: None,
         })
     }
 
-    /// Runs only the cases whose whole name matches `glob`, in any letter case.
+    /// Runs only the cases whose whole name matches `glob`, in any letter case. A name without its
+    /// ABI stands for every ABI.
     pub fn filter(&mut self, glob: &str) {
         glob.trim().clone_into(&mut self.filter);
+    }
+
+    /// Adds `parameter` to the kernel's command line in every boot. It may make any case skip.
+    pub fn append(&mut self, parameter: &str) {
+        self.guest.append.push(parameter.trim().to_owned());
+        self.known = None;
     }
 
     /// Shows the guests' consoles on stderr.
@@ -78,15 +97,17 @@ impl<'a> Suite<'a> {
     /// Runs the cases, and gives each result to `seen` when its boot is over.
     pub fn run(&self, mut seen: impl FnMut(&Case) -> Result<()>) -> Result<Vec<Case>> {
         let mut all = Vec::new();
-        let mut keep = |cases: Vec<Case>| -> Result<()> {
+        let (cases, listing) = self.first_boot()?;
+        let is_stock = listing.as_ref().is_some_and(|listing| listing.is_stock);
+        let mut keep = |mut cases: Vec<Case>| -> Result<()> {
+            cases.iter_mut().filter(|_| is_stock).for_each(known::explain);
             cases.iter().try_for_each(&mut seen)?;
             all.extend(cases);
             Ok(())
         };
-        let (cases, names) = self.first_boot()?;
         keep(cases)?;
         // A kernel that cannot list the probe's cases would only fail every other boot too.
-        let Some(names) = names else { return Ok(all) };
+        let Some(Listing { names, .. }) = listing else { return Ok(all) };
         for boot in boots::others(self.target) {
             keep(self.other_boot(&boot, &names)?)?;
         }
@@ -96,11 +117,19 @@ impl<'a> Suite<'a> {
         if let Some(duration) = self.stress {
             keep(self.stress_boot(duration)?)?;
         }
+        if self.known.is_some() && self.filter == "*" && !all.iter().any(Case::is_about_the_run) {
+            let optional = |name: &str| name == "stress" || is_stock && name.starts_with("kunit");
+            if let Some(failure) = catalogue::check(self.target, &all, optional) {
+                seen(&failure)?;
+                all.push(failure);
+            }
+        }
         Ok(all)
     }
 
     fn wants(&self, name: &str) -> bool {
         WildMatch::new_case_insensitive(&self.filter).matches(name)
+            || self.filter.eq_ignore_ascii_case(case::behaviour(name))
     }
 
     /// A job with the native probe on the guest's path.
@@ -110,8 +139,8 @@ impl<'a> Suite<'a> {
         Ok(job)
     }
 
-    /// KUnit, then the probe of each ABI. Also returns the names of all the probe's cases.
-    fn first_boot(&self) -> Result<(Vec<Case>, Option<Vec<String>>)> {
+    /// KUnit, then the probe of each ABI. 
+    fn first_boot(&self) -> Result<(Vec<Case>, Option<Listing>)> {
         let mut job = self.job()?;
         job.run([PROBE, "--list"]);
         job.run([PROBE, "--filter", &self.filter]);
@@ -125,12 +154,9 @@ impl<'a> Suite<'a> {
 
         let mut guest = self.guest_on(None);
         guest.append.push("kunit.enable=1".to_owned());
-        let mut names = None;
+        let mut listing = None;
         let cases = self.boot("", &guest, &job, |outcome| {
-            let list = outcome.steps.first().filter(|list| list.status == 0);
-            names = list.map(|list| {
-                String::from_utf8_lossy(&list.stdout).lines().map(str::to_owned).collect()
-            });
+            listing = Listing::read(outcome);
             let mut cases = kernel_log::kunit(&outcome.log, self.has_kunit);
             cases.retain(|case| self.wants(&case.name) || case.is_about_the_run());
             for (step, variant) in outcome.steps.iter().skip(1).zip(variants) {
@@ -142,7 +168,7 @@ impl<'a> Suite<'a> {
             }
             cases
         })?;
-        Ok((cases, names))
+        Ok((cases, listing))
     }
 
     fn other_boot(&self, boot: &boots::Boot, names: &[String]) -> Result<Vec<Case>> {
@@ -168,7 +194,11 @@ impl<'a> Suite<'a> {
         let mut guest = self.guest_on(boot.cpu);
         guest.append.extend(boot.parameters.iter().map(|&parameter| parameter.to_owned()));
         self.boot(boot.variant, &guest, &job, |outcome| {
-            outcome.steps.iter().flat_map(probe_cases).collect()
+            let is_logged = |text: &&str| outcome.log.iter().any(|line| line.contains(text));
+            let lacking = boot.log.filter(|text| self.known.is_some() && !is_logged(text));
+            let lacking = lacking.map(|text| format!("the kernel's log does not say `{text}`"));
+            let cases = outcome.steps.iter().flat_map(probe_cases);
+            cases.chain(lacking.map(|message| Case::failed(case::GUEST, &message))).collect()
         })
     }
 
@@ -204,6 +234,7 @@ impl<'a> Suite<'a> {
                 cases.extend(
                     Some(log).filter(|log| self.wants(&log.name) || log.verdict == Verdict::Failed),
                 );
+                self.review(variant, &mut cases, &outcome)?;
                 cases
             }
             Err(error) => {
@@ -217,6 +248,43 @@ impl<'a> Suite<'a> {
             }
         }
         Ok(cases)
+    }
+
+    /// Fails the skips that are not declared, and keeps the boot's output if any case has failed.
+    fn review(&self, variant: &str, cases: &mut [Case], outcome: &Outcome) -> Result<()> {
+        if let Some(kernel) = self.known {
+            cases.iter_mut().for_each(|case| kernel.judge(variant, case));
+        }
+        // What stock gets wrong, it gets wrong every time.
+        let is_stock = self.known.is_some_and(|kernel| kernel.backend == Backend::Stock);
+        let is_news = |case: &&mut Case| {
+            case.verdict == Verdict::Failed && !(is_stock && case.difference.is_some())
+        };
+        let failed: Vec<_> = cases.iter_mut().filter(is_news).collect();
+        if !failed.is_empty() {
+            let path = transcript::save(&self.lab.cache, self.target.name, outcome)?;
+            for case in failed {
+                case.messages.push(format!("The boot's whole output is in {}", path.display()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What the probe says of a kernel in the first boot.
+struct Listing {
+    /// All its cases.
+    names: Vec<String>,
+    /// Whether the kernel has the C backend.
+    is_stock: bool,
+}
+
+impl Listing {
+    fn read(outcome: &Outcome) -> Option<Self> {
+        let [list, run, ..] = &outcome.steps[..] else { return None };
+        let names = String::from_utf8_lossy(&list.stdout).lines().map(str::to_owned).collect();
+        let is_stock = String::from_utf8_lossy(&run.stdout).contains("\n# backend C\n");
+        (list.status == 0).then_some(Self { names, is_stock })
     }
 }
 

@@ -52,13 +52,16 @@ pub fn nmi_gets_a_partial_copy(test: &Test) {
     }
 }
 
-/// Entry code pushes 21 words. The NMI must give up until r11, the fifteenth, is there.
+/// Entry code pushes 21 words. The NMI must give up until the stack has grown past them.
 pub fn nmi_during_entry_gets_nothing(test: &Test) {
     let planted = UserFrame::plant(user(USER_CS.into()));
-    for pushed in 0..=21 {
+    for pushed in 0..=22 {
         let (abi, copy) =
-            planted.seen_from_nmi(&kernel_at(planted.address() + 8 * (21 - u64::from(pushed))));
-        test.equal("there is a frame, by words pushed", pushed, copy.is_some(), pushed >= 15);
-        test.equal("there is an ABI, by words pushed", pushed, abi != 0, pushed >= 15);
+            planted.seen_from_nmi(&kernel_at(planted.address() + 8 * 21 - 8 * u64::from(pushed)));
+        test.equal("there is a frame, by words pushed", pushed, copy.is_some(), pushed > 21);
+        test.equal("there is an ABI, by words pushed", pushed, abi != 0, pushed > 21);
     }
+    // Just after SYSCALL sp is still the task's, and the frame is the previous entry's.
+    let (_, copy) = planted.seen_from_nmi(&kernel_at(0x7fff_0000));
+    test.that("there is no frame while sp is the task's", copy.is_none());
 }

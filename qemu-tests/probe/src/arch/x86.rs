@@ -2,7 +2,7 @@ use perf_regs_uapi::x86::{self, Reg};
 use perf_regs_uapi::{Abi, RegMask};
 
 use super::{Answer, Convention, Kernel, LAST_ADDRESS, Source, UserAbi, Width};
-use crate::cases::{Case, Context, Observed, collect, contexts, lbr, skid};
+use crate::cases::{Case, Context, Observed, collect, contexts, lbr, nmi, skid};
 use crate::perf::pmu::{self, Pmu};
 use crate::workload::{Plant, action};
 
@@ -15,7 +15,7 @@ pub static X86_64: Kernel = Kernel {
     addresses: &[0xff00_0000_0000_0000..=LAST_ADDRESS],
     thread_word: Abi::BITS_32,
     bpf_pc: 16,
-    cases: &[CASES_64, lbr::CASES],
+    cases: &[CASES_64, nmi::CASES, skid::pebs::CASES, lbr::CASES],
 };
 
 pub static I386: Kernel = Kernel {
@@ -27,7 +27,7 @@ pub static I386: Kernel = Kernel {
     addresses: &[0xc000_0000..=LAST_ADDRESS as u32 as u64],
     thread_word: Abi::BITS_32,
     bpf_pc: 12,
-    cases: &[CASES_32, lbr::CASES],
+    cases: &[CASES_32, nmi::CASES, skid::pebs::CASES, lbr::CASES],
 };
 
 // The selectors of user mode, on a 64-bit and on a 32-bit kernel.
@@ -153,7 +153,7 @@ fn mode_switch(cx: &mut Context) -> Observed {
 
 /// A breakpoint that the kernel hits counts as an NMI, where only part of the user frame is trusted.
 fn nmi_frame(cx: &mut Context) -> Observed {
-    let untrusted = RegMask::range(Reg::R12.number(), Reg::R15.number()) | Reg::Bx.mask();
+    let untrusted = nmi::untrusted(cx);
     let (mut task, rows) = contexts::reading_zeros(cx)?;
     let hello = task.hello;
     let attr = pmu::write_breakpoint(hello.scratch)?.in_kernel().regs_user(cx.mask());

@@ -4,7 +4,11 @@
 mod collect;
 pub mod contexts;
 pub mod lbr;
+pub mod live;
 pub mod masks;
+pub mod mix;
+pub mod nmi;
+pub mod records;
 mod rings;
 pub mod skid;
 mod stack;
@@ -28,6 +32,8 @@ const GROUPS: &[&[Case]] = &[
     contexts::CASES,
     tasks::CASES,
     stack::CASES,
+    live::CASES,
+    records::CASES,
     rings::CASES,
     skid::CASES,
 ];
@@ -46,7 +52,8 @@ enum Scope {
 }
 
 pub struct Case {
-    behaviour: &'static str,
+    /// Its name, without an ABI.
+    pub behaviour: &'static str,
     scope: Scope,
     check: Check,
     every_reader: bool,

@@ -7,13 +7,14 @@ use std::time::Duration;
 use perf_regs_uapi::sample::field;
 
 use super::{Budget, Case, Context, Observed, collect, contexts, values};
-use crate::outcome::{Attempt, Result, ensure};
+use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::perf::{Attr, Taken, Target, pmu};
-use crate::sys::Pinned;
-use crate::workload::{Plant, action};
+use crate::sys::{self, Pinned};
+use crate::workload::{Plant, ROW_BYTES, action};
 
 pub const CASES: &[Case] = &[
     Case::each_abi("exec", exec),
+    Case::each_abi("migration", migration),
     Case::each_abi("exiting", exiting),
     Case::once("idle", idle),
     Case::once("kernel_thread", kernel_thread),
@@ -132,4 +133,26 @@ fn kernel_thread(cx: &mut Context) -> Observed {
     // The end of a task leaves work for the threads that free memory after a grace period.
     let provoke = || cx.workload.spawn().map(drop);
     check_threads(cx, pmu::context_switches(), provoke, is_kernel_thread, word)
+}
+
+/// One event follows a task from CPU to CPU.
+fn migration(cx: &mut Context) -> Observed {
+    const MOVES: usize = 6;
+    let [first, second, ..] = sys::allowed_cpus().attempt("list the CPUs")?[..] else {
+        return Err(Stop::skip("this needs two CPUs"));
+    };
+    let (mut task, rows) = values::faulting(cx)?;
+    let hello = task.hello;
+    let attr = pmu::page_faults().fields(field::ADDR | field::CPU).dumps(cx.mask());
+    let mut sampler = task.target().sample(&attr.stack(ROW_BYTES as u32))?;
+    for cpu in [first, second].into_iter().cycle().take(MOVES) {
+        sys::move_task(task.pid(), cpu).attempt("move a task to another CPU")?;
+        collect(&mut task, &mut sampler, values::FAULT, |taken| {
+            let Some(expect) = values::at_fault(taken, &hello, &rows)? else { return Ok(None) };
+            ensure!(taken.cpu == Some(cpu), "wrong CPU", "expected {cpu}, actual {:?}", taken.cpu);
+            expect.check_user(taken)?;
+            expect.check_dumps(taken).map(Some)
+        })?;
+    }
+    Ok("the planted values on each CPU".into())
 }

@@ -94,6 +94,14 @@ impl Attr {
         Self { stack_user: bytes, ..self.fields(field::STACK_USER) }
     }
 
+    pub fn stack_bytes(&self) -> usize {
+        self.stack_user as usize
+    }
+
+    pub fn without_regs_intr(self) -> Self {
+        Self { sample_type: self.sample_type & !field::REGS_INTR, regs_intr: 0, ..self }
+    }
+
     pub fn layout(&self) -> Layout {
         Layout {
             endian: Endian::NATIVE,

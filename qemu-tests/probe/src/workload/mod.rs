@@ -10,6 +10,6 @@ mod rows;
 mod task;
 
 pub use expect::Expect;
-pub use protocol::{COUNT_INSTRUCTIONS, Command, Hello, ROW_BYTES, ROWS, Reply, action};
+pub use protocol::{COUNT_INSTRUCTIONS, Command, Hello, ROW_BYTES, ROWS, Reply, Stack, action};
 pub use rows::{Plant, Rows};
 pub use task::{Task, Workload};

@@ -23,6 +23,20 @@ pub mod action {
     pub const IN_CHILD: u64 = 1 << 7;
     /// Run [`COUNT_INSTRUCTIONS`](super::COUNT_INSTRUCTIONS) instructions.
     pub const COUNT: u64 = 1 << 8;
+    /// Start a process that exits at once, and wait for it.
+    pub const FORK: u64 = 1 << 9;
+    /// The same with a thread.
+    pub const CLONE: u64 = 1 << 10;
+    /// The same with a new program.
+    pub const EXEC: u64 = 1 << 11;
+}
+
+/// Which stack a child runs on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stack {
+    Parents,
+    /// [`Hello::thread_stack`], which has room for one task.
+    Own,
 }
 
 #[derive(Clone, Copy)]
@@ -34,6 +48,8 @@ pub enum Command<'a> {
     Exec { path: &'a str },
     Unmap { start: u64, bytes: u64 },
     VectorLength { bytes: u64 },
+    HandOver { flags: i32, stack: Stack },
+    Shortest { actions: u64, rounds: usize },
 }
 
 impl Command<'_> {
@@ -46,6 +62,8 @@ impl Command<'_> {
             Self::Exec { path } => ([4, path.len() as u64, 0], path.as_bytes()),
             Self::Unmap { start, bytes } => ([5, start, bytes], &[]),
             Self::VectorLength { bytes } => ([6, bytes, 0], &[]),
+            Self::HandOver { flags, stack } => ([7, flags as u64, (stack == Stack::Own).into()], &[]),
+            Self::Shortest { actions, rounds } => ([8, actions, rounds as u64], &[]),
         };
         [words.map(u64::to_ne_bytes).as_flattened(), payload].concat()
     }
@@ -75,6 +93,10 @@ pub struct Hello {
     pub scratch: u64,
     /// The address of a `timespec` for a short sleep.
     pub nap: u64,
+    /// The first sp of a child with a stack of its own.
+    pub thread_stack: u64,
+    /// The end of the signal stack.
+    pub signal_stack: u64,
     pub nr_getppid: u64,
     pub nr_nanosleep: u64,
     pub nr_read: u64,
@@ -83,10 +105,11 @@ pub struct Hello {
 }
 
 impl Hello {
-    pub fn decode(words: [u64; 18]) -> Self {
+    pub fn decode(words: [u64; 20]) -> Self {
         let [spin, syscall, store, stray, narrow] =
             array::from_fn(|i| Window { start: words[2 * i], end: words[2 * i + 1] });
-        let [.., rows, scratch, nap, nr_getppid, nr_nanosleep, nr_read, nr_ioctl, nr_exit] = words;
+        let [.., rows, scratch, nap, thread_stack, signal_stack, _, _, _, _, _] = words;
+        let [.., nr_getppid, nr_nanosleep, nr_read, nr_ioctl, nr_exit] = words;
         Self {
             spin,
             syscall,
@@ -96,6 +119,8 @@ impl Hello {
             rows,
             scratch,
             nap,
+            thread_stack,
+            signal_stack,
             nr_getppid,
             nr_nanosleep,
             nr_read,

@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::process::{self, Child, Stdio};
 use std::time::Duration;
 
-use super::{Command, Hello, Plant, Reply, Rows};
+use super::{Command, Hello, Plant, Reply, Rows, Stack};
 use crate::arch::UserAbi;
 use crate::outcome::{Attempt, PATIENCE, Result, Stop, ensure};
 use crate::perf::Target;
@@ -60,7 +60,8 @@ impl Workload {
             .stderr(file)
             .spawn()
             .map_err(|error| Stop::skip(format_args!("cannot execute {name} code: {error}")))?;
-        let mut task = Task { abi: self.abi, hello: Hello::default(), child, commands, replies };
+        let (hello, pid) = (Hello::default(), child.id());
+        let mut task = Task { abi: self.abi, hello, pid, child, commands, replies };
         task.hello = Hello::decode(task.receive()?);
         Ok(task)
     }
@@ -70,6 +71,8 @@ impl Workload {
 pub struct Task {
     pub abi: &'static UserAbi,
     pub hello: Hello,
+    /// The thread that answers commands. One that is not of `child` ends with the commands.
+    pid: u32,
     child: Child,
     commands: io::PipeWriter,
     replies: io::PipeReader,
@@ -79,7 +82,7 @@ impl Task {
     pub const FILE: u64 = 2;
 
     pub fn pid(&self) -> u32 {
-        self.child.id()
+        self.pid
     }
 
     pub fn target(&self) -> Target {
@@ -126,6 +129,21 @@ impl Task {
         self.abi = workload.abi;
         self.hello = Hello::decode(self.receive()?);
         Ok(())
+    }
+
+    /// Has it `clone` a child with `flags`, which takes its place.
+    pub fn hand_over(&mut self, flags: i32, stack: Stack) -> Result {
+        self.pid = self.ask(Command::HandOver { flags, stack })?.result as u32;
+        Ok(())
+    }
+
+    /// The stack pointer with which its program started.
+    pub fn first_sp(&self) -> Result<u64> {
+        // In proc_pid_stat(5) the state, just after the name, is field 3, and `startstack` is 28.
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid));
+        let stat = stat.attempt("read a workload's state")?;
+        let field = stat.rsplit(") ").next().and_then(|rest| rest.split(' ').nth(28 - 3));
+        field.and_then(|it| it.parse().ok()).ok_or_else(|| Stop::fail("malformed file", &stat))
     }
 
     /// Runs a round that ends the task, and waits for that.

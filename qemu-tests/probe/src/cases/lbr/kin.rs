@@ -29,8 +29,11 @@ pub fn swapped_contexts(_: &mut Context) -> Observed {
 }
 
 pub fn fork(_: &mut Context) -> Observed {
-    let source = Source::find()?;
-    let mut solo = ancestor(&source)?;
+    fork_under(&Source::find()?)
+}
+
+pub fn fork_under(source: &Source) -> Observed {
+    let mut solo = ancestor(source)?;
     let [child, later, grandchild, parent] =
         [&[1, 2, 3][..], &[1, 2, 4], &[1, 2, 4], &[1, 2, 3]].map(|chain| solo.watch.expect(chain));
     solo.walker.run(|script| {

@@ -5,6 +5,7 @@
 
 mod cost;
 mod gaps;
+mod hybrid;
 mod kin;
 mod players;
 mod script;
@@ -39,6 +40,8 @@ pub const CASES: &[Case] = &[
     Case::once("lbr_gap_while_running", gaps::while_running).difference(DIFFERENCE),
     Case::once("lbr_gap_multiplexed", gaps::multiplexed).difference(DIFFERENCE),
     Case::once("lbr_rescheduled", gaps::rescheduled),
+    Case::once("lbr_hybrid_each_kind", hybrid::each_kind).difference(DIFFERENCE),
+    Case::once("lbr_hybrid_migration", hybrid::migration).difference(DIFFERENCE),
     Case::once("lbr_cost_shallow", cost::shallow),
     Case::once("lbr_cost_full", cost::full),
     Case::once("lbr_cost_untouched", cost::untouched),

@@ -29,15 +29,19 @@ pub struct Source {
 
 impl Source {
     pub fn find() -> Result<Self> {
-        let depth = |pmu| read(&format!("/sys/bus/event_source/devices/{pmu}/caps/branches")).ok();
-        if let Some(depth) = depth("lbr") {
-            let plain = pmu::named("lbr", 0, 1)?;
-            return Ok(Self { plain, depth, turns: 1, model: Some(Model) });
+        if let Some(model) = Self::modelled("lbr")? {
+            return Ok(model);
         }
         let depth = depth("cpu").or_else(|| depth("cpu_core")).ok_or_else(|| {
             Stop::skip("this machine has no last-branch record, and no model of one is built in")
         })?;
         Ok(Self { plain: pmu::cycles()?, depth, turns: 3 * pmu::PERIOD as usize, model: None })
+    }
+
+    /// The model's PMU of this name, if there is one.
+    pub fn modelled(name: &str) -> Result<Option<Self>> {
+        let Some(depth) = depth(name) else { return Ok(None) };
+        Ok(Some(Self { plain: pmu::named(name, 0, 1)?, depth, turns: 1, model: Some(Model) }))
     }
 
     /// The model, for a case that needs to look inside the hardware or to change it.
@@ -93,6 +97,10 @@ impl Model {
     pub fn reset(self, counter: &str) -> Result {
         fs::write(format!("{PARAMETERS}/{counter}"), "0").attempt("reset a count of the LBR model")
     }
+}
+
+fn depth(pmu: &str) -> Option<usize> {
+    read(&format!("/sys/bus/event_source/devices/{pmu}/caps/branches")).ok()
 }
 
 fn read<T: FromStr>(path: &str) -> Result<T> {

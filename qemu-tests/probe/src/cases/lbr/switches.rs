@@ -19,7 +19,7 @@ pub fn two_tasks(_: &mut Context) -> Observed {
     switch_often(&source, &source.call_stack()?)
 }
 
-fn switch_often(source: &Source, attr: &Attr) -> Observed {
+pub fn switch_often(source: &Source, attr: &Attr) -> Observed {
     Duet::new(source, attr, Watching::TasksKept, DEPTHS)?.play(ROUNDS)?;
     Ok(format!("whole chains over {} switches", ROUNDS * SWITCHES_PER_ROUND))
 }

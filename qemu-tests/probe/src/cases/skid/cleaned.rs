@@ -4,16 +4,16 @@ use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
-use perf_regs_uapi::Endian;
+use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::field;
 
 use super::Source;
 use super::subject::{Judge, Subject, each_source};
-use crate::cases::{Budget, Context, Observed};
+use crate::cases::{Budget, Context, Observed, contexts};
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::perf::pmu::{self, Pmu};
 use crate::perf::{Attr, Taken, Target, flag};
-use crate::sys::{self, Control, Pinned};
+use crate::sys::Pinned;
 use crate::workload::{Command, Plant, ROW_BYTES, Task, action};
 
 const READ_TIMES_ID_AND_GROUP: u64 = 0xf;
@@ -21,7 +21,7 @@ const ANY_USER_BRANCH: u64 = 1 << 0 | 1 << 3;
 const NOTHING: &str = "IP 0, ABI 0 in both dumps";
 
 /// The source's event with every field that an ordinary user may have of it.
-fn all_fields(cx: &Context, source: &Source) -> Attr {
+pub fn all_fields(cx: &Context, source: &Source) -> Attr {
     use field::*;
     let mut attr = source.attr.with(flag::EXCLUDE_CALLCHAIN_KERNEL).stack(ROW_BYTES as u32);
     attr = attr.fields(IDENTIFIER | TID | TIME | ADDR | READ | CALLCHAIN | ID | CPU | PERIOD);
@@ -134,51 +134,35 @@ pub fn without_vdso(cx: &mut Context, switch: &str) -> Observed {
     Ok(observed)
 }
 
-/// A BPF program that keeps a sample only if the frame that it is shown has this `pc`.
-fn keep_if_at(cx: &Context, pc: u64) -> [[u8; 8]; 5] {
-    const LOAD_32: u8 = 0x61;
-    const LOAD_64: u8 = 0x79;
-    const MOVE: u8 = 0xb7;
-    const SKIP_UNLESS_EQUAL: u8 = 0x55;
-    const EXIT: u8 = 0x95;
-    let instruction = |code, to: u8, from: u8, offset: i16, value: u32| {
-        let registers = if Endian::NATIVE == Endian::Big { to << 4 | from } else { from << 4 | to };
-        let ([o0, o1], [v0, v1, v2, v3]) = (offset.to_ne_bytes(), value.to_ne_bytes());
-        [code, registers, o0, o1, v0, v1, v2, v3]
-    };
-    let bytes = cx.kernel.abis[0].width.bytes() as i16;
-    [
-        instruction(if bytes == 8 { LOAD_64 } else { LOAD_32 }, 2, 1, cx.kernel.bpf_pc * bytes, 0),
-        instruction(MOVE, 0, 0, 0, 0),
-        instruction(SKIP_UNLESS_EQUAL, 2, 0, 1, pc as u32),
-        instruction(MOVE, 0, 0, 0, 1),
-        instruction(EXIT, 0, 0, 0, 0),
-    ]
+/// The overflow is an NMI, which does not trust some of the user's registers.
+pub fn in_nmi(cx: &Context, untrusted: RegMask) -> Observed {
+    let mut subject = Subject::new(cx, Source::in_nmi()?)?;
+    subject.judge.untrusted = untrusted;
+    let attr = all_fields(cx, &subject.source);
+    check_event(&mut subject, attr).map(|()| subject.judge.observed())
 }
 
-pub fn bpf(cx: &mut Context) -> Observed {
-    const CALLS: usize = 8;
-    let mut subject = Subject::new(cx, Source::in_call()?)?;
-    let call = subject.judge.hello.syscall;
-    // The second program shows that the first is what lets the samples through.
-    for (pc, expected) in [(call.end, CALLS), (call.start, 0)] {
-        let program = match sys::load_bpf(&keep_if_at(cx, pc)) {
-            Err(error) if error.raw_os_error() == Some(libc::ENOSYS) => {
-                return Err(Stop::skip("this kernel has no bpf()"));
+/// Events that hide the kernel and events that show it are handed the same data in turn.
+pub fn shared_data(cx: &mut Context) -> Observed {
+    const CALLS: usize = 4;
+    let Subject { mut task, judge, source } = Subject::new(cx, Source::sharing()?)?;
+    let hiding = source.attr.dumps(cx.mask()).fields(field::CALLCHAIN).stack(ROW_BYTES as u32);
+    let showing = source.attr.in_kernel().dumps(cx.mask());
+    let open = |attr| Ok((attr, task.target().sample(&attr)?));
+    let events = [hiding, showing, hiding, showing.fields(field::CALLCHAIN)].map(open);
+    let events = events.into_iter().collect::<Result<Vec<_>>>()?;
+    task.run(action::SYSCALL, CALLS)?;
+    for (attr, mut sampler) in events {
+        let samples = sampler.drain(|taken| match attr.has(flag::EXCLUDE_KERNEL) {
+            true => {
+                ensure!(judge.check(taken)?, "wrong user state", "REGS_USER is not the call's");
+                Ok(())
             }
-            loaded => loaded.attempt("load a BPF program")?,
-        };
-        let mut sampler = subject.task.target().sample(&all_fields(cx, &subject.source))?;
-        sampler.event.control(Control::SetBpf(&program))?;
-        subject.task.run(action::SYSCALL, CALLS)?;
-        let actual = sampler.drain(|taken| subject.judge.check(taken).map(drop))?;
-        ensure!(
-            actual == expected,
-            "BPF does not see the user frame",
-            "of {CALLS} overflows, BPF saw pc {pc:#x} in {actual}, and must in {expected}"
-        );
+            false => contexts::check_kernel_frame(cx.kernel, taken, task.abi.width.word()),
+        })?;
+        ensure!(samples == CALLS, "samples are missing", "{samples} of {CALLS} overflows");
     }
-    Ok("BPF sees the user frame".into())
+    Ok("cleaned for one event, whole for the next".into())
 }
 
 /// Checks what a CPU-wide event records of the overflow that `provoke` requests.

@@ -3,12 +3,14 @@
 //! Most cases run as an ordinary user, once on the machine's own counters and once on the test
 //! PMU, whichever of them there is.
 
+mod bpf;
 mod cleaned;
 mod kept;
+pub mod pebs;
 mod source;
 mod subject;
 
-pub use cleaned::without_vdso;
+pub use cleaned::{in_nmi, without_vdso};
 pub use source::Source;
 
 use super::Case;
@@ -23,7 +25,9 @@ pub const CASES: &[Case] = &[
     Case::each_abi("skid_group", cleaned::group).difference(DIFFERENCE),
     Case::each_abi("skid_inherited", cleaned::inherited).difference(DIFFERENCE),
     Case::each_abi("skid_vdso_unmapped", cleaned::vdso_unmapped).difference(DIFFERENCE),
-    Case::each_abi("skid_bpf", cleaned::bpf).difference(DIFFERENCE),
+    Case::each_abi("skid_bpf", bpf::frame).difference(DIFFERENCE),
+    Case::once("skid_bpf_stack", bpf::stack).difference(DIFFERENCE),
+    Case::each_abi("skid_shared_data", cleaned::shared_data).difference(DIFFERENCE),
     Case::each_abi("skid_exiting", cleaned::exiting).difference(DIFFERENCE),
     Case::once("skid_kernel_thread", cleaned::kernel_thread).difference(DIFFERENCE),
     Case::once("skid_idle", cleaned::idle).difference(DIFFERENCE),

@@ -7,6 +7,7 @@ use crate::workload::{Plant, Rows, Task, Workload};
 /// The requests of `qemu-tests/kernel/skid_pmu.c`.
 const IN_CALL: u64 = libc::_IO(b's' as u32, 1) as u64;
 const IN_THREAD: u64 = libc::_IO(b's' as u32, 2) as u64;
+const IN_NMI: u64 = libc::_IO(b's' as u32, 3) as u64;
 
 /// An event that skids while a task makes system calls.
 #[derive(Clone, Copy)]
@@ -34,6 +35,15 @@ impl Source {
 
     pub fn in_thread() -> Result<Self> {
         Ok(Self { request: Some(IN_THREAD), ..Self::in_call()? })
+    }
+
+    pub fn in_nmi() -> Result<Self> {
+        Ok(Self { request: Some(IN_NMI), ..Self::in_call()? })
+    }
+
+    /// Its events share one `perf_sample_data`, as those of the MIPS PMU do.
+    pub fn sharing() -> Result<Self> {
+        Ok(Self { attr: test_pmu(2, 1)?, ..Self::in_call()? })
     }
 
     pub fn timer() -> Result<Self> {

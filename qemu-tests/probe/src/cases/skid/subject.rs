@@ -25,6 +25,8 @@ pub struct Judge {
     pub vdso: Option<u64>,
     /// The kernel was booted with `perf_regs.skid=zero`.
     zero: bool,
+    /// The user registers that the kernel gives as all ones here.
+    pub untrusted: RegMask,
 }
 
 /// Runs `check` as an ordinary user, on a new subject for each source that there is.
@@ -44,6 +46,7 @@ impl Subject {
             hello: task.hello,
             vdso: task.vdso()?.map(|range| range.start),
             zero: mode.is_some_and(|mode| mode.eq_ignore_ascii_case("zero")),
+            untrusted: RegMask::EMPTY,
         };
         Ok(Self { source, task, judge })
     }
@@ -128,11 +131,18 @@ impl Judge {
             return Ok(false);
         }
         // A free-running counter can also catch the call after it has stored its result.
-        self.rows.in_call(pc).ignoring(RegMask::bit(abi.call.result)).check_user(taken)?;
+        let expect = self.rows.in_call(pc).ignoring(RegMask::bit(abi.call.result));
+        let expect = self.untrusted.iter().fold(expect, |it, number| it.with(number, u64::MAX));
+        expect.check_user(taken)?;
+        self.check_chain(taken, pc).map(|()| true)
+    }
+
+    /// Checks that the call chain, if there is one, starts at `pc`.
+    pub fn check_chain(&self, taken: &Taken, pc: u64) -> Result {
         let chain = taken.callchain.iter().flat_map(|chain| chain.iter());
         let first = chain.into_iter().find(|&word| word < context::MAX).unwrap_or(pc);
         ensure!(first == pc, "wrong call chain", "call chain: expected {pc:#x}, actual {first:#x}");
-        Ok(true)
+        Ok(())
     }
 
     /// Checks a sample of idle, of a kernel thread or of a task late in its exit.
@@ -169,7 +179,7 @@ impl Judge {
     }
 
     /// Looks at every word of the record but times, counts and the task's own stack.
-    fn check_no_address(&self, taken: &Taken) -> Result {
+    pub fn check_no_address(&self, taken: &Taken) -> Result {
         let stack = taken.stack_user.unwrap_or_default().bytes.as_ptr_range();
         let counts = || taken.read.iter().flat_map(|read| read.iter()).chain(taken.time);
         for (index, bytes) in taken.body.as_chunks().0.iter().enumerate() {
