@@ -55,7 +55,8 @@ fn show(Figures { bench, record_bytes, .. }: &Figures) -> Result<()> {
         "Bytes: stock>",
         "Rust>",
     ];
-    let rows: Vec<_> = bench.rows.iter().map(|row| cells(row, record_bytes.get(&row.name))).collect();
+    let rows: Vec<_> =
+        bench.rows.iter().map(|row| cells(row, record_bytes.get(&row.name))).collect();
     let bytes = |pair: Pair<Option<u64>>| {
         let [stock, rust] = [pair.stock, pair.rust]
             .map(|bytes| bytes.map_or("unknown".to_owned(), |n| n.to_string()));

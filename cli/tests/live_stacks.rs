@@ -48,7 +48,8 @@ fn unwind(folder: &Path, file: &str) -> BTreeMap<String, Stack> {
     let samples = ran.is(0, "").stdout.lines().map(|line| serde_json::from_str(line).unwrap());
     let leaf = |sample: Value| {
         let frames = sample["frames"].as_array().unwrap().iter();
-        let names: Vec<_> = frames.map(|it| it["symbol"].as_str().unwrap_or("?").to_owned()).collect();
+        let names: Vec<_> =
+            frames.map(|it| it["symbol"].as_str().unwrap_or("?").to_owned()).collect();
         Some((names.first()?.strip_suffix("_leaf")?.to_owned(), (names, sample["whole"] == true)))
     };
     samples.filter_map(leaf).collect()

@@ -105,7 +105,10 @@ impl Figures {
             Some(Row { name: name.clone(), words: *words, sample, dump, floor: words * each_word })
         };
         let bytes = |ours: &Measured| {
-            Some((ours.name.clone(), Pair { stock: stock.row(&ours.name)?.bytes, rust: ours.bytes }))
+            Some((
+                ours.name.clone(),
+                Pair { stock: stock.row(&ours.name)?.bytes, rust: ours.bytes },
+            ))
         };
         let record_bytes = rust.rows.iter().filter(|row| row.bytes > 0).filter_map(bytes).collect();
         let bench = Bench {

@@ -42,7 +42,11 @@ struct Cost {
     bytes: usize,
 }
 
-pub fn run(out: &mut impl Write, machine: &Machine, columns: Columns) -> std::result::Result<(), Box<dyn Error>> {
+pub fn run(
+    out: &mut impl Write,
+    machine: &Machine,
+    columns: Columns,
+) -> std::result::Result<(), Box<dyn Error>> {
     let (numbering, all) = (machine.kernel.numbering, machine.kernel.mask());
     let native = &machine.workloads[0];
     let mut task = faulting(native)?;
@@ -84,7 +88,9 @@ pub fn run(out: &mut impl Write, machine: &Machine, columns: Columns) -> std::re
         thread.plant(Plant::store(thread.hello.scratch).stray_sp(sp))?;
         row(name, cost(&mut thread, STRAY_FAULT, plain.regs_user(all).stack(LONGEST as u32))?)?;
     }
-    for (name, actions) in [("fork", action::FORK), ("clone", action::CLONE), ("exec", action::EXEC)] {
+    for (name, actions) in
+        [("fork", action::FORK), ("clone", action::CLONE), ("exec", action::EXEC)]
+    {
         row(name, Cost { nanoseconds: shortest_round(&mut task, actions)?, ..Cost::default() })?;
     }
 

@@ -83,7 +83,11 @@ fn run(args: &[&str]) -> Result<bool, Box<dyn Error>> {
     }
 }
 
-fn conform(out: &mut impl Write, machine: &mut Machine, args: &[&str]) -> Result<bool, Box<dyn Error>> {
+fn conform(
+    out: &mut impl Write,
+    machine: &mut Machine,
+    args: &[&str],
+) -> Result<bool, Box<dyn Error>> {
     let (mut glob, mut list) = ("*", false);
     let mut rest = args.iter();
     while let Some(&arg) = rest.next() {

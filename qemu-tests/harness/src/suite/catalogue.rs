@@ -49,7 +49,11 @@ impl Entry {
 }
 
 /// A failure, unless `cases` are the listed ones. Those that are `optional` may be missing.
-pub(super) fn check(target: &Target, cases: &[Case], optional: impl Fn(&str) -> bool) -> Option<Case> {
+pub(super) fn check(
+    target: &Target,
+    cases: &[Case],
+    optional: impl Fn(&str) -> bool,
+) -> Option<Case> {
     let listed: BTreeSet<_> = of(&[target]).iter().map(|entry| entry.name).collect();
     let seen: BTreeSet<_> = cases.iter().map(|case| behaviour(&case.name)).collect();
     let problems: Vec<_> = listed

@@ -44,7 +44,8 @@ pub fn rows(stock: &[Case], ours: &[Case]) -> Vec<Row> {
             judgement: judge(stock, ours),
         }
     };
-    let without_abi = |case: &Case| Case { name: behaviour(&case.name).to_owned(), ..case.clone() }.title();
+    let without_abi =
+        |case: &Case| Case { name: behaviour(&case.name).to_owned(), ..case.clone() }.title();
 
     let mut rows = Vec::new();
     for group in cases.chunk_by(|a, b| without_abi(a) == without_abi(b)) {

@@ -18,10 +18,12 @@ const SYMPTOMS: &[(&str, &[&str])] = &[
 /// Adds a line to `case`, from a kernel with the C backend, if it failed as stock Linux does.
 pub(super) fn explain(case: &mut Case) {
     let (Some(key), Some(observed)) = (&case.difference, &case.observed) else { return };
-    let is_known =
-        SYMPTOMS.iter().any(|(name, symptoms)| name == key && symptoms.contains(&observed.as_str()));
+    let is_known = SYMPTOMS
+        .iter()
+        .any(|(name, symptoms)| name == key && symptoms.contains(&observed.as_str()));
     if case.verdict == Verdict::Failed && is_known {
-        case.messages.push(format!("This is a known fault of stock Linux: docs/registers.md#{key}"));
+        case.messages
+            .push(format!("This is a known fault of stock Linux: docs/registers.md#{key}"));
     }
 }
 

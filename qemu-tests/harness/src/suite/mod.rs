@@ -57,7 +57,10 @@ impl<'a> Suite<'a> {
         let suite = Self::on_image(lab, target, image, backend == Backend::Rust)?;
         let has_lbr_model = test_kernel::has_lbr_model(target, lab.source()?.version);
         let is_ours = lab.choice.fragment == Config::default();
-        Ok(Self { known: is_ours.then_some(TestKernel { target, backend, has_lbr_model }), ..suite })
+        Ok(Self {
+            known: is_ours.then_some(TestKernel { target, backend, has_lbr_model }),
+            ..suite
+        })
     }
 
     fn on_image(
@@ -139,7 +142,7 @@ impl<'a> Suite<'a> {
         Ok(job)
     }
 
-    /// KUnit, then the probe of each ABI. 
+    /// KUnit, then the probe of each ABI.
     fn first_boot(&self) -> Result<(Vec<Case>, Option<Listing>)> {
         let mut job = self.job()?;
         job.run([PROBE, "--list"]);

@@ -57,7 +57,8 @@ mod tests {
     fn verdict(target: &str, variant: &str, name: &str, verdict: Verdict) -> Verdict {
         let target = Target::named(target).unwrap();
         let mut case = Case::new(name, verdict, "");
-        TestKernel { target, backend: Backend::Rust, has_lbr_model: true }.judge(variant, &mut case);
+        TestKernel { target, backend: Backend::Rust, has_lbr_model: true }
+            .judge(variant, &mut case);
         case.verdict
     }
 

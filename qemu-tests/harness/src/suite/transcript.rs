@@ -12,7 +12,8 @@ use crate::Outcome;
 pub(super) fn save(cache: &Cache, target: &str, outcome: &Outcome) -> Result<PathBuf> {
     let folder = cache.work("failures")?;
     let prefix = format!("{target}-");
-    let mut file = tempfile::Builder::new().prefix(&prefix).suffix(".log").tempfile_in(&folder.path)?;
+    let mut file =
+        tempfile::Builder::new().prefix(&prefix).suffix(".log").tempfile_in(&folder.path)?;
     writeln!(file, "=== The kernel's log of the boot\n{}", outcome.log.join("\n"))?;
     for (step, number) in outcome.steps.iter().zip(1..) {
         writeln!(file, "=== Command {number}, which ended with status {}", step.status)?;

@@ -64,7 +64,13 @@ impl Drop for Parameter {
 }
 
 /// Checks that a live dump at `sp` has the `expected` size, and is the start of the whole one.
-fn check_size(cx: &Context, parameter: &Parameter, task: &mut Task, sp: u64, expected: usize) -> Result {
+fn check_size(
+    cx: &Context,
+    parameter: &Parameter,
+    task: &mut Task,
+    sp: u64,
+    expected: usize,
+) -> Result {
     let mut dump = |mode| {
         parameter.set(mode)?;
         let attr = pmu::page_faults().dumps(cx.mask()).stack(REQUEST as u32);

@@ -128,7 +128,9 @@ fn check(task: &Task, scene: &Scene, attr: &Attr, taken: &Taken) -> Result {
     let Some(row) = taken.addr.and_then(|address| rows.stored_by(address)) else { return Ok(()) };
     let (expect, sp) = match ip {
         _ if ip == hello.store.start => (rows.at(ip), rows.value(row, task.abi.numbering.sp)),
-        _ if ip == hello.stray.start => (records::stray(task, rows, scene.stray_sp), scene.stray_sp),
+        _ if ip == hello.stray.start => {
+            (records::stray(task, rows, scene.stray_sp), scene.stray_sp)
+        }
         _ => return Err(Stop::fail("wrong IP", format!("a store's fault has IP {ip:#x}"))),
     };
     if taken.dumps().next().is_some() {

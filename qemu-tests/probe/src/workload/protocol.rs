@@ -62,7 +62,9 @@ impl Command<'_> {
             Self::Exec { path } => ([4, path.len() as u64, 0], path.as_bytes()),
             Self::Unmap { start, bytes } => ([5, start, bytes], &[]),
             Self::VectorLength { bytes } => ([6, bytes, 0], &[]),
-            Self::HandOver { flags, stack } => ([7, flags as u64, (stack == Stack::Own).into()], &[]),
+            Self::HandOver { flags, stack } => {
+                ([7, flags as u64, (stack == Stack::Own).into()], &[])
+            }
             Self::Shortest { actions, rounds } => ([8, actions, rounds as u64], &[]),
         };
         [words.map(u64::to_ne_bytes).as_flattened(), payload].concat()

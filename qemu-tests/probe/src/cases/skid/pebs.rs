@@ -49,7 +49,12 @@ fn check_user_record(judge: &Judge, taken: &Taken) -> Result<bool> {
     let (ip, expected) = (taken.ip(), call.start);
     ensure!(ip == expected, "wrong IP", "IP: expected {expected:#x}, actual {ip:#x}");
     let exact = misc::USER | misc::EXACT_IP;
-    ensure!(taken.misc == exact, "wrong misc", "misc: expected {exact:#x}, actual {:#x}", taken.misc);
+    ensure!(
+        taken.misc == exact,
+        "wrong misc",
+        "misc: expected {exact:#x}, actual {:#x}",
+        taken.misc
+    );
     judge.check_chain(taken, call.end)?;
 
     let expect = judge.rows.in_call(call.end);
