@@ -6,6 +6,7 @@ use crate::machine::Machine;
 use crate::modules::Backing;
 use crate::recording::Recording;
 use crate::rule::{Origin, Step};
+use crate::shortcut::{Context, Shortcuts};
 use crate::sites::{Arrival, SiteId, Sites};
 use crate::tasks::{Mapping, Space};
 
@@ -22,6 +23,7 @@ pub struct Link {
 pub struct DumpWalk<'a> {
     pub recording: &'a Recording,
     pub sites: &'a mut Sites,
+    pub shortcuts: &'a mut Shortcuts,
     pub space: &'a Space,
 }
 
@@ -34,17 +36,22 @@ impl DumpWalk<'_> {
         links: &mut Vec<Link>,
     ) -> Result<(), Stop> {
         // A signature lies above the highest address that the task can use.
-        let highest = self.space.highest();
         let unsigned = match abi.signs_return_addresses {
-            true => u64::MAX >> (highest | machine.sp().unwrap_or(0) | 1).leading_zeros(),
+            true => {
+                u64::MAX >> (self.space.highest() | machine.sp().unwrap_or(0) | 1).leading_zeros()
+            }
             false => u64::MAX,
         };
+
+        let context = Context::of(self.space, abi);
+        self.shortcuts.enter_epoch(self.sites.epoch);
+        let too_deep = links.len() + MAX_FRAMES;
 
         let mut address = machine.pc()?;
         let mut arrival = Arrival::Interrupted;
         let mut is_inferred = false;
         let mut mapping = self.space.find(address).ok_or(Stop::Unmapped)?;
-        for _ in 0..MAX_FRAMES {
+        while links.len() < too_deep {
             let site = self.sites.user(&mapping, address, arrival, abi, self.recording);
             if is_inferred
                 && arrival == Arrival::Return
@@ -68,6 +75,9 @@ impl DumpWalk<'_> {
                 }
                 Step::Caller(rule) => {
                     is_inferred |= rule.origin == Origin::Inferred;
+                    if arrival == Arrival::Return && !self.is_kernel_supplied(&mapping) {
+                        self.shortcuts.add(address, context, site, rule);
+                    }
                     let below = machine.sp()?;
                     let applied = machine.apply(rule, is_exact).and_then(|()| machine.sp());
                     match (applied, rule.origin) {
@@ -83,7 +93,17 @@ impl DumpWalk<'_> {
             };
 
             address = machine.pc()? & unsigned;
-            if !mapping.contains(address) {
+            let before = links.len();
+            while arrival == Arrival::Return
+                && !is_inferred
+                && links.len() < too_deep
+                && let Some((site, caller)) = self.take_shortcut(address, context, machine)
+            {
+                links.push(Link { address, site });
+                address = caller & unsigned;
+            }
+            // After a shortcut, `mapping` is no longer the callee's.
+            if !mapping.contains(address) || links.len() != before {
                 let is_last_inferred = self.sites.get(site).step.is_inferred();
                 mapping = match self.space.find(address) {
                     Some(next) => next,
@@ -100,6 +120,25 @@ impl DumpWalk<'_> {
             }
         }
         Err(Stop::TooDeep)
+    }
+
+    /// Leaves the frame at a return address. Gives its site, and the next return address.
+    #[inline]
+    fn take_shortcut(
+        &self,
+        address: u64,
+        context: Context,
+        machine: &mut Machine,
+    ) -> Option<(SiteId, u64)> {
+        let shortcut = self.shortcuts.get(address, context)?;
+        // So every test of a debug build checks the shortcuts against the general way.
+        let callee = cfg!(debug_assertions).then(|| machine.clone());
+        let caller = machine.take(shortcut)?;
+        if let Some(callee) = callee {
+            let step = &self.sites.get(shortcut.site).step;
+            assert!(matches!(step, Step::Caller(rule) if callee.leads_to(rule, machine)));
+        }
+        Some((shortcut.site, caller))
     }
 
     /// The kernel's code in a task calls nothing outside, so only a signal handler returns into it.

@@ -44,6 +44,7 @@ mod recording;
 mod report;
 mod rule;
 mod select;
+mod shortcut;
 mod sites;
 mod stop;
 mod summary;

@@ -9,11 +9,16 @@ use crate::abi::UserAbi;
 use crate::bytes::Bytes;
 use crate::rule::dwarf::byte_order;
 use crate::rule::{Cfa, Place, Rule};
+use crate::shortcut::Shortcut;
 
 /// The most operations that a DWARF expression may run.
 const MAX_OPERATIONS: u32 = 256;
 /// An address this far above the dump is taken to be on another stack.
 const MAX_STACK: u64 = 8 << 20;
+
+const CACHE_LINE: usize = 64;
+/// How much of a dump most stacks fill.
+const USUAL_STACK: usize = 3 << 10;
 
 /// A register's value, or why it is not known.
 type Known = Result<u64, Stop>;
@@ -37,6 +42,11 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     #[inline]
     pub fn new(abi: &'static UserAbi, dump: &Dump, stack: Stack<'a>, endian: Endian) -> Self {
+        // Each frame leads to the next, so the walk would wait for memory line by line. These loads
+        // all wait at once.
+        let lines = stack.bytes.iter().take(USUAL_STACK).step_by(CACHE_LINE);
+        std::hint::black_box(lines.fold(0, |all, byte| all | byte));
+
         let is_full = stack.reserved != 0 && stack.bytes.len() == stack.reserved;
         let mut machine = Self {
             abi,
@@ -97,6 +107,37 @@ impl<'a> Machine<'a> {
         }
         self.set(abi.registers.pc, Ok(return_address));
         Ok(())
+    }
+
+    /// Does what [`Self::apply`] does with the shortcut's rule, and gives the new pc. It does
+    /// nothing unless the frame lies in the dump and leads up the stack.
+    #[inline]
+    pub fn take(&mut self, shortcut: &Shortcut) -> Option<u64> {
+        let base = self.address(shortcut.cfa_register.into()).ok()?;
+        let cfa = base.wrapping_add(shortcut.cfa_offset.into()) & self.address_mask;
+        let below_cfa = self.stack.rest.get(..cfa.checked_sub(self.base)?.try_into().ok()?)?;
+        if cfa <= self.sp().ok()? || below_cfa.len() < shortcut.max_depth.into() {
+            return None;
+        }
+        let (stack, size, past_end) = (self.stack, self.register_size, self.past_end);
+        let slot = |depth: u16| {
+            let offset = below_cfa.len() - usize::from(depth);
+            stack.at(offset as u64).and_then(|mut bytes| bytes.word(size)).ok_or(past_end)
+        };
+        let return_address = slot(shortcut.return_depth).ok()?;
+        if let Some(link) = self.abi.link {
+            self.set(link, Err(Stop::BadUnwindTable));
+        }
+        self.set(self.abi.registers.sp, Ok(cfa));
+        shortcut.saves().for_each(|(number, depth)| self.set(number.into(), slot(depth)));
+        self.set(self.abi.registers.pc, Ok(return_address));
+        Some(return_address & self.address_mask)
+    }
+
+    /// Whether applying `rule` here gives the registers of `other`.
+    pub fn leads_to(mut self, rule: &Rule, other: &Self) -> bool {
+        let is_applied = self.apply(rule, false).is_ok();
+        is_applied && self.values == other.values && self.unknown == other.unknown
     }
 
     /// Moves to the frame that a signal interrupted. Of the kernel's layouts, the right one has an

@@ -85,7 +85,7 @@ impl Tally {
     fn add(&mut self, trace: &Trace) -> Amount {
         let period = trace.period().unwrap_or(1);
         self.periods_differ |= *self.first_period.get_or_insert(period) != period;
-        if let Some(time) = trace.sample.time {
+        if let Some(time) = trace.origin.time {
             let (first, last) = self.times.unwrap_or((time, time));
             self.times = Some((first.min(time), last.max(time)));
         }
@@ -108,9 +108,8 @@ impl Unwinder {
             if self.selection.best() != event {
                 (collector, tally, event) = (new(), Tally::default(), self.selection.best());
             }
-            if let Some(trace) = self.trace(share) {
-                collector.add(&trace, tally.add(&trace));
-            }
+            let trace = self.trace(share);
+            collector.add(&trace, tally.add(&trace));
         }
 
         let usual = if tally.periods_differ { Weight::Period } else { Weight::Samples };

@@ -74,6 +74,8 @@ impl Eq for Span {}
 pub struct Space {
     /// Disjoint. A child shares the tree with its parent, and a change copies only one path in it.
     mappings: RedBlackTreeMap<Span, Mapping>,
+    /// Two spaces with the same version have the same mappings.
+    pub version: u64,
     /// Where the vDSO starts.
     pub vdso: Option<u64>,
     /// The ABI of its last sample, until the mappings change.
@@ -133,6 +135,7 @@ pub struct Thread {
 pub struct Tasks {
     threads: HashMap<u32, Thread>,
     exits: VecDeque<u32>,
+    last_version: u64,
     /// The name of the first program that any task started.
     pub first_program: Option<Rc<str>>,
 }
@@ -163,6 +166,8 @@ impl Tasks {
 
     fn map(&mut self, mmap: &Mmap, modules: &mut Modules) {
         let Mmap { task, start, len, mut offset, .. } = *mmap;
+        self.last_version += 1;
+        let version = self.last_version;
         let (mut space, end) = (self.thread(task).space.borrow_mut(), start.saturating_add(len));
         let module = mmap.is_code.then(|| modules.add(mmap));
         match module.map(|module| modules.get(module).backing) {
@@ -171,6 +176,7 @@ impl Tasks {
             Some(Backing::Anonymous) => offset = start,
             _ => {}
         }
+        space.version = version;
         space.replace(start, end, module.map(|module| Mapping { start, end, offset, module }));
     }
 

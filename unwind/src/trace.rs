@@ -1,24 +1,32 @@
 use std::fmt;
 use std::time::Duration;
 
-use perf_regs_uapi::sample::Sample;
-use perf_regs_uapi::{Arch, Register};
+use perf_regs_uapi::{Arch, Dump, Register};
 
 use crate::Stop;
 use crate::dump_walk::Link;
 use crate::names::NameId;
-use crate::recording::Event;
+use crate::recording::{Record, Recording, Share};
 use crate::sites::Sites;
 use crate::walk::Chain;
 
 /// One sample and its stack.
 pub struct Trace<'a> {
     pub(crate) comm: NameId,
-    pub(crate) event: &'a Event,
-    pub(crate) sample: Sample<'a>,
-    pub(crate) period: Option<u64>,
+    pub(crate) origin: Origin,
+    pub(crate) share: Share,
+    pub(crate) recording: &'a Recording,
     pub(crate) chain: &'a Chain,
     pub(crate) sites: &'a Sites,
+}
+
+/// Where and when a sample was taken.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Origin {
+    pub pid: Option<u32>,
+    pub tid: Option<u32>,
+    pub cpu: Option<u32>,
+    pub time: Option<u64>,
 }
 
 /// A function in a stack.
@@ -97,32 +105,32 @@ impl<'a> Trace<'a> {
 
     /// The process id.
     pub fn pid(&self) -> Option<u32> {
-        self.sample.pid
+        self.origin.pid
     }
 
     /// The thread id.
     pub fn tid(&self) -> Option<u32> {
-        self.sample.tid
+        self.origin.tid
     }
 
     /// The CPU that took the sample.
     pub fn cpu(&self) -> Option<u32> {
-        self.sample.cpu
+        self.origin.cpu
     }
 
     /// When it was taken, on the recording's clock.
     pub fn time(&self) -> Option<Duration> {
-        self.sample.time.map(Duration::from_nanos)
+        self.origin.time.map(Duration::from_nanos)
     }
 
     /// The event's name. If the file has lost it, perf's usual one, or else `TYPE:CONFIG`.
     pub fn event(&self) -> &'a str {
-        &self.event.name
+        &self.recording.metadata.events.all[self.share.event].name
     }
 
     /// How many events the sample stands for.
     pub fn period(&self) -> Option<u64> {
-        self.period
+        self.share.period
     }
 
     /// The task's ABI, if the sample has user registers: `x86-64`, `i386`, `aarch64`, `aarch32`,
@@ -133,12 +141,17 @@ impl<'a> Trace<'a> {
 
     /// The user registers, as they were recorded.
     pub fn registers(&self) -> impl Iterator<Item = (&'static Register, u64)> + use<'a> {
-        let known = self.chain.abi.map(|abi| abi.registers).zip(self.sample.regs_user);
+        let known = self.chain.abi.map(|abi| abi.registers).zip(self.dump());
         known.into_iter().flat_map(|(arch, dump): (&Arch, _)| {
             let served = arch.general | arch.extended;
             let values = dump.iter().filter(move |&(number, _)| served.contains(number));
             values.filter_map(|(number, value)| Some((arch.register(number)?, value)))
         })
+    }
+
+    pub(crate) fn dump(&self) -> Option<Dump<'a>> {
+        let Record::Sample { sample, .. } = self.recording.current() else { return None };
+        sample.regs_user
     }
 
     /// The frames, innermost first. There is at least one.

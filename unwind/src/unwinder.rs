@@ -10,8 +10,10 @@ use crate::names::NameId;
 use crate::recording::{Event, Record, Recording, Share, Task};
 use crate::rule::Step;
 use crate::select::Selection;
+use crate::shortcut::Shortcuts;
 use crate::sites::{Detail, Sites};
 use crate::tasks::Tasks;
+use crate::trace::Origin;
 use crate::walk::{Chain, Walk};
 use crate::{Error, Format, Method, Options, Stop, Summary, Trace};
 
@@ -32,6 +34,7 @@ pub struct Unwinder {
     is_checked: bool,
     pub(crate) tasks: Tasks,
     pub(crate) sites: Sites,
+    shortcuts: Shortcuts,
     pub(crate) summary: Summary,
     current: Current,
 }
@@ -40,6 +43,7 @@ pub struct Unwinder {
 #[derive(Default)]
 struct Current {
     comm: NameId,
+    origin: Origin,
     chain: Chain,
     /// What to do about `chain.stop`.
     remedy: &'static str,
@@ -63,6 +67,7 @@ impl Unwinder {
             is_checked: false,
             tasks: Tasks::default(),
             sites: Sites::new(modules, Detail { inlined: options.inline, lines: options.lines }),
+            shortcuts: Shortcuts::default(),
             summary,
             current: Current::default(),
             options,
@@ -71,7 +76,7 @@ impl Unwinder {
 
     /// The next sample, or `None` after the last.
     pub fn next_trace(&mut self) -> Result<Option<Trace<'_>>, Error> {
-        Ok(self.advance()?.and_then(|share| self.trace(share)))
+        Ok(self.advance()?.map(|share| self.trace(share)))
     }
 
     /// Writes every remaining sample to `out`, which should be buffered.
@@ -114,11 +119,9 @@ impl Unwinder {
     }
 
     /// The trace that [`Self::advance`] moved to.
-    pub(crate) fn trace(&self, share: Share) -> Option<Trace<'_>> {
-        let Record::Sample { sample, .. } = self.recording.current() else { return None };
-        let Current { comm, ref chain, .. } = self.current;
-        let event = &self.recording.metadata.events.all[share.event];
-        Some(Trace { comm, event, sample, period: share.period, chain, sites: &self.sites })
+    pub(crate) fn trace(&self, share: Share) -> Trace<'_> {
+        let Current { comm, origin, ref chain, .. } = self.current;
+        Trace { comm, origin, share, chain, recording: &self.recording, sites: &self.sites }
     }
 
     /// Follows the current record. If it is a sample that is wanted, unwinds it.
@@ -142,7 +145,7 @@ impl Unwinder {
         let event = &metadata.events.all[index];
 
         let own = [Share { event: index, period: sample.period.or(event.period) }];
-        let Current { comm, chain, remedy, shares } = &mut self.current;
+        let Current { comm, origin, chain, remedy, shares } = &mut self.current;
         let all = self.recording.shares().unwrap_or(&own);
         shares.extend(all.iter().rev().filter(|share| self.selection.wants(share.event)));
         if shares.is_empty() {
@@ -167,9 +170,16 @@ impl Unwinder {
         }
 
         self.sites.trim();
+        *origin = Origin { pid: sample.pid, tid: sample.tid, cpu: sample.cpu, time: sample.time };
         *comm = self.sites.names.text(&thread.name);
         let (sites, space) = (&mut self.sites, &mut *thread.space.borrow_mut());
-        let mut walk = Walk { recording: &self.recording, machine: self.machine, sites, space };
+        let mut walk = Walk {
+            recording: &self.recording,
+            machine: self.machine,
+            sites,
+            shortcuts: &mut self.shortcuts,
+            space,
+        };
         walk.sample(&sample, mode, event, chain);
         sites.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
         if let (Some(stop), Some(last)) = (chain.stop, chain.links.last()) {

@@ -10,6 +10,7 @@ use crate::machine::Machine;
 use crate::modules::Backing;
 use crate::recording::{Event, Recording};
 use crate::rule::{Place, Step};
+use crate::shortcut::Shortcuts;
 use crate::sites::{Arrival, Sites};
 use crate::tasks::Space;
 use crate::{Method, Stop};
@@ -71,6 +72,7 @@ pub struct Walk<'a> {
     /// What `uname -m` said, if the recording still has it.
     pub machine: Option<&'static Arch>,
     pub sites: &'a mut Sites,
+    pub shortcuts: &'a mut Shortcuts,
     pub space: &'a mut Space,
 }
 
@@ -90,8 +92,12 @@ impl Walk<'_> {
         let (mut method, mut end) = (None, Err(Stop::NoRegisters));
         if let (Some(abi), Some(dump), Some(stack)) = (abi, &dump, sample.stack_user) {
             let machine = &mut Machine::new(abi, dump, stack, self.recording.endian);
-            let mut walk =
-                DumpWalk { recording: self.recording, sites: self.sites, space: self.space };
+            let mut walk = DumpWalk {
+                recording: self.recording,
+                sites: self.sites,
+                shortcuts: self.shortcuts,
+                space: self.space,
+            };
             (method, end) = (Some(Method::StackDump), walk.unwind(abi, machine, links));
         }
         if let (Err(_), Some(abi), Some(ip)) = (end, abi, user_ip.filter(|_| is_host)) {

@@ -166,7 +166,7 @@ impl Collector for Firefox {
             frames.iter().copied().for_each(&mut push);
         }
         // Without timestamps, the samples are put a millisecond apart.
-        let time = trace.sample.time.unwrap_or(thread.samples.len() as u64 * 1_000_000);
+        let time = trace.origin.time.unwrap_or(thread.samples.len() as u64 * 1_000_000);
         thread.samples.push(Sample { time, stack, period: amount.period });
     }
 }

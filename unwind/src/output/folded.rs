@@ -4,7 +4,8 @@ use std::io::Write;
 
 use super::OneLine;
 use super::stacks::{Stacks, pack, unpack};
-use crate::profile::{Amount, Collector, Totals};
+use crate::names::NameId;
+use crate::profile::{Amount, Collector, PerSite, Totals};
 use crate::{Error, Trace, Unwinder};
 
 pub fn write(unwinder: &mut Unwinder, out: &mut impl Write) -> Result<(), Error> {
@@ -15,19 +16,26 @@ pub fn write(unwinder: &mut Unwinder, out: &mut impl Write) -> Result<(), Error>
     Ok(())
 }
 
-/// Stacks of [`NameId`](crate::names::NameId)s, innermost first and the thread's name last.
+/// Stacks of [`NameId`]s, innermost first and the thread's name last.
 #[derive(Default)]
-struct ByName(Stacks);
+struct ByName {
+    stacks: Stacks,
+    /// The names of a site's inlined functions, and its own. These lie closer together than the sites.
+    by_site: PerSite<(Box<[NameId]>, NameId)>,
+}
 
 impl Collector for ByName {
     fn add(&mut self, trace: &Trace, amount: Amount) {
-        for link in &trace.chain.links {
-            let site = trace.sites.get(link.site);
-            site.inlined.iter().for_each(|&name| self.0.push(name));
-            self.0.push(site.label);
+        for &link in &trace.chain.links {
+            let (inlined, label) = self.by_site.get(trace.sites, link, || {
+                let site = trace.sites.get(link.site);
+                (site.inlined.clone(), site.label)
+            });
+            inlined.iter().for_each(|&name| self.stacks.push(name));
+            self.stacks.push(*label);
         }
-        self.0.push(trace.comm);
-        self.0.add(amount);
+        self.stacks.push(trace.comm);
+        self.stacks.add(amount);
     }
 }
 
@@ -41,7 +49,7 @@ pub struct Folded {
 impl Folded {
     /// Names that are written alike become one.
     pub fn collect(unwinder: &mut Unwinder) -> Result<(Self, Totals), Error> {
-        let (ByName(stacks), totals) = unwinder.collect(ByName::default)?;
+        let (ByName { stacks, .. }, totals) = unwinder.collect(ByName::default)?;
         let by_name: Vec<String> = unwinder.sites.names.all.iter().map(|it| field(it)).collect();
         let mut fields = by_name.clone();
         fields.sort_unstable();

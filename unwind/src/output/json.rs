@@ -69,7 +69,7 @@ pub fn json(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::Re
         pid: trace.pid(),
         tid: trace.tid(),
         cpu: trace.cpu(),
-        time_ns: trace.sample.time,
+        time_ns: trace.origin.time,
         event: trace.event(),
         period: trace.period(),
         abi: trace.abi(),

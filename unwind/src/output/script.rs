@@ -31,7 +31,7 @@ pub fn script(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::
         }
     }
     if let Some(dump) =
-        trace.sample.regs_user.filter(|dump| with_registers && !dump.abi().is_none())
+        with_registers.then(|| trace.dump()).flatten().filter(|dump| !dump.abi().is_none())
     {
         write!(out, " ABI:{}", dump.abi().word())?;
         for (register, value) in trace.registers() {

@@ -71,8 +71,8 @@ pub struct Tally<'a> {
     entries: Table<Entry>,
     /// For each entry.
     sums: Vec<Sums>,
-    /// The entries of a site's frames, innermost first.
-    by_site: PerSite<Box<[u32]>>,
+    /// The entries of a site's inlined functions, innermost first, and its own.
+    by_site: PerSite<(Box<[u32]>, u32)>,
     /// Each thread's latest name, and its samples.
     threads: HashMap<Ids, (NameId, Amount)>,
     /// Each is whether it is whole, then its entries, innermost first.
@@ -94,13 +94,15 @@ impl Collector for Tally<'_> {
         // The last entry of the path, once the function is found.
         let mut callee = None;
         for &link in &trace.chain.links {
-            let indices = self.by_site.get(trace.sites, link, || {
+            let (inlined, own) = self.by_site.get(trace.sites, link, || {
                 let entries = frames_at(trace.sites, link).map(|frame| Entry::of(&frame, self.by));
-                let indices = entries.map(|entry| self.entries.index(entry)).collect();
+                let mut indices: Vec<u32> =
+                    entries.map(|entry| self.entries.index(entry)).collect();
                 self.sums.resize(self.entries.len(), Sums::default());
-                indices
+                let own = indices.pop().unwrap_or_default();
+                (indices.into(), own)
             });
-            for &index in indices {
+            for &index in inlined.iter().chain([own]) {
                 let sums = &mut self.sums[index as usize];
                 if mem::take(&mut is_innermost) {
                     sums.own += amount;

@@ -10,7 +10,7 @@ use perf_regs_unwind::{Format, Options, Stop, Unwinder};
 use zstd_safe::{CCtx, InBuffer, OutBuffer};
 
 use crate::builder::{Builder, PID, USER_ONLY, record, records, words};
-use crate::{Unwound, WHOLE, X86_64, fixtures, options, recording, write};
+use crate::{Unwound, WHOLE, X86_64, addresses, fixtures, options, recording, write};
 
 fn whole(comm: &str) -> String {
     format!("{comm};{WHOLE}")
@@ -210,4 +210,15 @@ fn a_path_brings_the_folders_that_were_left_beside_it() {
     fs::create_dir(&beside).unwrap();
     fs::write(beside.join("root-path"), format!("{}\r\n", fixtures().display())).unwrap();
     assert!(is_whole());
+}
+
+#[test]
+fn what_was_learnt_about_an_address_holds_only_while_its_mapping_does() {
+    let [_, inner, ..] = addresses();
+    let mut b = Builder::new();
+    b.leaf().fork(200, 200).mmap(PID, [inner - 1, 2, 0], b"/other").leaf().leaf_of(200, 200);
+    assert_eq!(
+        Unwound::of(&b.bytes()).names(),
+        [&whole("tiny"), "tiny;[other];leaf", &whole("tiny")]
+    );
 }
