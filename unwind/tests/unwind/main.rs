@@ -15,6 +15,7 @@ mod formats;
 mod frames;
 mod recorded;
 mod report;
+mod shortcuts;
 mod weights;
 
 use std::io::Cursor;
