@@ -7,6 +7,7 @@ mod build;
 mod clean;
 mod compare;
 mod doctor;
+mod guest;
 mod manual;
 mod mask;
 mod options;

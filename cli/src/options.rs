@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
-use perf_regs_harness::{Choice, Guest, Job, Lab};
+use perf_regs_harness::{Choice, Lab};
 use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::{Backend, Release, Target, files};
 
@@ -127,70 +127,5 @@ impl KernelOptions {
             Some(release) => lab.with_release(release),
             None => lab,
         })
-    }
-}
-
-/// What a program needs beside itself.
-#[derive(clap::Args)]
-pub struct FileOptions {
-    /// Put a file or folder in the guest; repeatable
-    #[arg(long, value_name = "PATH")]
-    copy: Vec<PathBuf>,
-    /// Look for shared libraries here before the cross toolchain's; repeatable
-    #[arg(long, value_name = "DIR")]
-    sysroot: Vec<PathBuf>,
-}
-
-impl FileOptions {
-    /// A job with these files. Programs among them bring their libraries.
-    pub fn job(&self, target: &'static Target) -> Result<Job> {
-        let mut job = Job::new(target, &self.sysroot)?;
-        for path in &self.copy {
-            job.copy(path)?;
-        }
-        job.programs_among(&self.copy)?;
-        Ok(job)
-    }
-}
-
-/// The choice of machine.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Machine")]
-pub struct MachineOptions {
-    /// QEMU's CPU model and features, such as cortex-a72 or max,pmu=off
-    #[arg(long, value_name = "MODEL")]
-    cpu: Option<String>,
-    /// How many CPUs [default: 2, or 1 on MIPS]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    smp: Option<u32>,
-    /// Add to the kernel's command line, such as perf_regs.skid=zero; repeatable
-    #[arg(long, value_name = "PARAMETER")]
-    append: Vec<String>,
-    /// Give up with status 124 this long after the guest has booted
-    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
-    timeout: Duration,
-    /// Show the kernel's console on stderr
-    #[arg(long, short)]
-    verbose: bool,
-}
-
-impl MachineOptions {
-    /// The guest for these options. They are checked before its kernel is built.
-    pub fn guest(&self, lab: &Lab, target: &'static Target) -> Result<Guest> {
-        let most = target.machine.max_cpus;
-        ensure!(
-            self.smp.is_none_or(|cpus| cpus <= most),
-            "--smp is at most {most} on {}",
-            target.name
-        );
-        let mut guest = lab.guest(target)?;
-        if let Some(cpu) = &self.cpu {
-            cpu.trim().clone_into(&mut guest.cpu);
-        }
-        guest.cpus = self.smp.unwrap_or(guest.cpus);
-        guest.append.clone_from(&self.append);
-        guest.timeout = self.timeout;
-        guest.show_console = self.verbose;
-        Ok(guest)
     }
 }

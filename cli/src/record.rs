@@ -3,18 +3,25 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use perf_regs_harness::Recorder;
 use perf_regs_kernel_build::Target;
 
-use crate::options::{self, FileOptions, KernelOptions, MachineOptions};
-use crate::run::attend;
+use crate::guest::{MachineOptions, ProgramOptions, attend, conclude};
+use crate::options::{self, KernelOptions};
+
+/// The bytes of stack in a sample, on a kernel without live stacks. It is perf's own default.
+const STACK_SIZE: u32 = 8192;
+/// perf gives its reason for not recording within this many bytes of error output.
+const PERFS_COMPLAINT: usize = 4096;
 
 /// Record a program's stacks with the real perf in a guest, ready for `perf-regs unwind`
 ///
 /// The guest kernel's vDSOs and symbols come back too, in the folder FILE.kernel. Programs that the
-/// arguments name are copied to the guest along with the first.
+/// arguments name are copied to the guest along with the first. Ctrl-C ends the recording and
+/// keeps it.
 #[derive(clap::Args)]
 pub struct Args {
     /// The target: see `perf-regs targets`
@@ -29,11 +36,15 @@ pub struct Args {
     /// Samples a second
     #[arg(long, short = 'F', value_name = "HZ", default_value_t = 499, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     frequency: u32,
-    /// The bytes of stack in each sample
-    #[arg(long, value_name = "BYTES", default_value_t = 8192, value_parser = clap::value_parser!(u32).range(8..=65528))]
-    stack_size: u32,
+    /// Stop recording after this long. Until then, processes that outlive the program are recorded too
+    #[arg(long, value_name = "SECONDS", value_parser = options::seconds)]
+    duration: Option<Duration>,
+    /// The bytes of stack in each sample [default: the stack in use, up to 65528; 8192 on a kernel
+    /// without perf_regs.stack=live]
+    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(8..=65528))]
+    stack_size: Option<u32>,
     #[command(flatten)]
-    files: FileOptions,
+    program: ProgramOptions,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -46,22 +57,65 @@ pub struct Args {
 impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
         // Everything that the user named is checked before anything is built.
-        let file = std::path::absolute(&self.output)?;
-        ensure!(
-            !file.is_dir() && file.parent().is_some_and(Path::is_dir),
-            "cannot write {}: -o must name a file in a folder that exists",
-            self.output.display(),
-        );
-        let mut job = self.files.job(self.target)?;
+        let mut job = self.program.job(self.target, &self.machine)?;
+        job.check_result(&self.output)?;
+        self.check_output()?;
         self.command[0] = job.program(Path::new(&self.command[0]))?.into();
         job.programs_among(&self.command[1..])?;
+        job.check()?;
 
+        let Self { target, output: file, event: events, frequency, mut command, .. } = self;
         let lab = self.kernel.lab()?;
-        let guest = self.machine.guest(&lab, self.target)?;
-        let Self { output, event, frequency, stack_size, .. } = self;
-        let recorder = Recorder { file: output, events: event, frequency, stack_size };
-        recorder.save_kernel(&lab, self.target, &mut job)?;
-        recorder.record(&lab, self.target, &mut job, &self.command)?;
-        attend(&guest, &job).map(ExitCode::from)
+        let mut guest = self.machine.guest(&lab, target, self.duration.unwrap_or_default())?;
+        let stack_size = self.stack_size.unwrap_or(STACK_SIZE);
+        let recorder = Recorder { file, events, frequency, stack_size };
+        recorder.save_kernel(&lab, target, &mut job)?;
+        if let Some(duration) = self.duration {
+            recorder.limit(&lab, target, &mut job, &mut command, duration)?;
+        }
+        if self.stack_size.is_none() {
+            recorder.prefer_live_stacks(&mut guest, &mut job, &command)?;
+        }
+        if self.program.stdin {
+            job.pass_stdin();
+        }
+        recorder.record(&lab, target, &mut job, &command)?;
+
+        let mut first_errors = Vec::new();
+        let mut report = attend(&guest, &job, |bytes| {
+            first_errors.extend(bytes.iter().take(PERFS_COMPLAINT - first_errors.len()));
+        })?;
+        if !report.outcome.unfetched.is_empty() {
+            report.notes.extend(advice_on_events(&String::from_utf8_lossy(&first_errors), target));
+        }
+        conclude(report)
     }
+
+    fn check_output(&self) -> Result<()> {
+        let (file, name) = (std::path::absolute(&self.output)?, self.output.display());
+        ensure!(
+            (file.is_file() || !file.exists()) && file.parent().is_some_and(Path::is_dir),
+            "cannot write {name}: -o must name a file in a folder that exists",
+        );
+        let folder = Recorder::kernel_folder(&self.output);
+        ensure!(
+            folder.is_dir() || !folder.exists(),
+            "{} is in the way of the recording's kernel folder: move it, or change -o",
+            folder.display()
+        );
+        options::check_writable(&file)
+    }
+}
+
+/// What to do if perf's `errors` are about an event. Its own advice is for the machine that it is on.
+fn advice_on_events(errors: &str, target: &Target) -> Option<String> {
+    const SIGNS: [&str; 4] =
+        ["event syntax error", "event is not supported", "sys_perf_event_open()", "PMU Hardware"];
+    SIGNS.iter().any(|sign| errors.contains(sign)).then(|| {
+        format!(
+            "the guest has no such event, or cannot sample it: try -e cpu-clock, or list its events \
+             with `perf-regs run {} --with-perf -- perf list`",
+            target.name
+        )
+    })
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use perf_regs_harness::Recorder;
 use perf_regs_unwind::{Error, Numbers, Options, Times, Unwinder, Weight};
 
 #[derive(clap::Args)]
@@ -17,7 +18,7 @@ pub struct Recording {
     #[arg(default_value = "perf.data")]
     pub file: PathBuf,
     /// Look for binaries in this copy of the recorded machine's files; repeatable
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR|TARBALL")]
     sysroot: Vec<PathBuf>,
     /// perf's build-id cache [default: $PERF_BUILDID_DIR, or else ~/.debug]
     #[arg(long, value_name = "DIR")]
@@ -61,11 +62,12 @@ pub enum WeightName {
 
 impl Recording {
     pub fn options(&self) -> Result<Options> {
-        for folder in self.sysroot.iter().chain(&self.buildid_dir) {
+        let others = self.sysroot.iter().filter(|tarball| !tarball.is_file());
+        for folder in others.chain(&self.buildid_dir) {
             ensure!(folder.is_dir(), "{} is not a folder: check the path", folder.display());
         }
         let mut options = Options::default();
-        options.sysroots.clone_from(&self.sysroot);
+        options.sysroots = Recorder::sysroots(&self.file, &self.sysroot)?;
         options.build_id_cache = self.buildid_dir.clone().or(options.build_id_cache);
         options.inline = self.inline;
         options.weight = self.weight.map(|weight| match weight {

@@ -1,28 +1,29 @@
 //! `perf-regs run`
 
 use std::ffi::OsString;
-use std::io::{Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
-use perf_regs_harness::{Guest, Job, Stream};
+use perf_regs_harness::Job;
 use perf_regs_kernel_build::Target;
 
-use crate::options::{self, FileOptions, KernelOptions, MachineOptions};
+use crate::guest::{MachineOptions, ProgramOptions, attend, conclude};
+use crate::options::{self, KernelOptions};
 
 /// Boot a kernel and run a program in it, or with none, show the tour
 ///
-/// The program's output and exit status become this command's. It runs as root with empty input, in
-/// a folder with the name of the current one, and files have the paths that they have here.
+/// The program's output and exit status become this command's. It runs as root, in a folder
+/// with the name of the current one, and files have the paths that they have here.
 #[derive(clap::Args)]
 pub struct Args {
     /// The target: see `perf-regs targets`
     #[arg(value_parser = options::target)]
     target: &'static Target,
     #[command(flatten)]
-    files: FileOptions,
-    /// Bring a file or folder back when the program has ended; repeatable
+    program: ProgramOptions,
+    /// Bring back what the guest has changed in a file or folder; repeatable
     #[arg(long, value_name = "PATH")]
     fetch: Vec<PathBuf>,
     /// Put the real perf on the guest's PATH, and copy the programs that its arguments name
@@ -42,7 +43,7 @@ impl Args {
         // Everything that the user named is checked before anything is built.
         let mut job = self.job()?;
         let lab = self.kernel.lab()?;
-        let guest = self.machine.guest(&lab, self.target)?;
+        let guest = self.machine.guest(&lab, self.target, Duration::ZERO)?;
         if self.with_perf {
             job.tool("perf", &lab.perf(self.target)?)?;
         }
@@ -50,11 +51,11 @@ impl Args {
             job.tool("perf-regs-probe", &lab.probe(self.target, self.target.native())?)?;
             job.run(["perf-regs-probe", "tour"]);
         }
-        attend(&guest, &job).map(ExitCode::from)
+        conclude(attend(&guest, &job, |_| {})?)
     }
 
     fn job(&self) -> Result<Job> {
-        let mut job = self.files.job(self.target)?;
+        let mut job = self.program.job(self.target, &self.machine)?;
         let mut command = self.command.clone();
         match &mut command[..] {
             [program, arguments @ ..] if self.with_perf && program == "perf" => {
@@ -64,23 +65,13 @@ impl Args {
             [] => {}
         }
         if !command.is_empty() {
+            if self.program.stdin {
+                job.pass_stdin();
+            }
             job.run(command);
         }
         self.fetch.iter().for_each(|path| job.fetch(path));
+        job.check()?;
         Ok(job)
     }
-}
-
-/// Runs `job` with its output as ours. Returns the last step's status, or 1 if that is 0 but a file
-/// could not be fetched.
-pub fn attend(guest: &Guest, job: &Job) -> Result<u8> {
-    let outcome = guest.stream(job, |stream, bytes| match stream {
-        Stream::Stdout => stdout().write_all(bytes).and_then(|()| stdout().flush()),
-        Stream::Stderr => stderr().write_all(bytes),
-    })?;
-    for reason in &outcome.unfetched {
-        eprintln!("perf-regs: cannot fetch {reason}");
-    }
-    let status = outcome.steps.last().map_or(0, |step| step.status);
-    Ok(if status == 0 { u8::from(!outcome.unfetched.is_empty()) } else { status })
 }

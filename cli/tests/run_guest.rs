@@ -3,22 +3,14 @@
 mod support;
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use perf_regs_kernel_build::Target;
-use support::{command, compile, perf_regs};
-use tempfile::TempDir;
-
-/// A folder with `guest` in it, and a warm cache, so that there is no progress on stderr.
-fn with_guest(target: &str, flags: &[&str]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    compile(folder.path(), Target::named(target).unwrap().native(), flags);
-    perf_regs(folder.path(), ["run", target, "--", "./guest", "echo"]).is(42, "to stderr");
-    folder
-}
+use support::{Ran, command, compile, perf_regs, run, shell, started, with_guest};
 
 #[test]
 #[ignore = "boots guests: make test runs it"]
@@ -91,7 +83,96 @@ fn a_hang_a_panic_and_a_bad_image_are_told_apart() {
     run(&["--timeout", "1"]).is(124, "timed out");
     run(&["--append", "rdinit=/absent"]).is(125, "Kernel panic");
     fs::write(folder.path().join("junk"), [7; 4096]).unwrap();
-    run(&["--image", "junk"]).is(125, "did not boot");
+    run(&["--image", "junk"]).is(125, "did not boot: junk is not a kernel image");
+    fs::write(folder.path().join("junk"), b"\x1f\x8b, as gzip starts").unwrap();
+    run(&["--image", "junk"]).is(125, "did not boot: QEMU ended first");
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn a_fetch_brings_the_guests_changes_and_keeps_the_hosts() {
+    let folder = with_guest("mips", &["-static"]);
+    let work = folder.path().join("work");
+    fs::create_dir(&work).unwrap();
+    ["hosts", "guests", "both"].iter().for_each(|name| fs::write(work.join(name), "old").unwrap());
+
+    let line = "run mips --stdin --copy work --fetch work -- ./guest edit";
+    let mut child = started(folder.path(), line, "editing");
+    ["hosts", "both"].iter().for_each(|name| fs::write(work.join(name), "host").unwrap());
+    child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+    let ran = Ran::from(child.wait_with_output().unwrap());
+
+    ran.is(1, "work/pipe: it is a named pipe").is(1, "work/both changed both on the host and in");
+    let texts = ["hosts", "guests", "both", "both.guest"]
+        .map(|name| fs::read_to_string(work.join(name)).unwrap());
+    assert_eq!(texts, ["host", "guest", "host", "guest"]);
+    let modes =
+        ["empty", "link", "tool"].map(|name| fs::symlink_metadata(work.join(name)).unwrap().mode());
+    assert_eq!(modes, [0o040_700, 0o120_777, 0o100_750]);
+    assert_eq!(fs::read_dir(&work).unwrap().count(), 7);
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn a_program_gets_our_input_and_variables() {
+    let folder = with_guest("mips", &["-static"]);
+    let bytes: Vec<_> = (0..300_007u32).map(|i| (i * 7 / 3) as u8).collect();
+    fs::write(folder.path().join("input"), &bytes).unwrap();
+    let cat = |line: &str| {
+        let input = fs::File::open(folder.path().join("input")).unwrap();
+        let output = command(folder.path()).args(line.split(' ')).stdin(input).output().unwrap();
+        assert!(output.status.success(), "{line}");
+        output.stdout
+    };
+    assert!(cat("run mips --stdin -- ./guest cat") == bytes);
+    assert!(cat("run mips -- ./guest cat").is_empty());
+    assert_eq!(cat("run mips --env HOME=1 --env HOME=a=$b -- ./guest getenv HOME"), b"[a=$b]\n");
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn a_guest_without_room_advises_the_memory_that_works() {
+    let folder = with_guest("mips", &["-static"]);
+    let run = |line: &str| perf_regs(folder.path(), line.split(' '));
+    run("run mips --memory 128M -- ./guest use 150")
+        .is(128 + 9, "ran out of memory, and killed guest: try --memory 256M");
+    run("run mips --memory 256M -- ./guest use 150").is(0, "");
+    run("run mips -- ./guest fill out")
+        .is(1, "filled all the room that they have: mips can have no more");
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn another_targets_kernel_is_named_as_such() {
+    let here = Path::new("/");
+    for (home, others) in [
+        ("x86_64", ["i386", "arm64"]),
+        ("mips", ["mips64el", "x86_64"]),
+        ("arm64", ["mips", "i386"]),
+    ] {
+        let image = perf_regs(here, ["build", home]).stdout;
+        for target in others {
+            perf_regs(here, ["run", target, "--image", image.trim_end()])
+                .is(125, &format!("is for {home}, not {target}"));
+        }
+    }
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn the_printed_gdb_command_stops_the_kernel_at_a_symbol() {
+    for target in ["mips", "x86_64"] {
+        let folder = with_guest(target, &["-static"]);
+        let mut command = command(folder.path());
+        command.args(["run", target, "--gdb", "--", "./guest", "echo"]);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+        let attach = lines.find(|line| line.contains("gdb-multiarch")).unwrap();
+
+        let script = format!("{attach} -batch -ex 'hbreak kernel_execve' -ex continue -ex detach");
+        run(&mut shell(folder.path(), &script)).is(0, "Breakpoint 1, ").is(0, "kernel_execve (");
+        assert_eq!(child.wait().unwrap().code(), Some(42));
+    }
 }
 
 #[test]

@@ -99,12 +99,19 @@ fn a_program_that_cannot_run_is_refused_before_anything_is_built() {
 fn bad_options_are_refused() {
     let place = Place::new();
     place.run("run mips64el --smp 2").is(2, "at most 1");
+    place.run("run mips --memory 1G").is(2, "at most 256M on mips");
+    place.run("run i386 --memory 1G").is(2, "at most 880M on i386");
+    place.run("run mips --env LANG").is(2, "give NAME=VALUE");
+    place.run("run mips --root absent").is(2, "cannot use absent as the root");
+    place.write("a.kernel", "").run("record mips -o a -- x").is(2, "a.kernel is in the way");
     place.run("run mips --timeout 0").is(2, "above 0");
     place.run("run mips --copy absent").is(2, "cannot copy absent");
     place.run("run mips --image absent").is(2, "--image must name");
     place.write("bad", "CONFIG_A=y\nnonsense\n").run("build mips --config bad").is(2, "line 2");
     fs::File::create(place.0.path().join("huge")).unwrap().set_len(1 << 32).unwrap();
     place.run("run mips --copy huge").is(2, "room for 64 MiB");
+    fs::File::create(place.0.path().join("big")).unwrap().set_len(200 << 20).unwrap();
+    place.run("run x86_64 --copy big").is(2, "add --memory 896M");
 }
 
 #[test]

@@ -3,11 +3,14 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 use std::ffi::OsStr;
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Output, Stdio};
 
 use perf_regs_kernel_build::target::UserAbi;
-use perf_regs_kernel_build::{Cache, Source, Version};
+use perf_regs_kernel_build::{Cache, Source, Target, Version};
+use tempfile::TempDir;
 
 /// How a run ended.
 #[derive(Debug)]
@@ -30,12 +33,17 @@ pub fn shell(folder: &Path, script: &str) -> Command {
 }
 
 pub fn run(command: &mut Command) -> Ran {
-    let output = command.output().unwrap();
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ran {
-        status: output.status.code().unwrap(),
-        stdout: text(&output.stdout),
-        stderr: text(&output.stderr),
+    command.output().unwrap().into()
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            status: output.status.code().unwrap(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -73,4 +81,28 @@ pub fn compile(folder: &Path, abi: &UserAbi, flags: &[&str]) {
     let mut gcc = abi.gcc();
     gcc.args(["-Wall", "-Wextra", "-Werror", "-o", "guest"]).arg(source).args(flags);
     run(gcc.current_dir(folder)).is(0, "");
+}
+
+/// A folder with `guest` in it, and a warm cache, so that there is no progress on stderr.
+pub fn with_guest(target: &str, flags: &[&str]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    compile(folder.path(), Target::named(target).unwrap().native(), flags);
+    perf_regs(folder.path(), ["run", target, "--", "./guest", "echo"]).is(42, "to stderr");
+    folder
+}
+
+/// Starts the command in a process group of its own, as a shell would, and waits until the guest's
+/// program has printed `greeting`.
+pub fn started(folder: &Path, line: &str, greeting: &str) -> Child {
+    let mut command = command(folder);
+    command.args(line.split(' ')).process_group(0);
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let first = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().map(Result::unwrap);
+    assert_eq!(first.as_deref(), Some(greeting), "{:?}", child.wait_with_output());
+    child
 }

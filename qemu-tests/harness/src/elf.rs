@@ -20,11 +20,12 @@ const LIBRARY_FOLDERS: [&str; 6] = ["lib", "usr/lib", "lib64", "usr/lib64", "lib
 
 /// What the loader reads of an ELF file.
 pub(crate) struct Elf {
-    kind: ElfKind,
+    pub kind: ElfKind,
     loadable: bool,
-    interpreter: Option<PathBuf>,
-    needed: Vec<String>,
-    search: Vec<PathBuf>,
+    pub interpreter: Option<PathBuf>,
+    pub needed: Vec<String>,
+    /// Its run path.
+    pub search: Vec<PathBuf>,
 }
 
 /// A file that a program needs: where the loader looks for it, and where the host has it.
@@ -43,7 +44,7 @@ impl Elf {
             Ok(FileKind::Elf64) => Self::parse::<FileHeader64<_>>(&data, &folder),
             _ => {
                 return Err(anyhow!(
-                    "it is not an ELF program, and the guest has no shell or interpreter"
+                    "it is not an ELF program, and has no #! line: check the path, or add that line"
                 ));
             }
         }
@@ -115,12 +116,32 @@ impl Elf {
         } == abi.elf
     }
 
+    /// A target that runs it.
+    pub fn home(&self) -> Option<&'static Target> {
+        Target::ALL.iter().find(|target| target.abis.iter().any(|abi| self.is(abi)))
+    }
+
+    /// The file at `path`, if it is for `abi`.
+    pub fn library(path: &Path, abi: &UserAbi) -> Option<Self> {
+        Self::read(path).ok().filter(|elf| elf.is(abi))
+    }
+
+    /// The first library for `abi` with this name in `folders`, and its real path.
+    pub fn find(
+        name: &str,
+        folders: &[PathBuf],
+        abi: &UserAbi,
+        sysroots: &[PathBuf],
+    ) -> Option<(PathBuf, Self)> {
+        let mut paths = folders.iter().map(|folder| within_sysroot(folder.join(name), sysroots));
+        paths.find_map(|path| Some((fs::canonicalize(&path).ok()?, Self::library(&path, abi)?)))
+    }
+
     /// The ABI under which `target` would run it.
     pub fn abi(&self, target: &Target) -> Result<&'static UserAbi> {
         ensure!(self.loadable, "it is an ELF file, but not a linked program");
         target.abis.iter().find(|abi| self.is(abi)).with_context(|| {
-            let home = Target::ALL.iter().find(|other| other.abis.iter().any(|abi| self.is(abi)));
-            let cpu = home.map_or("another CPU", |home| home.name);
+            let cpu = self.home().map_or("another CPU", |home| home.name);
             format!(
                 "it is built for {cpu}, not {}: compile it with {}",
                 target.name,
@@ -131,23 +152,11 @@ impl Elf {
 
     /// Its interpreter and all its libraries, from its own search path, `sysroots` or the toolchain.
     pub fn dependencies(self, abi: &UserAbi, sysroots: &[PathBuf]) -> Result<Vec<Dependency>> {
-        let mut folders = self.search.clone();
-        for root in sysroots {
-            folders.push(root.clone());
-            for folder in LIBRARY_FOLDERS.map(|folder| root.join(folder)) {
-                folders.extend([folder.join(abi.toolchain.replace("i686", "i386")), folder]);
-            }
-        }
+        let mut folders = [self.search, library_folders(abi, sysroots)].concat();
         let find = |name: &str, folders: &[PathBuf]| {
-            let candidates =
-                folders.iter().map(|folder| within_sysroot(folder.join(name), sysroots));
-            let fits = |path: PathBuf| {
-                Some((
-                    fs::canonicalize(&path).ok()?,
-                    Self::read(&path).ok().filter(|elf| elf.is(abi))?,
-                ))
-            };
-            candidates.chain(abi.library(name)).find_map(fits).with_context(|| {
+            let in_toolchain =
+                || abi.library(name).and_then(|it| Some((it.clone(), Self::library(&it, abi)?)));
+            Self::find(name, folders, abi, sysroots).or_else(in_toolchain).with_context(|| {
                 format!("it needs {name}, which the guest lacks: pass --sysroot with a folder that has it, or link with -static")
             })
         };
@@ -172,6 +181,18 @@ impl Elf {
         }
         Ok(found)
     }
+}
+
+/// Where `sysroots` may keep libraries for `abi`.
+pub(crate) fn library_folders(abi: &UserAbi, sysroots: &[PathBuf]) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for root in sysroots {
+        folders.push(root.clone());
+        for folder in LIBRARY_FOLDERS.map(|folder| root.join(folder)) {
+            folders.extend([folder.join(abi.toolchain.replace("i686", "i386")), folder]);
+        }
+    }
+    folders
 }
 
 /// In a device's root file system, an absolute link means that root and not the host's.

@@ -1,10 +1,11 @@
 //! Starts QEMU, and ends it.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Read};
+use std::io::{self, BufWriter};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, SyncSender};
-use std::thread;
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,11 +13,13 @@ use perf_regs_init::{INIT, JOB};
 use perf_regs_kernel_build::Target;
 use perf_regs_kernel_build::process::tethered;
 
-use crate::session::Session;
-use crate::{Job, Outcome, Stream};
+use crate::fetch::Fetcher;
+use crate::session::events::{self, Event};
+use crate::session::{Session, Sink};
+use crate::{Job, Outcome, Report, Stream, gdb, initramfs};
 
-/// No message of ours is this long, so a longer line may be cut anywhere.
-const MAX_LINE: u64 = 1 << 20;
+/// How many lines QEMU may be ahead of us.
+const BACKLOG: usize = 64;
 
 /// A crash ends the machine. A busy host fails x86's checks of its timer interrupt and of its TSC.
 const PARAMETERS: &str = "panic=-1 oops=panic no_timer_check tsc=reliable";
@@ -39,6 +42,8 @@ pub struct Guest {
     pub timeout: Duration,
     /// Whether the kernel's console is copied to our stderr.
     pub show_console: bool,
+    /// Whether it waits for a debugger, and says on stderr how to attach one.
+    pub wait_for_gdb: bool,
 }
 
 /// QEMU can ignore SIGTERM, so it always gets SIGKILL: from here, or from the kernel if we die.
@@ -62,12 +67,13 @@ impl Guest {
             count_instructions: false,
             timeout: Duration::from_secs(600),
             show_console: false,
+            wait_for_gdb: false,
         }
     }
 
     /// Boots, does the job, and returns what its steps printed.
     pub fn run(&self, job: &Job) -> Result<Outcome> {
-        self.boot(job, Session::new(&job.fetches, None))
+        self.boot(job, None, mpsc::sync_channel(BACKLOG))?.into_outcome()
     }
 
     /// The same, but `sink` gets the steps' output as it comes, and none is kept.
@@ -76,33 +82,66 @@ impl Guest {
         job: &Job,
         mut sink: impl FnMut(Stream, &[u8]) -> io::Result<()>,
     ) -> Result<Outcome> {
-        self.boot(job, Session::new(&job.fetches, Some(&mut sink)))
+        self.boot(job, Some(&mut sink), mpsc::sync_channel(BACKLOG))?.into_outcome()
     }
 
-    fn boot(&self, job: &Job, mut session: Session) -> Result<Outcome> {
-        session.show_console = self.show_console;
+    /// The same, as the last thing that a command does for its user. From now on, SIGINT and SIGTERM
+    /// stop the job, and only a second one ends this process.
+    pub fn attend(
+        &self,
+        job: &Job,
+        mut sink: impl FnMut(Stream, &[u8]) -> io::Result<()>,
+    ) -> Result<Report> {
+        let (sender, events) = mpsc::sync_channel(BACKLOG);
+        events::forward_signals(sender.clone())?;
+        self.boot(job, Some(&mut sink), (sender, events))
+    }
+
+    fn boot(
+        &self,
+        job: &Job,
+        sink: Option<Sink>,
+        (sender, events): (SyncSender<Event>, Receiver<Event>),
+    ) -> Result<Report> {
+        job.check()?;
         let mut files = job.files.clone();
         files.copy(&self.init, Path::new(INIT))?;
         files.data(Path::new(JOB), job.encode()?);
-        // It has no name, so nothing is left of it however we end. QEMU opens it as its stdin.
-        let initramfs =
-            tempfile::tempfile().context("cannot make a temporary file: check TMPDIR")?;
-        files.write(&mut BufWriter::new(&initramfs)).context("cannot write the initramfs")?;
+        let mut fetcher = Fetcher::new(job);
+        // It has no name, so nothing is left of it however we end. QEMU opens it through /proc.
+        let archive = tempfile::tempfile().context("cannot make a temporary file: check TMPDIR")?;
+        initramfs::write(&files, &mut BufWriter::new(&archive), |path, node, bytes| {
+            fetcher.given(path, node, bytes)
+        })
+        .context("cannot write the initramfs")?;
+        let archive_path =
+            fs_err::canonicalize("/proc/self/fd")?.join(archive.as_raw_fd().to_string());
 
-        let mut command = self.command();
-        command.stdin(initramfs).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut qemu = Qemu(command.spawn().context("cannot start QEMU")?);
-        let (sender, lines) = mpsc::sync_channel(64);
-        forward(qemu.0.stdout.take(), sender.clone());
-        forward(qemu.0.stderr.take(), sender);
-        session.follow(&lines, self.timeout)
+        let mut command = self.command(files.memory.mib, &archive_path);
+        let debugger = self.wait_for_gdb.then(gdb::Server::new).transpose()?;
+        if let Some(server) = &debugger {
+            server.add_to(&mut command);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // In a process group of its own, QEMU outlives a Ctrl-C for long enough to send its files.
+        let mut qemu = Qemu(command.process_group(0).spawn().context("cannot start QEMU")?);
+        events::forward_lines(qemu.0.stdout.take(), qemu.0.stderr.take(), sender.clone());
+        if let Some(server) = &debugger {
+            server.announce(self.target, &self.image, || matches!(qemu.0.try_wait(), Ok(None)))?;
+        }
+
+        let mut to_guest = qemu.0.stdin.take().context("QEMU has no pipe")?;
+        let sink = sink.map(|sink| sink as Sink);
+        Session::new(self, job, fetcher, sink, &mut to_guest, sender).follow(&events)
     }
 
-    /// The job's messages come on stdout. The console shares stderr with QEMU's own complaints.
-    fn command(&self) -> Command {
+    /// Messages go to stdin and come on stdout. The console shares stderr with QEMU's complaints.
+    fn command(&self, memory_mib: u64, initramfs: &Path) -> Command {
         let machine = &self.target.machine;
+        // A debugger's symbols fit only a kernel that stays where it was linked.
+        let fixed = if self.wait_for_gdb { " nokaslr" } else { "" };
         let line = format!(
-            "console={} rdinit={INIT} {PARAMETERS} {}",
+            "console={} rdinit={INIT} {PARAMETERS}{fixed} {}",
             machine.console,
             self.append.join(" ")
         );
@@ -117,25 +156,13 @@ impl Guest {
             "-no-reboot",
         ]);
         qemu.args(["-M", machine.board, "-cpu", &self.cpu, "-smp", &self.cpus.to_string()]);
-        qemu.args(["-m", &machine.memory_mib.to_string(), "-serial", "file:/dev/stderr"]);
-        qemu.args(["-device", machine.virtio_serial, "-chardev", "file,id=job,path=/dev/stdout"]);
+        qemu.args(["-m", &memory_mib.to_string(), "-serial", "file:/dev/stderr"]);
+        qemu.args(["-device", machine.virtio_serial, "-chardev", "stdio,id=job,signal=off"]);
         qemu.args(["-device", "virtserialport,chardev=job,nr=1"]);
-        qemu.args(["-initrd", "/dev/stdin", "-append", &line, "-kernel"]).arg(&self.image);
+        qemu.arg("-initrd").arg(initramfs).args(["-append", &line, "-kernel"]).arg(&self.image);
         if let Some(icount) = self.count_instructions.then_some("shift=0").or(machine.icount) {
             qemu.args(["-icount", icount]);
         }
         qemu
     }
-}
-
-fn forward(pipe: Option<impl Read + Send + 'static>, lines: SyncSender<String>) {
-    let Some(mut pipe) = pipe.map(BufReader::new) else { return };
-    thread::spawn(move || {
-        let mut line = Vec::new();
-        while pipe.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0)
-            && lines.send(String::from_utf8_lossy(&line).into_owned()).is_ok()
-        {
-            line.clear();
-        }
-    });
 }

@@ -1,128 +1,57 @@
-//! The guest's root file system, as a `newc` cpio archive.
+//! Writes a guest's files as a `newc` cpio archive, which the kernel unpacks as it boots.
 
-use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use cpio::newc::{Builder, ModeFileType};
-use fs_err as fs;
+use perf_regs_init::JOB;
 
-#[derive(Clone)]
-enum Node {
-    Folder,
-    /// A host file, with its size and permissions.
-    Copy(PathBuf, u64, u32),
-    Data(Vec<u8>),
-    Link(PathBuf),
-    Device(u32, u32),
-}
+use crate::tree::{Content, Node, Tree};
 
-/// Files by their absolute path in the guest. The order of paths puts a folder before its content.
-#[derive(Clone)]
-pub(crate) struct Initramfs {
-    nodes: BTreeMap<PathBuf, Node>,
-    bytes: u64,
-    limit: u64,
-}
-
-impl Initramfs {
-    /// An all but empty root for a guest with `memory_mib`. The archive and its unpacked files are
-    /// in memory at once, and tmpfs takes at most half, so files may fill a quarter.
-    pub fn new(memory_mib: u64) -> Self {
-        let mut this = Self { nodes: BTreeMap::new(), bytes: 0, limit: (memory_mib << 20) / 4 };
-        for folder in ["/proc", "/sys", "/tmp"] {
-            this.folder(Path::new(folder));
-        }
-        this.insert(Path::new("/dev/console"), Node::Device(5, 1));
-        this.insert(Path::new("/dev/null"), Node::Device(1, 3));
-        this
-    }
-
-    fn insert(&mut self, path: &Path, node: Node) {
-        for folder in path.ancestors().skip(1) {
-            self.nodes.entry(folder.to_owned()).or_insert(Node::Folder);
-        }
-        self.nodes.entry(path.to_owned()).or_insert(node);
-    }
-
-    pub fn folder(&mut self, path: &Path) {
-        self.insert(path, Node::Folder);
-    }
-
-    pub fn data(&mut self, path: &Path, data: Vec<u8>) {
-        self.insert(path, Node::Data(data));
-    }
-
-    pub fn link(&mut self, path: &Path, target: &Path) {
-        self.insert(path, Node::Link(target.to_owned()));
-    }
-
-    pub fn make_executable(&mut self, path: &Path) {
-        if let Some(Node::Copy(_, _, mode)) = self.nodes.get_mut(path) {
-            *mode |= 0o555;
-        }
-    }
-
-    /// Puts the host's file or folder `host` at `path`, following links.
-    pub fn copy(&mut self, host: &Path, path: &Path) -> Result<()> {
-        let covered = ["/proc", "/sys", "/dev"].iter().any(|mount| path.starts_with(mount));
-        ensure!(!covered, "the guest mounts its own /proc, /sys and /dev: move it elsewhere first");
-        for entry in walkdir::WalkDir::new(host).follow_links(true) {
-            let entry = entry?;
-            let to: PathBuf = path.join(entry.path().strip_prefix(host)?).components().collect();
-            let file = entry.metadata()?;
-            ensure!(to.to_str().is_some(), "the name {} is not UTF-8: rename it", to.display());
-            if file.is_dir() {
-                self.folder(&to);
-            } else if !self.nodes.contains_key(&to) {
-                ensure!(file.is_file(), "{} is not a regular file", entry.path().display());
-                fs::File::open(entry.path())?;
-                self.bytes += file.len().next_multiple_of(4096);
-                ensure!(
-                    self.bytes <= self.limit,
-                    "this guest has room for {} MiB of files: copy less",
-                    self.limit >> 20
-                );
-                self.insert(&to, Node::Copy(entry.into_path(), file.len(), file.mode() & 0o777));
+/// Writes `tree`, and shows `written` each node with the very bytes that the guest gets.
+pub(crate) fn write(
+    tree: &Tree,
+    out: &mut impl Write,
+    mut written: impl FnMut(&Path, &Node, &[u8]),
+) -> Result<()> {
+    // The job comes last, so a guest that has it has everything.
+    let (job, others): (Vec<_>, Vec<_>) = tree.nodes.iter().partition(|(path, _)| *path == JOB);
+    let mut first_inodes = HashMap::new();
+    for ((path, node), own_inode) in others.into_iter().chain(job).zip(1..) {
+        let name = path.to_str();
+        let name = name.with_context(|| format!("the name {} is not UTF-8", path.display()))?;
+        let (uid, gid) = node.owner;
+        let mut header =
+            Builder::new(name).mode(node.permissions).uid(uid).gid(gid).mtime(node.time);
+        let mut inode = own_inode;
+        let (kind, bytes): (_, Cow<[u8]>) = match &node.content {
+            Content::Folder => (ModeFileType::Directory, Cow::default()),
+            Content::Pipe => (ModeFileType::Fifo, Cow::default()),
+            Content::Data(data) => (ModeFileType::Regular, data.into()),
+            Content::Link(target) => (ModeFileType::Symlink, target.as_os_str().as_bytes().into()),
+            &Content::Device(major, minor) => {
+                header = header.rdev_major(major).rdev_minor(minor);
+                (ModeFileType::Char, Cow::default())
             }
-        }
-        Ok(())
+            Content::File(host, _) => {
+                if node.from_root {
+                    // With any count above 1, the kernel links the entries that share an inode.
+                    header = header.nlink(2);
+                    inode = *first_inodes.entry(host).or_insert(own_inode);
+                }
+                (ModeFileType::Regular, fs_err::read(host)?.into())
+            }
+        };
+        written(path, node, &bytes);
+        let bytes = if inode == own_inode { &bytes[..] } else { &[] };
+        let mut entry =
+            header.ino(inode).set_mode_file_type(kind).write(&mut *out, bytes.len().try_into()?);
+        entry.write_all(bytes)?;
+        entry.finish()?;
     }
-
-    pub fn write(&self, out: &mut impl Write) -> Result<()> {
-        for ((path, node), inode) in self.nodes.iter().zip(1..) {
-            let name = path
-                .to_str()
-                .with_context(|| format!("the name {} is not UTF-8", path.display()))?;
-            let entry =
-                |kind, mode| Builder::new(name).ino(inode).mode(mode).set_mode_file_type(kind);
-            let (header, size, mut content): (_, _, Box<dyn Read>) = match node {
-                // Programs that drop their privileges can still write where they are.
-                Node::Folder => (entry(ModeFileType::Directory, 0o777), 0, Box::new(&[][..])),
-                Node::Data(data) => {
-                    (entry(ModeFileType::Regular, 0o644), data.len() as u64, Box::new(&data[..]))
-                }
-                Node::Copy(host, size, mode) => {
-                    (entry(ModeFileType::Regular, *mode), *size, Box::new(fs::File::open(host)?))
-                }
-                Node::Link(target) => {
-                    let target = target.as_os_str().as_bytes();
-                    (entry(ModeFileType::Symlink, 0o777), target.len() as u64, Box::new(target))
-                }
-                &Node::Device(major, minor) => (
-                    entry(ModeFileType::Char, 0o666).rdev_major(major).rdev_minor(minor),
-                    0,
-                    Box::new(&[][..]),
-                ),
-            };
-            let mut writer = header.write(&mut *out, size.try_into()?);
-            let copied = std::io::copy(&mut content.by_ref().take(size), &mut writer)?;
-            ensure!(copied == size, "{name} shrank while it was being copied");
-            writer.finish()?;
-        }
-        Ok(cpio::newc::trailer(out)?.flush()?)
-    }
+    Ok(cpio::newc::trailer(out)?.flush()?)
 }

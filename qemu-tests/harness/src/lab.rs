@@ -121,6 +121,9 @@ impl Lab {
         target: &'static Target,
         image: impl FnOnce() -> Result<PathBuf>,
     ) -> Result<Guest> {
+        if let Some(image) = &self.choice.image {
+            crate::image::check(image, target)?;
+        }
         tools::require(
             &[tools::for_booting(target), tools::for_programs(&target.abis[..1])].concat(),
         )?;

@@ -7,19 +7,25 @@
 
 pub mod bench;
 mod elf;
+mod fetch;
+mod gdb;
 mod guest;
+mod image;
 mod initramfs;
 mod job;
 mod lab;
+mod memory;
 mod programs;
 mod record;
+mod root;
 mod session;
 pub mod suite;
 mod test_kernel;
+mod tree;
 
 pub use guest::Guest;
 pub use job::Job;
 pub use lab::{Choice, Lab};
 pub use record::Recorder;
-pub use session::{Finished, GuestError, Outcome, Stream};
+pub use session::{Finished, GuestError, Outcome, Report, Stop, Stream};
 pub use test_kernel::Extras;

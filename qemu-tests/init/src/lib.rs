@@ -11,56 +11,119 @@ pub const JOB: &str = "/.perf-regs/job";
 /// Where the first process is. It stays clear of every name that a user's files may have.
 pub const INIT: &str = "/.perf-regs/init";
 
-/// The one folder on the guest's `PATH`.
+/// The one folder on the `PATH` of a guest without a root file system of the user's.
 pub const BIN: &str = "/bin";
+
+/// What `Ready` holds when the kernel has no virtio port, so the host's messages cannot reach it.
+pub const DEAF: &[u8] = b"deaf";
+
+/// The most bytes of a stream or a file in one message.
+pub const PIECE: usize = 24 << 10;
+
+/// The size of the recorder's ring buffer for each CPU. An emulated perf is slow to drain it, and
+/// one lost mmap record spoils a whole task.
+pub const RING_MIB: u64 = 16;
 
 const MARK: &str = "@perf-regs ";
 
-macro_rules! kinds {
-    ($($(#[$doc:meta])* $kind:ident,)+) => {
-        /// What a message's bytes are.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Kind { $($(#[$doc])* $kind,)+ }
+macro_rules! labels {
+    ($($(#[$meta:meta])* $family:ident { $($(#[$doc:meta])* $label:ident,)+ })+) => {
+        $(
+            $(#[$meta])*
+            #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+            pub enum $family { $($(#[$doc])* $label,)+ }
 
-        impl Kind {
+            impl From<$family> for Label {
+                fn from(label: $family) -> Self {
+                    Self::$family(label)
+                }
+            }
+        )+
+
+        /// What a message is.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Label { $(#[doc = concat!("A [`", stringify!($family), "`].")] $family($family),)+ }
+
+        impl Label {
+            fn name(self) -> &'static str {
+                match self { $($(Self::$family($family::$label) => stringify!($label),)+)+ }
+            }
+
             fn named(name: &str) -> Option<Self> {
-                match name { $(stringify!($kind) => Some(Self::$kind),)+ _ => None }
+                match name { $($(stringify!($label) => Some($family::$label.into()),)+)+ _ => None }
             }
         }
     };
 }
 
-kinds! {
-    /// Job: the folder to run in.
-    Folder,
-    /// Job: `NAME=value` for the environment.
-    Variable,
-    /// Job: a program and its arguments, separated by NUL.
-    Run,
-    /// Job: the same, with the previous program's output as its input.
-    Pipe,
-    /// Job: a file or folder to send back.
-    Fetch,
-    /// The guest has booted.
-    Ready,
-    /// A piece of the program's output.
-    Stdout,
-    /// A piece of its error output.
-    Stderr,
-    /// Its exit status, as a shell gives it, in one byte.
-    Exit,
-    /// A fetched file: its mode in four big-endian bytes, then its path.
-    File,
-    /// A piece of that file.
-    Data,
-    /// Why something could not be fetched.
-    Unfetched,
-    /// A line of the kernel's log: of the boot before `Ready`, and of a program before its `Exit`.
-    Log,
-    /// Why the job cannot go on.
-    Failed,
-    /// The job is over.
-    Done,
+labels! {
+    /// The messages that make up a job and its results.
+    Kind {
+        /// Job: the folder to run in.
+        Folder,
+        /// Job: `NAME=value` for the environment.
+        Variable,
+        /// Job: a program's path and its arguments, separated by NUL.
+        Run,
+        /// Job: the same, with the previous program's output as its input.
+        Pipe,
+        /// Job: a file or folder to send back. The guest says it too, before it sends that one.
+        Fetch,
+        /// The guest has booted. It may hold [`DEAF`].
+        Ready,
+        /// A piece of the program's output.
+        Stdout,
+        /// A piece of its error output.
+        Stderr,
+        /// Its exit status, as a shell gives it, in one byte.
+        Exit,
+        /// A fetched file, folder or link: its `st_mode` in four big-endian bytes, then its path
+        /// below the `Fetch`. A folder comes before its content.
+        File,
+        /// A piece of that file, or that link's target.
+        Data,
+        /// Something that could not be fetched: its path below the `Fetch`, NUL, and the reason.
+        Unfetched,
+        /// A line of the kernel's log: of the boot before `Ready`, and of a program before its `Exit`.
+        Log,
+        /// Why the job cannot go on.
+        Failed,
+        /// The job is over.
+        Done,
+    }
+
+    /// The messages that steer a program while it runs.
+    #[non_exhaustive]
+    Control {
+        /// Job: the time of day, as decimal seconds since 1970.
+        Clock,
+        /// Job: the next program is a `perf record`, which gets time to finish when it is stopped.
+        Recorder,
+        /// Job: what to run in place of the next program if the kernel has live stacks turned on.
+        IfLive,
+        /// Job: the next program reads the host's input.
+        Stdin,
+        /// Job: the next recorder is stopped after this many decimal milliseconds.
+        Duration,
+        /// Host: the answer to `WantInput`. It is empty at the end of the input.
+        Input,
+        /// Host: stop the program, skip the later ones, and send the files back.
+        Stop,
+        /// The program can take another piece of input.
+        WantInput,
+        /// The recorder has started its program.
+        Recording,
+        /// The recorder is being stopped because its `Duration` is over.
+        Elapsed,
+        /// The recorder is being stopped because memory is about to run out.
+        LowMemory,
+        /// The recorder is still finishing its file.
+        Stopping,
+        /// The recorder has ended before processes that its program started.
+        LeftRunning,
+        /// The program has left the file system full.
+        NoSpace,
+    }
 }
 
 /// Numbers and encodes messages.
@@ -69,9 +132,10 @@ pub struct Encoder(u64);
 
 impl Encoder {
     /// The line for the next message.
-    pub fn line(&mut self, kind: Kind, bytes: &[u8]) -> String {
+    pub fn line(&mut self, label: impl Into<Label>, bytes: &[u8]) -> String {
         self.0 += 1;
-        format!("{MARK}{} {kind:?} {} {}\n", self.0, bytes.len(), BASE64.encode(bytes))
+        let name = label.into().name();
+        format!("{MARK}{} {name} {} {}\n", self.0, bytes.len(), BASE64.encode(bytes))
     }
 }
 
@@ -89,15 +153,24 @@ impl Decoder {
         line.contains(MARK)
     }
 
-    /// The message in `line`.
+    /// The message in `line`, where no [`Control`] is expected.
     pub fn message(&mut self, line: &str) -> Result<(Kind, Vec<u8>), Garbled> {
+        match self.decode(line)? {
+            (Label::Kind(kind), bytes) => Ok((kind, bytes)),
+            (Label::Control(_), _) => Err(Garbled),
+        }
+    }
+
+    /// The message in `line`.
+    pub fn decode(&mut self, line: &str) -> Result<(Label, Vec<u8>), Garbled> {
         self.0 += 1;
         let decode = || {
             let mut words = line.split_once(MARK)?.1.trim_end_matches(['\r', '\n']).splitn(4, ' ');
-            let (number, kind) = (words.next()?.parse::<u64>().ok()?, Kind::named(words.next()?)?);
+            let (number, label) =
+                (words.next()?.parse::<u64>().ok()?, Label::named(words.next()?)?);
             let (length, bytes) =
                 (words.next()?.parse::<usize>().ok()?, BASE64.decode(words.next()?).ok()?);
-            (number == self.0 && length == bytes.len()).then_some((kind, bytes))
+            (number == self.0 && length == bytes.len()).then_some((label, bytes))
         };
         decode().ok_or(Garbled)
     }

@@ -1,42 +1,41 @@
 //! The guest's first process: mounts the usual file systems, runs the job and reports on it.
 
+mod fetch;
+mod host;
+mod log;
+mod processes;
+mod recorder;
+mod step;
+mod watch;
+
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::mem::take;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::Mutex;
-use std::thread;
+use std::process::Command;
 use std::time::Duration;
+use std::{fs, io, thread};
 
-use perf_regs_init::{BIN, Decoder, Encoder, JOB, Kind};
+use perf_regs_init::{Control, DEAF, Decoder, JOB, Kind, Label};
 use rustix::mount::{MountFlags, mount};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, wait};
+use rustix::time::{ClockId, Timespec, clock_settime};
 
-/// The line to the host.
-struct Host(Mutex<(Encoder, Box<dyn Write + Send>)>);
+use crate::host::Host;
+use crate::log::KernelLog;
+use crate::step::{Input, Runner, Step};
 
 fn main() {
     if std::process::id() != 1 {
         eprintln!("this is a guest's first process: `perf-regs run` starts it");
         std::process::exit(2);
     }
-    for (kind, path) in [
-        ("devtmpfs", "/dev"),
-        ("proc", "/proc"),
-        ("sysfs", "/sys"),
-        ("tracefs", "/sys/kernel/tracing"),
-    ] {
-        // Someone else's kernel may lack any of these, and the program may not need them.
-        mount(kind, path, kind, MountFlags::empty(), None).ok();
-    }
+    mount_file_systems();
     let host = Host::connect();
     let log = KernelLog::open();
-    log.send_news(&host);
-    host.send(Kind::Ready, b"");
-    match run_job(&host, &log) {
+    log.send_news(host);
+    host.send(Kind::Ready, if host.is_audible() { b"" } else { DEAF });
+    match run_job(host, &log) {
         Ok(()) => host.send(Kind::Done, b""),
         Err(error) => host.send(Kind::Failed, error.to_string().as_bytes()),
     }
@@ -46,159 +45,109 @@ fn main() {
     }
 }
 
-impl Host {
-    /// Uses the virtio port, or on a kernel without that driver the console, which is far slower.
-    fn connect() -> Self {
-        let has_driver = Path::new("/sys/bus/virtio/drivers/virtio_console/virtio0").exists();
-        // The driver learns of its ports a little after it has started.
-        for _ in 0..if has_driver { 1000 } else { 0 } {
-            match File::options().write(true).open("/dev/vport0p1") {
-                Ok(port) => return Self(Mutex::new((Encoder::default(), Box::new(port)))),
-                Err(_) => thread::sleep(Duration::from_millis(10)),
+/// Someone else's kernel may lack any of these, and the program may not need them.
+fn mount_file_systems() {
+    for (kind, path) in [
+        ("devtmpfs", "/dev"),
+        ("devpts", "/dev/pts"),
+        ("proc", "/proc"),
+        ("sysfs", "/sys"),
+        ("tracefs", "/sys/kernel/tracing"),
+    ] {
+        fs::create_dir(path).ok();
+        mount(kind, path, kind, MountFlags::empty(), None).ok();
+    }
+    fs::create_dir("/dev/shm").ok();
+    fs::set_permissions("/dev/shm", fs::Permissions::from_mode(0o1777)).ok();
+    for (link, target) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
+        symlink(format!("/proc/self/fd{target}"), format!("/dev/{link}")).ok();
+    }
+}
+
+fn damaged() -> io::Error {
+    io::Error::other("the job is damaged")
+}
+
+fn read_job() -> io::Result<Vec<(Label, Vec<u8>)>> {
+    // The job is the initramfs's last file, and the kernel boots on even if it could not unpack all.
+    let text = fs::read_to_string(JOB).map_err(|_| {
+        io::Error::other("its kernel could not unpack all the files: raise --memory, or copy less")
+    })?;
+    let mut decoder = Decoder::default();
+    text.lines().map(|line| decoder.decode(line).map_err(|_| damaged())).collect()
+}
+
+fn number<T: std::str::FromStr>(text: &[u8]) -> io::Result<T> {
+    str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or_else(damaged)
+}
+
+/// What the job's lines before a program say about it.
+#[derive(Default)]
+struct Settings<'a> {
+    input: Option<Input>,
+    is_recorder: bool,
+    duration: Option<Duration>,
+    live_words: Option<&'a [u8]>,
+}
+
+impl<'a> Settings<'a> {
+    fn set(&mut self, host: &Host, control: Control, bytes: &'a [u8]) -> io::Result<()> {
+        match control {
+            Control::Clock => {
+                clock_settime(ClockId::Realtime, Timespec { tv_sec: number(bytes)?, tv_nsec: 0 })
+                    .ok();
             }
-        }
-        // Keep the kernel from printing into the middle of a message. A panic overrides this.
-        fs::write("/proc/sys/kernel/printk", "1").ok();
-        Self(Mutex::new((Encoder::default(), Box::new(io::stdout()))))
-    }
-
-    fn send(&self, kind: Kind, bytes: &[u8]) {
-        if let Ok(mut guard) = self.0.lock() {
-            let (encoder, line) = &mut *guard;
-            // There is nobody else to tell, and the host notices a missing number.
-            line.write_all(encoder.line(kind, bytes).as_bytes()).ok();
-        }
-    }
-
-    /// Sends all of `source`, piece by piece, and gives each piece to `also`.
-    fn pump(
-        &self,
-        kind: Kind,
-        mut source: impl Read,
-        mut also: impl FnMut(&[u8]),
-    ) -> io::Result<()> {
-        let mut buffer = vec![0; 24 << 10];
-        while let count @ 1.. = source.read(&mut buffer)? {
-            self.send(kind, &buffer[..count]);
-            also(&buffer[..count]);
+            Control::Stdin if host.is_audible() => self.input = Some(Input::Host),
+            Control::Stdin => {
+                return Err(io::Error::other(
+                    "--stdin needs a kernel with CONFIG_VIRTIO_CONSOLE=y",
+                ));
+            }
+            Control::Recorder => self.is_recorder = true,
+            Control::Duration => self.duration = Some(Duration::from_millis(number(bytes)?)),
+            Control::IfLive => self.live_words = recorder::has_live_stacks().then_some(bytes),
+            _ => return Err(damaged()),
         }
         Ok(())
     }
 }
 
-fn run_job(host: &Host, log: &KernelLog) -> io::Result<()> {
-    let mut decoder = Decoder::default();
-    let job: Result<Vec<_>, _> =
-        fs::read_to_string(JOB)?.lines().map(|line| decoder.message(line)).collect();
-    let job = job.map_err(|_| io::Error::other("the job is damaged"))?;
-
-    let mut variables = Vec::new();
-    let mut output = Vec::new();
-    for (index, (kind, bytes)) in job.iter().enumerate() {
-        let text = OsStr::from_bytes(bytes);
-        match kind {
-            Kind::Folder => std::env::set_current_dir(text)?,
-            Kind::Variable => variables.extend(text.to_str().and_then(|text| text.split_once('='))),
-            Kind::Run | Kind::Pipe => {
-                let mut words = bytes.split(|&byte| byte == 0).map(OsStr::from_bytes);
-                let mut command =
-                    Command::new(Path::new(BIN).join(words.next().unwrap_or_default()));
+fn run_job(host: &'static Host, log: &KernelLog) -> io::Result<()> {
+    let job = read_job()?;
+    let mut runner = Runner::new(host);
+    let (mut variables, mut output, mut settings) = (Vec::new(), Vec::new(), Settings::default());
+    for (index, (label, bytes)) in job.iter().enumerate() {
+        let path = Path::new(OsStr::from_bytes(bytes));
+        match *label {
+            Label::Control(control) => settings.set(host, control, bytes)?,
+            Label::Kind(Kind::Folder) => std::env::set_current_dir(path).map_err(|error| {
+                io::Error::other(format!("cannot enter {}: {error}", path.display()))
+            })?,
+            Label::Kind(Kind::Variable) => {
+                let mut parts = bytes.splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+                variables.extend(parts.next().zip(parts.next()));
+            }
+            Label::Kind(Kind::Run | Kind::Pipe) if runner.was_stopped() => {}
+            Label::Kind(Kind::Run | Kind::Pipe) => {
+                let Settings { input, is_recorder, duration, live_words } = take(&mut settings);
+                let words = live_words.unwrap_or(bytes);
+                let mut words = words.split(|&byte| byte == 0).map(OsStr::from_bytes);
+                let mut command = Command::new(words.next().ok_or_else(damaged)?);
                 command.args(words).env_clear().envs(variables.iter().copied());
-                let keep = matches!(job.get(index + 1), Some((Kind::Pipe, _)));
+                let input = input.unwrap_or(Input::Bytes(output));
+                let keep_output = matches!(job.get(index + 1), Some((Label::Kind(Kind::Pipe), _)));
                 let status;
-                (status, output) = run(host, command, &output, keep)?;
+                (status, output) =
+                    runner.run(Step { command, input, keep_output, is_recorder, duration })?;
                 log.send_news(host);
+                if rustix::fs::statvfs("/").is_ok_and(|fs| fs.f_blocks > 0 && fs.f_bavail == 0) {
+                    host.send(Control::NoSpace, b"");
+                }
                 host.send(Kind::Exit, &[status]);
             }
-            Kind::Fetch => {
-                if let Err(error) = fetch(host, Path::new(text)) {
-                    host.send(Kind::Unfetched, format!("{}: {error}", text.display()).as_bytes());
-                }
-            }
-            _ => return Err(io::Error::other("the job is damaged")),
+            Label::Kind(Kind::Fetch) => fetch::send(host, path),
+            Label::Kind(_) => return Err(damaged()),
         }
     }
     Ok(())
-}
-
-/// Runs one program to its end. Returns its status, and its output if that is to be kept.
-fn run(host: &Host, mut command: Command, input: &[u8], keep: bool) -> io::Result<(u8, Vec<u8>)> {
-    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let program = command.get_program().display();
-    let mut child =
-        child.map_err(|error| io::Error::other(format!("cannot start {program}: {error}")))?;
-    let (Some(mut stdin), Some(stdout), Some(stderr)) =
-        (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return Err(io::Error::other("the program has no pipes"));
-    };
-
-    let mut output = Vec::new();
-    let status = thread::scope(|scope| {
-        scope.spawn(move || stdin.write_all(input));
-        scope.spawn(|| host.pump(Kind::Stderr, stderr, |_| {}));
-        scope.spawn(|| {
-            host.pump(Kind::Stdout, stdout, |piece| output.extend(piece.iter().filter(|_| keep)))
-        });
-        // Orphans come to us too.
-        let status = loop {
-            match wait(WaitOptions::empty())? {
-                Some((pid, status)) if pid == Pid::from_child(&child) => break status,
-                _ => {}
-            }
-        };
-        // This is kill(-1): whatever the program left running would hold the pipes open.
-        kill_process_group(Pid::INIT, Signal::KILL).ok();
-        io::Result::Ok(status)
-    })?;
-    let status = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-    Ok((status.unwrap_or(255) as u8, output))
-}
-
-fn fetch(host: &Host, path: &Path) -> io::Result<()> {
-    let metadata = fs::metadata(path)?;
-    if metadata.is_dir() {
-        return fs::read_dir(path)?.try_for_each(|entry| fetch(host, &entry?.path()));
-    }
-    if !metadata.is_file() {
-        return Err(io::Error::other(format!("{} is not a regular file", path.display())));
-    }
-    let file = File::open(path)?;
-    host.send(Kind::File, &[&metadata.mode().to_be_bytes(), path.as_os_str().as_bytes()].concat());
-    host.pump(Kind::Data, file, |_| {})
-}
-
-struct KernelLog(Option<File>);
-
-impl KernelLog {
-    fn open() -> Self {
-        let nonblocking = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
-        Self(File::options().read(true).custom_flags(nonblocking).open("/dev/kmsg").ok())
-    }
-
-    /// Sends the lines that have come since the last time.
-    fn send_news(&self, host: &Host) {
-        let Some(mut log) = self.0.as_ref() else { return };
-        let mut record = [0; 8192];
-        loop {
-            match log.read(&mut record) {
-                // Each read gives one record: `level,number,time,flags;text`.
-                Ok(count @ 1..) => {
-                    let text =
-                        record[..count].splitn(2, |&byte| byte == b';').last().unwrap_or_default();
-                    host.send(
-                        Kind::Log,
-                        text.split(|&byte| byte == b'\n').next().unwrap_or_default(),
-                    );
-                }
-                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                    host.send(
-                        Kind::Log,
-                        b"WARNING: the kernel's log overflowed, and lines are lost",
-                    );
-                }
-                _ => return,
-            }
-        }
-    }
 }

@@ -51,7 +51,12 @@ impl Search {
             .iter()
             .flat_map(|root| [under(root, path), root.join("lib").join(name), root.join(name)]);
         let cached = build_id.into_iter().flat_map(|id| self.cached(id, "elf"));
-        let files = in_sysroots.chain(cached).chain([path.to_owned()]).map(Source::File);
+        // A path that was recorded inside a sysroot starts with the place where that one was then.
+        let tails =
+            (2..path.iter().count()).map(|skipped| PathBuf::from_iter(path.iter().skip(skipped)));
+        let moved = tails.flat_map(|tail| self.sysroots.iter().map(move |root| root.join(&tail)));
+        let files =
+            in_sysroots.chain(cached).chain([path.to_owned()]).chain(moved).map(Source::File);
         self.first_fit(files.map(|file| (file, build_id.as_slice())), path, abi, recording)
     }
 

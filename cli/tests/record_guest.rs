@@ -1,0 +1,108 @@
+//! How `record` ends: it keeps its samples, and never loses an older recording.
+
+mod support;
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Command;
+
+use support::{Ran, perf_regs, run, started, with_guest};
+
+fn record(folder: &Path, line: &str) -> Ran {
+    perf_regs(folder, format!("record {line}").split(' '))
+}
+
+/// Asserts that `perf.data` is finished, and has whole stacks in the guest program's `spin`.
+#[track_caller]
+fn assert_has_spin(folder: &Path) {
+    let ran = perf_regs(folder, ["unwind", "--format", "folded"]);
+    ran.is(0, ";main;spin ");
+    assert!(!ran.stderr.contains("warning") && !ran.stderr.contains("not found"), "{}", ran.stderr);
+    assert!(folder.join("perf.data.kernel/proc/kallsyms").is_file());
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn a_duration_records_a_daemon_and_succeeds() {
+    let folder = with_guest("mips", &["-static"]);
+    record(folder.path(), "mips -- ./guest daemon").is(0, "add --duration");
+    record(folder.path(), "mips --duration 2 -- ./guest daemon").is(0, "wrote ");
+    assert_has_spin(folder.path());
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn a_timeout_keeps_the_samples_of_a_program_that_ignores_sigterm() {
+    let folder = with_guest("mips", &["-static"]);
+    record(folder.path(), "mips --timeout 2 -- ./guest spin stubbornly").is(124, "timed out");
+    assert_has_spin(folder.path());
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn ctrl_c_keeps_the_samples() {
+    let folder = with_guest("mips", &["-static"]);
+    let child = started(folder.path(), "record mips -- ./guest spin", "spinning");
+    // A terminal signals the whole process group.
+    run(Command::new("bash").args(["-c", &format!("kill -INT -- -{}", child.id())])).is(0, "");
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.signal(), Some(2), "{output:?}");
+    assert_has_spin(folder.path());
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn a_recording_that_fills_the_guest_is_kept() {
+    let folder = with_guest("mips", &["-static"]);
+    record(folder.path(), "mips --memory 128M --stack-size 65528 -- ./guest spin")
+        .is(1, "nearly filled the guest's memory, so both were stopped: try --memory 256M");
+    assert_has_spin(folder.path());
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn an_unknown_event_leaves_the_old_pair() {
+    let folder = with_guest("mips", &["-static"]);
+    let folder = folder.path();
+    fs::create_dir(folder.join("perf.data.kernel")).unwrap();
+    let old = ["perf.data", "perf.data.kernel/old"].map(|name| folder.join(name));
+    old.iter().for_each(|file| fs::write(file, "old").unwrap());
+
+    let advice = "run mips --with-perf -- perf list";
+    for (event, status) in [("nonsense", 129), ("cache-misses", 255)] {
+        record(folder, &format!("mips --copy . -e {event} -- ./guest echo"))
+            .is(status, advice)
+            .is(status, "the old recording is kept");
+    }
+    assert!(old.iter().all(|file| fs::read(file).unwrap() == b"old"));
+    assert_eq!(fs::read_dir(folder.join("perf.data.kernel")).unwrap().count(), 1);
+    perf_regs(folder, advice.split(' ')).is(0, "cpu-clock");
+
+    record(folder, "mips -e cpu-clock -- ./guest echo").is(42, "wrote ");
+    assert!(!old[1].exists() && fs::read(&old[0]).unwrap() != b"old");
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn live_stacks_hold_a_deep_stack_unless_a_size_is_given_or_the_kernel_has_none() {
+    let folder = with_guest("mips", &["-static"]);
+    let bytes_and_summary = |options: &str| {
+        record(folder.path(), &format!("mips {options} -e page-faults/period=1/u -- ./guest deep"))
+            .is(0, "wrote ");
+        let ran = perf_regs(folder.path(), ["unwind", "--format", "json"]);
+        let bytes = folder.path().join("perf.data").metadata().unwrap().len() as usize;
+        (bytes / ran.is(0, "descend").stdout.lines().count(), ran.stderr.clone())
+    };
+    const CUT: &str = "stack dump too small";
+
+    let (bytes, summary) = bytes_and_summary("-F 499");
+    assert!(bytes < 8192 && !summary.contains(CUT), "{bytes}: {summary}");
+    for (options, size) in
+        [("--stack-size 16384", 16384), ("--append perf_regs.stack=requested", 8192)]
+    {
+        let (bytes, summary) = bytes_and_summary(options);
+        assert!((size..size + 2048).contains(&bytes), "{options}: {bytes}");
+        assert!(summary.contains(CUT) && summary.contains("perf_regs.stack=live"), "{summary}");
+    }
+}

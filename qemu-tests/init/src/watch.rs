@@ -1,0 +1,97 @@
+//! Decides when a program is to stop, and sees to it that it does.
+
+use std::time::{Duration, Instant};
+
+use perf_regs_init::Control;
+use rustix::process::{Signal, kill_process};
+
+use crate::host::Host;
+use crate::processes::{self, signal_all, signal_all_but};
+use crate::recorder::Recorder;
+
+/// The time between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(5);
+/// How often we look at a recorder, or at a program that is stopping.
+const TICK: Duration = Duration::from_millis(100);
+
+pub struct Watch {
+    host: &'static Host,
+    recorder: Option<Recorder>,
+    duration: Option<Duration>,
+    /// When the recorded program was first seen.
+    started: Option<Instant>,
+    stopped: Option<Instant>,
+}
+
+impl Watch {
+    pub fn new(
+        host: &'static Host,
+        recorder: Option<Recorder>,
+        duration: Option<Duration>,
+    ) -> Self {
+        Self { host, recorder, duration, started: None, stopped: None }
+    }
+
+    /// The time until the next tick. An ordinary program gets none: some count their instructions.
+    pub fn pause(&self) -> Duration {
+        if self.recorder.is_some() || self.stopped.is_some() { TICK } else { Duration::MAX }
+    }
+
+    pub fn tick(&mut self) {
+        match (self.stopped, &mut self.recorder, self.started) {
+            (Some(stopped), Some(recorder), _) => {
+                self.host.send(Control::Stopping, b"");
+                // perf waits for its program before it finishes the file.
+                if stopped.elapsed() > GRACE {
+                    signal_all_but(recorder.pid, Signal::KILL);
+                }
+            }
+            (Some(stopped), None, _) if stopped.elapsed() > GRACE => signal_all(Signal::KILL),
+            (_, None, _) => {}
+            (None, Some(recorder), None) => {
+                recorder.find_program();
+                if recorder.program.is_some() {
+                    self.started = Some(Instant::now());
+                    self.host.send(Control::Recording, b"");
+                }
+            }
+            (None, Some(recorder), Some(started)) => {
+                let reason = if self.duration.is_some_and(|limit| started.elapsed() >= limit) {
+                    Some(Control::Elapsed)
+                } else {
+                    recorder.is_short_of_memory().then_some(Control::LowMemory)
+                };
+                if let Some(reason) = reason.filter(|_| recorder.is_recording()) {
+                    self.host.send(reason, b"");
+                    self.stop();
+                }
+            }
+        }
+    }
+
+    pub fn stop(&mut self) {
+        if self.stopped.is_some() {
+            return;
+        }
+        self.stopped = Some(Instant::now());
+        let Some(recorder) = &mut self.recorder else { return signal_all(Signal::TERM) };
+        if recorder.program.is_none() {
+            recorder.find_program();
+        }
+        // On SIGINT perf stops recording and finishes its file. If it has yet to start the program,
+        // that file would be empty, and must not replace the user's last one.
+        let has_samples = recorder.program.is_some();
+        kill_process(recorder.pid, if has_samples { Signal::INT } else { Signal::KILL }).ok();
+        signal_all_but(recorder.pid, Signal::TERM);
+    }
+
+    /// The program has ended. Whatever it left running would hold its pipes open.
+    pub fn ended(&self) {
+        if self.stopped.is_none() {
+            if self.recorder.is_some() && processes::all().next().is_some() {
+                self.host.send(Control::LeftRunning, b"");
+            }
+            signal_all(Signal::KILL);
+        }
+    }
+}
