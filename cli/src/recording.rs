@@ -20,7 +20,7 @@ pub struct Recording {
     /// Look for binaries in this copy of the recorded machine's files; repeatable
     #[arg(long, value_name = "DIR|TARBALL")]
     sysroot: Vec<PathBuf>,
-    /// perf's build-id cache [default: $PERF_BUILDID_DIR, or else ~/.debug]
+    /// perf's build-id cache [default: $PERF_BUILDID_DIR, then ~/.debug]
     #[arg(long, value_name = "DIR")]
     buildid_dir: Option<PathBuf>,
     /// Add a frame for each inlined function, where there is debugging information

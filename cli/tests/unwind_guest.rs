@@ -13,7 +13,7 @@ use tempfile::{TempDir, tempdir};
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../unwind/tests/programs");
 
 /// The stack in each leaf of `scenes.c`. `*` is any run of the C library's frames.
-const SCENES: [&str; 9] = [
+const SCENES: [&str; 10] = [
     "* main play outer middle inner chain_leaf",
     "* main play recursion recurse*20 recursion_leaf",
     "* main play sort * compare qsort_leaf",
@@ -21,6 +21,7 @@ const SCENES: [&str; 9] = [
     "* main play signals * sigreturn on_siginfo siginfo_leaf",
     "* main play variable_frame alloca_leaf",
     "* thread play thread_leaf",
+    "* coroutine play context_leaf",
     "* main play child_leaf",
     "* main finish play noreturn_leaf",
 ];

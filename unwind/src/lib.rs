@@ -33,6 +33,7 @@ mod bytes;
 mod dump_walk;
 mod error;
 mod filter;
+mod jit;
 mod machine;
 mod modules;
 mod names;

@@ -8,8 +8,10 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use crate::abi::UserAbi;
-use crate::binary::{Found, Search, Symbols};
+use crate::binary::{BuildId, Found, KernelPlace, KernelSymbols, Mapped, Search};
+use crate::jit::{Answer, JitNames};
 use crate::recording::{Inode, KERNEL, Metadata, Mmap, Recording};
+use crate::warning::Warning;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ModuleId(u32);
@@ -31,11 +33,14 @@ pub enum Backing {
 }
 
 impl Backing {
-    fn of(path: &[u8]) -> Self {
+    fn of(path: &[u8], build_id: Option<&[u8]>) -> Self {
         let is_anonymous = |prefix: &&str| path.starts_with(prefix.as_bytes());
+        // A memfd holds either a JIT compiler's output or a copy of a binary.
+        let is_binary = || build_id.is_some() || memchr::memmem::find(path, b".so").is_some();
         match path {
             b"[vdso]" => Self::Vdso,
             b"[sigpage]" => Self::Sigpage,
+            _ if path.starts_with(b"/memfd:") && is_binary() => Self::File,
             _ if ["//anon", "/memfd:", "/dev/zero", "["].iter().any(is_anonymous) => {
                 Self::Anonymous
             }
@@ -68,19 +73,38 @@ impl Module {
         let Identity { path, build_id, .. } = &self.identity;
         build_id.as_ref().or(metadata.build_ids.get(path)).map(|id| &id[..])
     }
+
+    fn mapped<'a>(&'a self, metadata: &'a Metadata) -> Mapped<'a> {
+        let Identity { path, build_id, inode, .. } = &self.identity;
+        let deleted = path.strip_suffix(b" (deleted)");
+        Mapped {
+            path: as_path(deleted.unwrap_or(path)),
+            is_deleted: deleted.is_some(),
+            inode: *inode,
+            build_id: match build_id {
+                Some(id) => BuildId::OfMapping(id),
+                None => self.build_id(metadata).map_or(BuildId::Unknown, BuildId::OfPath),
+            },
+        }
+    }
 }
 
 pub struct Modules {
     all: Vec<Module>,
     by_identity: HashMap<Identity, ModuleId>,
-    search: Search,
-    kernel_symbols: Option<Symbols>,
+    pub search: Search,
+    /// The inode for which the binary at each path was used.
+    used_for: HashMap<Box<[u8]>, Inode>,
+    kernel: Option<KernelSymbols>,
+    jit: JitNames,
+    /// What is still to be reported.
+    pub warnings: Vec<Warning>,
 }
 
 impl Modules {
     pub fn new(search: Search) -> Self {
-        let mut modules =
-            Self { all: Vec::new(), by_identity: HashMap::default(), search, kernel_symbols: None };
+        let (all, by_identity, used_for, jit, warnings) = Default::default();
+        let mut modules = Self { all, by_identity, search, used_for, kernel: None, jit, warnings };
         for path in [b"[unknown]", KERNEL] {
             modules.intern(Identity { path: path.into(), ..Identity::default() });
         }
@@ -93,17 +117,19 @@ impl Modules {
 
     /// The module of a mapping.
     pub fn add(&mut self, mmap: &Mmap) -> ModuleId {
+        self.jit.add_mapping(mmap.task.pid, as_path(mmap.path));
         self.intern(Identity {
             path: mmap.path.into(),
             build_id: mmap.build_id.map(Box::from),
             inode: mmap.inode,
-            pid: (Backing::of(mmap.path) == Backing::Anonymous).then_some(mmap.task.pid),
+            pid: (Backing::of(mmap.path, mmap.build_id) == Backing::Anonymous)
+                .then_some(mmap.task.pid),
         })
     }
 
-    fn intern(&mut self, identity: Identity) -> ModuleId {
+    pub fn intern(&mut self, identity: Identity) -> ModuleId {
         *self.by_identity.entry(identity).or_insert_with_key(|identity| {
-            let backing = Backing::of(&identity.path);
+            let backing = Backing::of(&identity.path, identity.build_id.as_deref());
             let name = String::from_utf8_lossy(&identity.path).into_owned();
             self.all.push(Module { name, backing, identity: identity.clone(), searches: vec![] });
             ModuleId(self.all.len() as u32 - 1)
@@ -121,26 +147,57 @@ impl Modules {
         if let Some((_, found)) = module.searches.iter().find(|(done, _)| done.name == abi.name) {
             return found.clone();
         }
-        let path = &module.identity.path;
         let found = Rc::new(match module.backing {
             Backing::File => {
-                let build_id = module.build_id(&recording.metadata);
-                let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
-                let path = Path::new(OsStr::from_bytes(path));
-                self.search.binary(path, build_id, abi, recording)
+                self.search.binary(&module.mapped(&recording.metadata), abi, recording)
             }
             Backing::Vdso => self.search.vdso(abi, recording),
             Backing::Sigpage | Backing::Anonymous => Found::default(),
         });
         module.searches.push((abi, found.clone()));
+        if found.binary.is_some() {
+            self.check_use(id, &found);
+        }
         found
     }
 
-    pub fn kernel_symbols(&mut self, recording: &Recording) -> &Symbols {
-        self.kernel_symbols.get_or_insert_with(|| {
-            let kallsyms = self.search.kernel_symbols(recording).unwrap_or_default();
-            let (symbol, address) = &recording.metadata.kernel_anchor;
-            Symbols::kernel(kallsyms, symbol, *address)
-        })
+    /// Warns if the binary that was found may not be the module's.
+    fn check_use(&mut self, id: ModuleId, found: &Found) {
+        let Module { name, identity, .. } = &self.all[id.0 as usize];
+        if found.is_replaced {
+            self.warnings.push(Warning::ReplacedOnTrust(name.clone()));
+        } else if let Some(inode) = identity.inode {
+            let first = self.used_for.entry(identity.path.clone()).or_insert(inode);
+            let is_same_device = (first.major, first.minor) == (inode.major, inode.minor);
+            let has_generations = first.generation != 0 && inode.generation != 0;
+            let is_reborn = has_generations && first.generation != inode.generation;
+            if is_same_device && (first.number != inode.number || is_reborn) {
+                self.warnings.push(Warning::TwoFiles(name.clone()));
+            }
+        }
     }
+
+    pub fn kernel_function<'a>(
+        &'a mut self,
+        address: u64,
+        recording: &'a Recording,
+    ) -> KernelPlace<'a> {
+        let kernel = self.kernel.get_or_insert_with(|| KernelSymbols::new(&self.search, recording));
+        self.warnings.extend(kernel.warning.take());
+        kernel.find(address, &self.search, recording)
+    }
+
+    /// What the runtime of process `pid` says that it put at `address`.
+    pub fn generated_function(
+        &mut self,
+        pid: u32,
+        address: u64,
+        recording: &Recording,
+    ) -> Answer<'_> {
+        self.jit.find(pid, address, &self.search, recording, &mut self.warnings)
+    }
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
 }

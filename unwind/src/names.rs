@@ -5,6 +5,8 @@ use std::fmt::{self, Write};
 use cpp_demangle::DemangleOptions;
 use foldhash::HashMap;
 
+use crate::binary::PLT_SUFFIX;
+
 /// A short mangled name can stand for an enormous one. Past this length it stays mangled.
 const MAX_DEMANGLED: usize = 16 << 10;
 
@@ -34,7 +36,10 @@ impl Names {
     pub fn symbol(&mut self, stored: &[u8]) -> NameId {
         self.symbols.get(stored).copied().unwrap_or_else(|| {
             let name = String::from_utf8_lossy(stored);
-            let id = self.text(demangle(&name).as_deref().unwrap_or(&name));
+            let (function, suffix) =
+                name.split_at(name.strip_suffix(PLT_SUFFIX).unwrap_or(&name).len());
+            let id =
+                self.text(&[demangle(function).as_deref().unwrap_or(function), suffix].concat());
             self.symbols.insert(stored.into(), id);
             id
         })
@@ -78,6 +83,7 @@ mod tests {
             ("_RNvCs1234_7mycrate4work", "mycrate::work"),
             ("_ZN2ns5Shape4areaEid", "ns::Shape::area"),
             ("_Z3maxIiET_S0_S0_", "max<int>"),
+            ("_ZN2ns5Shape4areaEid@plt", "ns::Shape::area@plt"),
             ("f", "f"),
             ("_Znonsense", "_Znonsense"),
         ] {

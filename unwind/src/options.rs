@@ -9,7 +9,7 @@ use crate::Filter;
 pub struct Options {
     /// Copies of the recorded machine's files, searched in order before anything else.
     pub sysroots: Vec<PathBuf>,
-    /// perf's build-id cache. By default `$PERF_BUILDID_DIR`, or else `~/.debug`.
+    /// perf's build-id cache. By default `~/.debug`, after `$PERF_BUILDID_DIR` if that is set.
     pub build_id_cache: Option<PathBuf>,
     /// Adds a frame for each inlined function, where there is debugging information.
     pub inline: bool,

@@ -1,11 +1,14 @@
 //! What is known about each code address. Samples return to the same few again and again, so the
 //! work of finding a name and a rule is done once.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use crate::abi::UserAbi;
-use crate::binary::SourceFrame;
-use crate::modules::{Backing, ModuleId, Modules};
+use crate::binary::{KernelPlace, SourceFrame};
+use crate::jit;
+use crate::modules::{Backing, Identity, ModuleId, Modules};
 use crate::names::{NameId, Names};
 use crate::recording::Recording;
 use crate::rule::{PcKind, Rule, Spot, Step};
@@ -59,7 +62,7 @@ pub struct Site {
     follows_call: Option<bool>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
     offset: u64,
     module: ModuleId,
@@ -78,8 +81,8 @@ pub struct Sites {
     by_key: HashMap<Key, SiteId>,
     /// How many times every [`SiteId`] has been made void.
     pub epoch: u64,
-    /// What is still to be reported.
-    pub warnings: Vec<Warning>,
+    /// The sites in code made at run time, by process, and the time for which each holds.
+    generated: HashMap<(Option<u32>, Key), (SiteId, Range<u64>)>,
 }
 
 impl Sites {
@@ -93,7 +96,7 @@ impl Sites {
             all: Vec::new(),
             by_key,
             epoch: 0,
-            warnings: Vec::new(),
+            generated: HashMap::default(),
         }
     }
 
@@ -131,6 +134,7 @@ impl Sites {
     fn clear(&mut self) {
         self.all.clear();
         self.by_key.clear();
+        self.generated.clear();
         self.epoch += 1;
     }
 
@@ -147,17 +151,52 @@ impl Sites {
         let sizes = (abi.register_size(), abi.address_size);
         let key =
             Key { offset: mapping.file_offset(address), module: mapping.module, arrival, sizes };
+        if self.modules.get(key.module).backing == Backing::Anonymous {
+            return self.generated(key, abi, recording);
+        }
         self.lookup(key, |sites, key| sites.examine(key, abi, recording))
+    }
+
+    /// A site in code made at run time, whose offset is its address.
+    fn generated(&mut self, key: Key, abi: &'static UserAbi, recording: &Recording) -> SiteId {
+        if let Some((id, during)) = self.generated.get(&(self.process, key))
+            && during.contains(&recording.now())
+        {
+            return *id;
+        }
+        let (mut site, mut during) = (self.examine(&key, abi, recording), 0..u64::MAX);
+        // After a fork, the code may be listed by the process that mapped it.
+        let mapper =
+            self.modules.get(key.module).identity.pid.filter(|&it| Some(it) != self.process);
+        for pid in self.process.into_iter().chain(mapper) {
+            let answer = self.modules.generated_function(pid, site.offset, recording);
+            during = during.start.max(answer.during.start)..during.end.min(answer.during.end);
+            if let Some((name, offset)) = answer.function {
+                (site.label, site.symbol_offset) = (self.names.symbol(name), Some(offset));
+                break;
+            }
+        }
+        let id = self.all.len() as SiteId;
+        self.all.push(site);
+        self.generated.insert((self.process, key), (id, during));
+        id
     }
 
     pub fn kernel(&mut self, address: u64, recording: &Recording) -> SiteId {
         self.lookup(Key::bare(ModuleId::KERNEL, address, Arrival::Interrupted), |sites, key| {
-            let mut site = Site { kind: FrameKind::Kernel, ..sites.nameless(key) };
-            let symbols = sites.modules.kernel_symbols(recording);
-            sites.warnings.extend(symbols.is_empty().then_some(Warning::NoKernelSymbols));
-            if let Some(symbol) = symbols.find(address) {
-                site.label = sites.names.symbol(symbols.name(&symbol));
-                site.symbol_offset = Some(address - symbol.start);
+            let KernelPlace { module, function } =
+                sites.modules.kernel_function(address, recording);
+            let function = function.map(|(name, offset)| (sites.names.symbol(name), offset));
+            let identity = module.map(|module| Identity {
+                path: module.path.clone(),
+                build_id: module.build_id.clone(),
+                ..Identity::default()
+            });
+            let module = identity.map_or(key.module, |identity| sites.modules.intern(identity));
+            let mut site =
+                Site { kind: FrameKind::Kernel, ..sites.nameless(&Key { module, ..*key }) };
+            if let Some((label, offset)) = function {
+                (site.label, site.symbol_offset) = (label, Some(offset));
             }
             site
         })
@@ -189,7 +228,7 @@ impl Sites {
                 || found.binary.as_ref().is_none_or(|binary| {
                     let address = binary.elf.address_of(offset);
                     address.is_some_and(|at| {
-                        (abi.follows_call)(&Spot::new(binary, at, PcKind::ReturnAddress))
+                        Spot::new(binary, at, PcKind::ReturnAddress).can_be_returned_to()
                     })
                 })
         })
@@ -225,9 +264,12 @@ impl Sites {
         let mut site = self.nameless(key);
         let found = self.modules.find(key.module, abi, recording);
         let module = self.modules.get(key.module);
-        for file in &found.other_builds {
-            self.warnings.push(Warning::OtherBuild(file.clone(), module.name.clone()));
-        }
+        let (backing, is_injected) = (module.backing, jit::is_injected(&module.name));
+        let name = module.name.clone();
+        let other_builds = found.other_builds.iter();
+        self.modules
+            .warnings
+            .extend(other_builds.map(|file| Warning::OtherBuild(file.clone(), name.clone())));
         let spot = found.binary.as_ref().and_then(|binary| {
             Some(Spot::new(
                 binary,
@@ -239,14 +281,16 @@ impl Sites {
                 },
             ))
         });
-        site.step = match (&spot, module.backing) {
+        site.step = match (&spot, backing) {
             _ if key.arrival == Arrival::Sigreturn => Step::Signal,
+            (Some(spot), _) if is_injected => spot.step_in_generated_code(),
             (Some(spot), _) => spot.step(),
             (_, Backing::Sigpage) => Step::Signal,
             (_, Backing::Anonymous) if abi.has_frame_records => {
                 Step::Caller(Rule::frame_record(abi))
             }
             (_, Backing::Anonymous) => Step::Stop(Stop::NoUnwindTable),
+            _ if found.is_replaced && found.binary.is_none() => Step::Stop(Stop::BinaryReplaced),
             _ if found.other_builds.is_empty() => Step::Stop(Stop::BinaryNotFound),
             _ => Step::Stop(Stop::WrongBuildId),
         };
@@ -256,7 +300,7 @@ impl Sites {
         if let Some(mut spot) = spot {
             site.offset = site.offset.wrapping_sub(spot.mode_bit.into());
             // Nothing called a trampoline, so the byte before it is not its own.
-            if site.step.is_signal() {
+            if site.step.is_signal() || spot.ends_context() {
                 spot = Spot::new(spot.binary, spot.pc, PcKind::Interrupted);
             }
             self.name(&mut site, &spot);
@@ -266,11 +310,11 @@ impl Sites {
 
     fn name(&mut self, site: &mut Site, spot: &Spot) {
         if let Some(symbol) = spot.symbol {
-            site.label = self.names.symbol(spot.binary.symbols().name(&symbol));
+            site.label = self.names.symbol(spot.name());
             site.symbol_offset = Some(spot.inside() - symbol.start);
         }
         if self.detail.inlined || self.detail.lines {
-            self.add_source(site, spot.binary.source_at(spot.inside()));
+            self.add_source(site, spot.binary.source_at(spot.inside(), &self.modules.search));
         }
     }
 

@@ -34,6 +34,8 @@ pub enum Stop {
     ChainEnded,
     /// The kernel was to record the sample's call chain later, and the recording lacks it.
     ChainMissing,
+    /// The last frame's binary was deleted or replaced, and the recording lacks its build id.
+    BinaryReplaced,
 }
 
 impl Stop {
@@ -44,7 +46,7 @@ impl Stop {
 
     /// Whether the last frame's binary is what needs attention.
     pub(crate) fn blames_binary(self) -> bool {
-        self <= Self::BadUnwindTable
+        self <= Self::BadUnwindTable || self == Self::BinaryReplaced
     }
 
     fn words(self) -> (&'static str, &'static str) {
@@ -54,6 +56,10 @@ impl Stop {
                 "pass --sysroot DIR, with a copy of the recorded machine's files",
             ),
             Self::WrongBuildId => ("wrong build id", "pass --sysroot DIR, with the build that ran"),
+            Self::BinaryReplaced => (
+                "binary replaced or deleted",
+                "pass --sysroot DIR, with a copy of the file that ran",
+            ),
             Self::NoUnwindTable => (
                 "no unwind table",
                 "compile with -fasynchronous-unwind-tables or -g, or install the debug file",

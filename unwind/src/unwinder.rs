@@ -56,7 +56,7 @@ impl Unwinder {
     /// a pipe, and needs no buffering. For a file with a path, see [`Self::open`].
     pub fn new(input: impl Read + Seek + 'static, options: Options) -> Result<Self, Error> {
         let Options { sysroots, build_id_cache, .. } = options.clone();
-        let modules = Modules::new(Search { sysroots, build_id_cache });
+        let modules = Modules::new(Search::new(sysroots, build_id_cache));
         let mut summary = Summary::default();
         Ok(Self {
             recording: Recording::open(input, &mut summary)?,
@@ -181,7 +181,7 @@ impl Unwinder {
             space,
         };
         walk.sample(&sample, mode, event, chain);
-        sites.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
+        sites.modules.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
         if let (Some(stop), Some(last)) = (chain.stop, chain.links.last()) {
             let backing = sites.modules.get(sites.get(last.site).module).backing;
             let (sample, recorded) = (&sample, &chain.recorded);

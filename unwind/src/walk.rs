@@ -229,7 +229,9 @@ impl Walk<'_> {
         match self.sites.get(outermost.site).step {
             Step::Outermost => Ok(()),
             // Without its binary, nothing says whether the last frame is the outermost.
-            Step::Stop(stop @ (Stop::BinaryNotFound | Stop::WrongBuildId)) => Err(stop),
+            Step::Stop(
+                stop @ (Stop::BinaryNotFound | Stop::WrongBuildId | Stop::BinaryReplaced),
+            ) => Err(stop),
             _ => Err(Stop::ChainEnded),
         }
     }

@@ -12,6 +12,15 @@ pub enum Warning {
     BadRecordSize,
     BadCompression,
     NoKernelSymbols,
+    KernelAddressUnknown,
+    /// The recorded path of a file that was replaced, for which a sysroot's was used.
+    ReplacedOnTrust(String),
+    /// A recorded path that two files had in turn.
+    TwoFiles(String),
+    /// A list of generated code that may not be the recorded process's.
+    OtherProcess(PathBuf),
+    /// A list of generated code that has several functions at an address, and no usable times.
+    ReusedAddresses(PathBuf),
     /// A file, and the recorded path for which it was tried.
     OtherBuild(PathBuf, String),
 }
@@ -33,6 +42,34 @@ impl fmt::Display for Warning {
             Self::NoKernelSymbols => f.write_str(
                 "kernel frames have no names: copy the recorded machine's /proc/kallsyms, as root, \
                  to proc/kallsyms in a --sysroot",
+            ),
+            Self::KernelAddressUnknown => f.write_str(
+                "the recording does not say where the kernel was loaded, so kernel frames are named \
+                 only from a --sysroot's proc/kallsyms, which must be of the same boot; record as \
+                 root to avoid that",
+            ),
+            Self::ReplacedOnTrust(recorded) => write!(
+                f,
+                "{} was replaced or deleted; the file in the sysroot is taken on trust",
+                OneLine(recorded),
+            ),
+            Self::TwoFiles(recorded) => write!(
+                f,
+                "{} was replaced during the recording, so some of its frames may be wrong; record \
+                 with --buildid-mmap",
+                OneLine(recorded),
+            ),
+            Self::OtherProcess(file) => write!(
+                f,
+                "{} was not used: it is newer than the recording, or of another machine; if it is \
+                 the right one, pass --sysroot with its folder",
+                OneLine(&file.to_string_lossy()),
+            ),
+            Self::ReusedAddresses(file) => write!(
+                f,
+                "{} has several functions at one address, and the last is shown; to tell them \
+                 apart, have the runtime write a jitdump file and record with -k 1",
+                OneLine(&file.to_string_lossy()),
             ),
             Self::OtherBuild(file, recorded) => write!(
                 f,

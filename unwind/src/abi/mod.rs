@@ -52,6 +52,10 @@ pub struct UserAbi {
     pub infer: fn(&Spot) -> Option<Rule>,
     /// Whether this is where a thread's function returns to, if DWARF does not mark that.
     pub ends_thread: fn(&Spot) -> bool,
+    /// Whether the code at this address is what glibc's `makecontext` has its function return to.
+    pub ends_context: fn(&Binary, u64) -> bool,
+    /// If a PLT stub starts at this address, the address of the pointer through which it jumps.
+    pub plt_slot: fn(&Binary, u64) -> Option<u64>,
     /// Whether a call would return to this spot.
     pub follows_call: fn(&Spot) -> bool,
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{UserAbi, aarch32, arm64, mips};
+use super::{UserAbi, aarch32, arm64, mips, x86};
 use crate::binary::{Binary, Elf, Source};
 use crate::rule::{Cfa, PcKind, Place, Rule, Spot, Step};
 
@@ -13,14 +13,15 @@ const TRIED: usize = 1500;
 
 fn compile(abi: &'static UserAbi, compiler: &str, folder: &Path) -> Binary {
     let program = folder.join("scenes");
-    let mut words = compiler.split(' ');
-    let status = Command::new(words.next().unwrap())
+    let mut words = compiler.split_whitespace();
+    let done = Command::new(words.next().unwrap())
         .args(words)
-        .args(["-O2", "-g", "-static", "-Wall", "-Wextra", "-Werror", "-o"])
+        .args(["-O2", "-g", "-Wall", "-Wextra", "-Werror", "-o"])
         .arg(&program)
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/scenes.c"))
-        .status();
-    assert!(status.unwrap().success());
+        .output()
+        .unwrap();
+    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
     Binary::new(Elf::open(Source::File(program)).unwrap(), None, abi)
 }
 
@@ -37,34 +38,52 @@ fn contradict(read: &Rule, table: &Rule, is_exact: bool) -> bool {
     }
 }
 
+fn objdump(compiler: &str, options: &[String], program: &Path) -> String {
+    let tool = compiler.split(' ').next().unwrap().replace("gcc", "objdump");
+    let output =
+        Command::new(tool).args(["-d", "--no-show-raw-insn"]).args(options).arg(program).output();
+    String::from_utf8(output.unwrap().stdout).unwrap()
+}
+
+/// Whether an instruction of objdump's is data or padding. x86 also pads with moves that do nothing.
+fn is_padding(text: &str) -> bool {
+    text.starts_with(['.', 'n'])
+        || ["nop", "int3", "%eiz", "0x0(%esi),%esi", "%ax,%ax", "%al,(%eax)"]
+            .iter()
+            .any(|part| text.contains(part))
+}
+
 /// Where a task can be interrupted, by objdump's account: not in data, padding or a delay slot.
 fn instructions(compiler: &str, program: &Path) -> Vec<u64> {
-    let objdump = compiler.replace("gcc", "objdump");
-    let objdump = Command::new(objdump.split(' ').next().unwrap())
-        .args(["-d", "--no-show-raw-insn", "-j", ".text"])
-        .arg(program)
-        .output();
-    let listing = String::from_utf8(objdump.unwrap().stdout).unwrap();
+    let listing = objdump(compiler, &["--section=.text".into()], program);
     let mut is_delay_slot = false;
     let address = |line: &str| {
         let (address, text) = line.split_once(":\t")?;
         let has_slot = compiler.starts_with("mips")
             && text.starts_with(['b', 'j'])
             && !text.starts_with("break");
-        let skip = std::mem::replace(&mut is_delay_slot, has_slot) || text.starts_with(['.', 'n']);
+        let skip = std::mem::replace(&mut is_delay_slot, has_slot) || is_padding(text);
         u64::from_str_radix(address.trim(), 16).ok().filter(|_| !skip)
     };
     listing.lines().filter_map(address).collect()
 }
 
+/// The tables of these hand-written x86 functions miss pushes, or count the dynamic linker's.
+fn has_wrong_table(binary: &Binary, pc: u64) -> bool {
+    let spot = Spot::new(binary, pc, PcKind::Interrupted);
+    let name = String::from_utf8_lossy(spot.name());
+    let parts = ["__mpn_", "_dl_runtime_", "_ia32", "_sse"];
+    binary.abi.link.is_none() && parts.iter().any(|part| name.contains(part))
+}
+
 fn check(abi: &'static UserAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
-    let binary = compile(abi, compiler, folder.path());
+    let binary = compile(abi, &format!("{compiler} -static"), folder.path());
     let mut addresses = instructions(compiler, &folder.path().join("scenes"));
-    addresses.retain(|&pc| binary.dwarf_step(pc).is_some());
+    addresses.retain(|&pc| binary.dwarf_step(pc).is_some() && !has_wrong_table(&binary, pc));
     let (mut asked, mut answered, mut wrong) = (0, 0, Vec::new());
     for &pc in addresses.iter().step_by(addresses.len().div_ceil(TRIED)) {
-        let is_thumb = binary.symbols().find(pc).is_some_and(|symbol| symbol.mode_bit);
+        let is_thumb = binary.symbol_at(pc).is_some_and(|symbol| symbol.mode_bit);
         for (is_exact, is_stripped) in [(true, false), (true, true), (false, false), (false, true)]
         {
             let kind = if is_exact { PcKind::Interrupted } else { PcKind::ReturnAddress };
@@ -85,7 +104,9 @@ fn check(abi: &'static UserAbi, compiler: &str) {
     println!("{compiler}: {answered} of {asked} answered, {} contradicted", wrong.len());
     // The tables are not beyond doubt: those of assembly code often skip a step of the prologue.
     assert!(wrong.len() * 500 <= asked, "{wrong:#?}");
-    assert!(asked > 400 && answered * 100 >= asked * 95);
+    // On i386 the reader gives up after a call that may have changed sp.
+    let percent = if abi.name == "i386" { 80 } else { 95 };
+    assert!(asked > 400 && answered * 100 >= asked * percent);
 }
 
 #[test]
@@ -116,4 +137,128 @@ fn mips64el_code_reads_as_its_tables_say() {
 #[ignore = "needs the cross compilers: make test runs it"]
 fn mips_code_reads_as_its_tables_say() {
     check(&mips::O32, "mips-linux-gnu-gcc");
+}
+
+#[test]
+#[ignore = "needs the cross compilers: make test runs it"]
+fn x86_64_code_reads_as_its_tables_say() {
+    check(&x86::X86_64, "x86_64-linux-gnu-gcc");
+}
+
+#[test]
+#[ignore = "needs the cross compilers: make test runs it"]
+fn i386_code_reads_as_its_tables_say() {
+    check(&x86::I386, "i686-linux-gnu-gcc");
+}
+
+/// A dynamically linked program, and objdump's listing of its PLT stubs.
+fn stubs(abi: &'static UserAbi, compiler: &str, folder: &Path) -> (Binary, String) {
+    let binary = compile(abi, compiler, folder);
+    let sections = [".plt", ".plt.sec", ".plt.got"].map(|name| format!("--section={name}"));
+    (binary, objdump(compiler, &sections, &folder.join("scenes")))
+}
+
+/// Every stub has the name that objdump gives it, or mold's own symbol for it.
+fn check_stub_names(abi: &'static UserAbi, compiler: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let (binary, listing) = stubs(abi, compiler, folder.path());
+    // objdump misreads mold's i386 stubs.
+    let suffixes: &[&str] =
+        if compiler.contains("mold") { &["$plt", "$pltgot"] } else { &["@plt"] };
+    let mut checked = 0;
+    for line in listing.lines().filter_map(|line| line.strip_suffix(">:")) {
+        let (address, label) = line.split_once(" <").unwrap();
+        let Some(name) = suffixes.iter().find_map(|suffix| label.strip_suffix(suffix)) else {
+            continue;
+        };
+        // A stub for Thumb callers starts with four bytes that switch to Arm.
+        let inside = u64::from_str_radix(address, 16).unwrap() + 4;
+        let spot = Spot::new(&binary, inside, PcKind::Interrupted);
+        assert_eq!(String::from_utf8_lossy(spot.name()), format!("{name}@plt"), "{compiler}");
+        checked += 1;
+    }
+    assert!(checked >= 8, "{compiler}: {listing}");
+}
+
+/// At each instruction of an x86 PLT, the return address is under what has been pushed so far.
+fn check_stub_rules(abi: &'static UserAbi, compiler: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let (binary, listing) = stubs(abi, compiler, folder.path());
+    // A stub pushes one word for the code at the start, except with mold.
+    let (mut pushed, mut checked) = (i64::from(!compiler.contains("mold")), 0);
+    for (address, text) in listing.lines().filter_map(|line| line.split_once(":\t")) {
+        if is_padding(text) {
+            continue;
+        }
+        let address = u64::from_str_radix(address.trim(), 16).unwrap();
+        let rule = (abi.infer)(&Spot::new(&binary, address, PcKind::Interrupted));
+        let cfa = Cfa::Register(abi.registers.sp, (pushed + 1) * i64::from(abi.address_size));
+        assert_eq!(rule.map(|rule| rule.cfa), Some(cfa), "{compiler}: {address:x}: {text}");
+        pushed = if text.contains("jmp") { 0 } else { pushed + i64::from(text.contains("push")) };
+        checked += 1;
+    }
+    assert!(checked >= 20, "{compiler}: {listing}");
+}
+
+fn check_x86_stubs(linker: &str) {
+    for (abi, gcc) in [(&x86::X86_64, "x86_64-linux-gnu-gcc"), (&x86::I386, "i686-linux-gnu-gcc")] {
+        for flags in ["-pie", "-no-pie -fno-pie", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt"] {
+            // Only GNU ld has that last option.
+            let flags =
+                if linker.is_empty() { flags } else { &flags.replace("ibtplt", "force-ibt") };
+            let compiler = format!("{gcc} {flags} {linker}");
+            check_stub_names(abi, &compiler);
+            check_stub_rules(abi, &compiler);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the cross compilers: make test runs it"]
+fn plt_stubs_have_names_and_rules() {
+    check_x86_stubs("");
+    check_stub_names(&arm64::AARCH64, "aarch64-linux-gnu-gcc");
+    check_stub_names(&aarch32::AARCH32, "arm-linux-gnueabihf-gcc");
+    check_stub_names(&mips::O32, "mips-linux-gnu-gcc -no-pie -fno-pie -mplt -mno-shared");
+}
+
+#[test]
+#[ignore = "needs lld and mold: make test-all runs it"]
+fn extended_plt_stubs_of_other_linkers_have_names_and_rules() {
+    for linker in ["lld", "mold"] {
+        // A cross compiler looks for its linker only under its own prefix, and in `-B`.
+        let folder = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink(
+            format!("/usr/bin/ld.{linker}"),
+            folder.path().join(format!("ld.{linker}")),
+        )
+        .unwrap();
+        let flags = format!("-B{} -fuse-ld={linker}", folder.path().display());
+        check_x86_stubs(&flags);
+        check_stub_names(&arm64::AARCH64, &format!("aarch64-linux-gnu-gcc {flags}"));
+    }
+}
+
+/// glibc's `memcpy` is hand-written Arm code among Thumb functions, and has no symbol in the shared
+/// library. It is a leaf, so its caller is in lr wherever there is an answer at all.
+#[test]
+#[ignore = "needs the cross compilers: make test runs it"]
+fn arm64_arm_string_functions_keep_their_caller_in_lr() {
+    let (folder, compiler) = (tempfile::tempdir().unwrap(), "arm-linux-gnueabihf-gcc -static");
+    let binary = compile(&aarch32::AARCH32, compiler, folder.path());
+    let (mut asked, mut answered) = (0, 0);
+    for pc in instructions(compiler, &folder.path().join("scenes")) {
+        let mut spot = Spot::new(&binary, pc, PcKind::Interrupted);
+        if matches!(spot.name(), b"__memcpy_neon" | b"__memcpy_vfp" | b"memset") {
+            let with_symbol = (binary.abi.infer)(&spot);
+            spot.symbol = None;
+            asked += 1;
+            if let Some(rule) = (binary.abi.infer)(&spot) {
+                answered += 1;
+                assert_eq!(rule.return_address, Place::Register(14), "{pc:#x}");
+                assert_eq!(Some(rule.cfa), with_symbol.map(|rule| rule.cfa), "{pc:#x}");
+            }
+        }
+    }
+    assert!(asked > 600 && answered * 100 >= asked * 95, "{answered} of {asked}");
 }

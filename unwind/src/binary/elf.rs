@@ -1,10 +1,13 @@
 //! An ELF file's headers, and its contents on demand. Most of a large binary is never read.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use flate2::read::GzDecoder;
+use lzma_rust2::XzReader;
 use object::read::elf::{CompressionHeader, FileHeader, ProgramHeader, SectionHeader};
 use object::{CompressedData, CompressionFormat, Endianness, FileKind, ReadCache, ReadRef, elf};
 use perf_regs_uapi::Endian;
@@ -36,8 +39,9 @@ pub struct Segment {
 }
 
 pub struct Section {
-    name: Vec<u8>,
+    pub name: Vec<u8>,
     pub addresses: Range<u64>,
+    pub alignment: u64,
     pub is_code: bool,
     /// The offset and the size in the file.
     stored: Option<(u64, u64)>,
@@ -49,6 +53,8 @@ pub struct Elf {
     pub source: Source,
     size: u64,
     pub kind: Kind,
+    /// An object file, such as a kernel module: its symbols count from their sections.
+    pub is_relocatable: bool,
     /// Where a process starts, if this is a program or its interpreter.
     pub entry: Option<u64>,
     pub build_id: Option<Vec<u8>>,
@@ -95,6 +101,7 @@ impl Elf {
             Section {
                 name: table.section_name(e, section).unwrap_or_default().to_vec(),
                 addresses: address..address.saturating_add(section.sh_size(e).into()),
+                alignment: section.sh_addralign(e).into(),
                 is_code: section.sh_flags(e).contains(elf::SHF_EXECINSTR),
                 stored: packed.map(|(_, offset, size)| (offset, size)).or(section.file_range(e)),
                 packing: packed.map(|(header, ..)| {
@@ -108,6 +115,15 @@ impl Elf {
             }
         });
         let sections: Vec<Section> = sections.collect();
+
+        // Older versions of `perf inject --jit` write no program headers.
+        let mut segments: Vec<Segment> = segments.collect();
+        if programs.is_empty() && header.e_type(e) == elf::ET_DYN {
+            segments.extend(sections.iter().filter(|section| section.is_code).filter_map(|code| {
+                let (offset, size) = code.stored?;
+                Some(Segment { address: code.addresses.start, offset, size })
+            }));
+        }
 
         let notes = table.iter().filter_map(|section| section.notes(e, data).ok()?);
         let notes = notes.chain(programs.iter().filter_map(|program| program.notes(e, data).ok()?));
@@ -130,9 +146,10 @@ impl Elf {
                 flags: header.e_flags(e),
                 endian: if header.is_big_endian() { Endian::Big } else { Endian::Little },
             },
+            is_relocatable: header.e_type(e) == elf::ET_REL,
             entry: (entry != 0 && (is_program || !is_default)).then_some(entry),
             build_id,
-            segments: segments.collect(),
+            segments,
             sections,
         })
     }
@@ -164,6 +181,30 @@ impl Elf {
             return None;
         }
         Some(CompressedData { format, data: &data, uncompressed_size }.decompress().ok()?.into())
+    }
+
+    /// The small ELF file with symbols that `.gnu_debugdata` holds, compressed with xz.
+    pub fn mini_debug_info(&self) -> Option<Self> {
+        Self::unpack(&self.contents(".gnu_debugdata")?)
+    }
+
+    /// An ELF file that is compressed as a whole, in any of the ways that kernel modules are.
+    pub fn unpack(packed: &[u8]) -> Option<Self> {
+        // The padding between sections shrinks more than their contents would.
+        let limit = MAX_SECTION.min(packed.len() as u64 * MAX_RATIO + (4 << 20));
+        let mut image = Vec::new();
+        match packed {
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+                XzReader::new(packed, false).take(limit).read_to_end(&mut image).ok()?
+            }
+            [0x1f, 0x8b, ..] => GzDecoder::new(packed).take(limit).read_to_end(&mut image).ok()?,
+            _ => {
+                let size = zstd_safe::get_frame_content_size(packed).ok()?.unwrap_or(limit);
+                image.reserve(size.min(limit) as usize);
+                zstd_safe::decompress(&mut image, packed).ok()?
+            }
+        };
+        Self::open(Source::Memory(image))
     }
 
     /// `size` bytes from `offset`, or fewer where the file ends.

@@ -1,7 +1,15 @@
-//! What the running kernel can supply for a recording that was made on it.
+//! What this machine and its kernel can supply for a recording that was made here.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
+
+use crate::recording::Recording;
+
+/// Whether the recording may have been made on this machine, to judge by its name.
+pub fn made(recording: &Recording) -> bool {
+    let own = || fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    recording.metadata.hostname.as_ref().is_none_or(|name| name == own().trim_end())
+}
 
 pub fn has_release(release: &str) -> bool {
     fs::read_to_string("/proc/sys/kernel/osrelease").is_ok_and(|own| own.trim_end() == release)

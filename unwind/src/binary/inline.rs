@@ -18,15 +18,14 @@ pub struct SourceFrame {
 pub struct Inlines(addr2line::Context<EndianRcSlice<RunTimeEndian>>);
 
 impl Inlines {
-    pub fn read(elf: &Elf) -> Option<Self> {
+    /// `shared` finds the file into which `dwz` has moved what several debug files have in common.
+    pub fn read(elf: &Elf, shared: impl FnOnce() -> Option<Elf>) -> Option<Self> {
         elf.section(".debug_info")?;
-        let dwarf = gimli::Dwarf::load(|id| {
-            // Location lists are large, and say nothing about code.
-            let is_needed = !id.name().starts_with(".debug_loc");
-            let bytes = is_needed.then(|| elf.contents(id.name())).flatten().unwrap_or_default();
-            Ok::<_, ()>(EndianRcSlice::new(Rc::from(bytes), byte_order(elf.kind.endian)))
-        });
-        addr2line::Context::from_dwarf(dwarf.ok()?).ok().map(Self)
+        let mut dwarf = load(elf)?;
+        if let Some(shared) = shared().as_ref().and_then(load) {
+            dwarf.set_sup(shared);
+        }
+        addr2line::Context::from_dwarf(dwarf).ok().map(Self)
     }
 
     /// The inlined functions, innermost first, and then the function that holds them.
@@ -43,4 +42,14 @@ impl Inlines {
         }
         Some(found)
     }
+}
+
+fn load(elf: &Elf) -> Option<gimli::Dwarf<EndianRcSlice<RunTimeEndian>>> {
+    let dwarf = gimli::Dwarf::load(|id| {
+        // Location lists are large, and say nothing about code.
+        let is_needed = !id.name().starts_with(".debug_loc");
+        let bytes = is_needed.then(|| elf.contents(id.name())).flatten().unwrap_or_default();
+        Ok::<_, ()>(EndianRcSlice::new(Rc::from(bytes), byte_order(elf.kind.endian)))
+    });
+    dwarf.ok()
 }

@@ -1,14 +1,18 @@
 //! A program or library: its code, symbols and unwind tables, each read when first needed.
 
 mod elf;
-mod host;
+pub mod host;
 mod inline;
+mod kernel;
+mod plt;
+mod replaced;
 mod search;
 mod symbols;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::hash_map::Entry;
 use std::iter;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
@@ -17,8 +21,12 @@ pub use self::elf::Source;
 pub use self::elf::{Elf, Kind};
 use self::inline::Inlines;
 pub use self::inline::SourceFrame;
+pub use self::kernel::{KernelPlace, KernelSymbols};
+pub use self::plt::SUFFIX as PLT_SUFFIX;
+pub use self::replaced::{BuildId, Mapped};
 pub use self::search::{Found, Search};
-pub use self::symbols::{Symbol, Symbols};
+pub use self::symbols::Symbol;
+use self::symbols::Symbols;
 use crate::abi::UserAbi;
 use crate::bytes::Bytes;
 use crate::rule::Step;
@@ -33,6 +41,8 @@ pub struct Binary {
     pub abi: &'static UserAbi,
     debug_file: Option<Elf>,
     symbols: OnceCell<Symbols>,
+    plt_sections: Vec<Range<u64>>,
+    plt_symbols: OnceCell<Symbols>,
     eh_frame: OnceCell<Option<Table>>,
     debug_frame: OnceCell<Option<Table>>,
     exidx: OnceCell<Option<Index>>,
@@ -43,6 +53,8 @@ pub struct Binary {
 impl Binary {
     pub fn new(elf: Elf, debug_file: Option<Elf>, abi: &'static UserAbi) -> Self {
         Self {
+            plt_sections: plt::sections(&elf),
+            plt_symbols: OnceCell::new(),
             elf,
             abi,
             debug_file,
@@ -55,19 +67,49 @@ impl Binary {
         }
     }
 
-    pub fn symbols(&self) -> &Symbols {
+    /// The function or the PLT stub that covers `address`.
+    pub fn symbol_at(&self, address: u64) -> Option<Symbol> {
+        self.symbols_for(address).find(address)
+    }
+
+    pub fn symbol_name(&self, symbol: &Symbol) -> &[u8] {
+        self.symbols_for(symbol.start).name(symbol)
+    }
+
+    /// The section of PLT stubs that holds `address`.
+    pub fn plt_section(&self, address: u64) -> Option<Range<u64>> {
+        self.plt_sections.iter().find(|section| section.contains(&address)).cloned()
+    }
+
+    fn symbols_for(&self, address: u64) -> &Symbols {
+        match self.plt_section(address) {
+            Some(_) => self.plt_symbols.get_or_init(|| plt::symbols(self)),
+            None => self.symbols(),
+        }
+    }
+
+    fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| {
             let full = self.files().find_map(|elf| Symbols::full(elf, self.abi.mode_mask));
-            full.or_else(|| Symbols::exported(&self.elf, self.abi.mode_mask)).unwrap_or_default()
+            full.unwrap_or_else(|| Symbols::of_stripped(&self.elf, self.abi.mode_mask))
         })
     }
 
     /// What `.eh_frame`, or else `.debug_frame`, says about `address`.
     pub fn dwarf_step(&self, address: u64) -> Option<Step> {
+        self.ask_dwarf(|table| table.step(address))
+    }
+
+    /// Whether one function's entry covers both `address` and the byte before it.
+    pub fn has_dwarf_entry_across(&self, address: u64) -> bool {
+        self.ask_dwarf(|table| table.function(address)).is_some_and(|range| range.start < address)
+    }
+
+    fn ask_dwarf<T>(&self, ask: impl Fn(&Table) -> Option<T>) -> Option<T> {
         let eh_frame = self.eh_frame.get_or_init(|| Table::eh_frame(&self.elf, self.abi));
-        eh_frame.as_ref().and_then(|table| table.step(address)).or_else(|| {
+        eh_frame.as_ref().and_then(&ask).or_else(|| {
             let read = || self.files().find_map(|elf| Table::debug_frame(elf, self.abi));
-            self.debug_frame.get_or_init(read).as_ref()?.step(address)
+            ask(self.debug_frame.get_or_init(read).as_ref()?)
         })
     }
 
@@ -76,9 +118,14 @@ impl Binary {
     }
 
     /// The functions inlined at `address`, innermost first, and then the one that holds them.
-    pub fn source_at(&self, address: u64) -> Vec<SourceFrame> {
-        let inlines = self.inlines.get_or_init(|| self.files().find_map(Inlines::read));
+    pub fn source_at(&self, address: u64, search: &Search) -> Vec<SourceFrame> {
+        let read = |elf| Inlines::read(elf, || search.shared_debug_file(elf));
+        let inlines = self.inlines.get_or_init(|| self.files().find_map(read));
         inlines.as_ref().and_then(|inlines| inlines.at(address)).unwrap_or_default()
+    }
+
+    pub fn u8(&self, address: u64) -> Option<u8> {
+        self.with_bytes(address, |bytes| bytes.rest.first().copied())
     }
 
     pub fn u16(&self, address: u64) -> Option<u16> {

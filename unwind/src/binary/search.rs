@@ -1,18 +1,20 @@
 //! Finds on this machine the files that the recorded one had mapped.
 
+use std::env;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::elf::{Elf, Source};
-use super::{Binary, host};
+use super::{Binary, Mapped, host};
 use crate::abi::UserAbi;
 use crate::bytes::Bytes;
-use crate::recording::Recording;
+use crate::recording::{KernelModule, Recording};
 
 /// perf's names for the vDSO: its own, and a 32-bit task's if it is a 64-bit program itself.
 const VDSO_NAMES: [&[u8]; 2] = [b"[vdso]", b"[vdso32]"];
+const KALLSYMS: &str = "/proc/kallsyms";
 /// The largest debug file whose checksum is computed, for want of a build id.
 const MAX_CHECKSUMMED: u64 = 1 << 30;
 
@@ -22,6 +24,8 @@ pub struct Found {
     pub binary: Option<Binary>,
     /// Files that would have done, but for their build id.
     pub other_builds: Vec<PathBuf>,
+    /// The file that ran is no longer at its path. Any `binary` is a sysroot's, taken on trust.
+    pub is_replaced: bool,
 }
 
 impl Found {
@@ -31,25 +35,28 @@ impl Found {
 }
 
 pub struct Search {
-    pub sysroots: Vec<PathBuf>,
-    pub build_id_cache: Option<PathBuf>,
+    sysroots: Vec<PathBuf>,
+    build_id_caches: Vec<PathBuf>,
 }
 
 impl Search {
-    /// The file that was mapped from `path`.
-    pub fn binary(
-        &self,
-        path: &Path,
-        build_id: Option<&[u8]>,
-        abi: &'static UserAbi,
-        recording: &Recording,
-    ) -> Found {
-        let name = Path::new(path.file_name().unwrap_or_default());
-        // A cross toolchain keeps in `lib` what a device has in `usr/lib/TRIPLET`.
-        let in_sysroots = self
-            .sysroots
-            .iter()
-            .flat_map(|root| [under(root, path), root.join("lib").join(name), root.join(name)]);
+    pub fn new(sysroots: Vec<PathBuf>, build_id_cache: Option<PathBuf>) -> Self {
+        // perf sets this variable for its scripts, but fills `~/.debug` whatever it says.
+        let from_variable = env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
+        let is_from_variable = build_id_cache.is_some() && build_id_cache == from_variable;
+        let perfs_own =
+            env::home_dir().filter(|_| is_from_variable).map(|home| home.join(".debug"));
+        Self { sysroots, build_id_caches: build_id_cache.into_iter().chain(perfs_own).collect() }
+    }
+
+    /// The file that a task had mapped.
+    pub fn binary(&self, mapped: &Mapped, abi: &'static UserAbi, recording: &Recording) -> Found {
+        let (path, build_id) = (mapped.path, mapped.build_id.bytes());
+        let in_sysroots = self.in_sysroots(path);
+        if mapped.is_replaced(recording) {
+            let files = in_sysroots.map(|file| (Source::File(file), &[][..]));
+            return Found { is_replaced: true, ..self.first_fit(files, path, abi, recording) };
+        }
         let cached = build_id.into_iter().flat_map(|id| self.cached(id, "elf"));
         // A path that was recorded inside a sysroot starts with the place where that one was then.
         let tails =
@@ -58,6 +65,16 @@ impl Search {
         let files =
             in_sysroots.chain(cached).chain([path.to_owned()]).chain(moved).map(Source::File);
         self.first_fit(files.map(|file| (file, build_id.as_slice())), path, abi, recording)
+    }
+
+    /// Where the sysroots may have the file of this recorded path.
+    pub fn in_sysroots(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        let name = as_path(name.strip_prefix(b"memfd:").unwrap_or(name));
+        // A cross toolchain keeps in `lib` what a device has in `usr/lib/TRIPLET`.
+        let roots = self.sysroots.iter();
+        roots
+            .flat_map(move |root| [under(root, path), root.join("lib").join(name), root.join(name)])
     }
 
     /// The vDSO that the recorded kernel gives to tasks of `abi`.
@@ -101,14 +118,33 @@ impl Search {
         found
     }
 
-    /// The recorded kernel's `/proc/kallsyms`.
-    pub fn kernel_symbols(&self, recording: &Recording) -> Option<Vec<u8>> {
-        let path = Path::new("/proc/kallsyms");
-        let saved = self.kernel_roots(recording).map(|root| under(root, path));
+    /// Each copy of the recorded kernel's `/proc/kallsyms`, from whichever boot.
+    pub fn kallsyms(&self, recording: &Recording) -> impl Iterator<Item = Vec<u8>> {
         let build_id = recording.metadata.kernel_build_id();
         let cached = build_id.into_iter().flat_map(|id| self.cached(id, "kallsyms"));
-        let own = is_this_kernel(recording).then(|| path.to_owned());
-        saved.chain(cached).chain(own).filter(|file| file.is_file()).find_map(|f| fs::read(f).ok())
+        let own = is_this_kernel(recording).then(|| KALLSYMS.into());
+        self.kallsyms_in_sysroots(recording).chain(cached.chain(own).filter_map(read_file))
+    }
+
+    pub fn kallsyms_in_sysroots(&self, recording: &Recording) -> impl Iterator<Item = Vec<u8>> {
+        self.kernel_roots(recording).filter_map(|root| read_file(under(root, KALLSYMS.as_ref())))
+    }
+
+    /// The `.ko` file of a module.
+    pub fn kernel_module(&self, module: &KernelModule, recording: &Recording) -> Option<Elf> {
+        let path = as_path(&module.path);
+        let id = module.build_id.as_ref().or(recording.metadata.build_ids.get(&module.path));
+        let cached = id.into_iter().flat_map(|id| self.cached(id, "elf"));
+        let own = (path.is_absolute() && (id.is_some() || is_this_kernel(recording)))
+            .then(|| path.into());
+        let open = |file: PathBuf| {
+            Elf::open(Source::File(file.clone())).or_else(|| Elf::unpack(&read_file(file)?))
+        };
+        let has_id = |elf: &Elf| {
+            id.is_none_or(|id| padded(id) == padded(elf.build_id.as_deref().unwrap_or_default()))
+        };
+        let mut files = self.in_sysroots(path).chain(cached).chain(own).filter_map(open);
+        files.find(|elf| elf.is_relocatable && has_id(elf))
     }
 
     fn kernel_roots(&self, recording: &Recording) -> impl Iterator<Item = &PathBuf> {
@@ -116,20 +152,15 @@ impl Search {
     }
 
     /// Where perf's build-id cache would have the `kind` file of `id`. Old caches have no folder.
-    fn cached(&self, id: &[u8], kind: &str) -> impl Iterator<Item = PathBuf> + use<> {
-        let entry = self.build_id_cache.as_ref().map(|cache| cache.join(id_path(id, "")));
-        entry.map(|entry| [entry.join(kind), entry]).into_iter().flatten()
+    fn cached(&self, id: &[u8], kind: &str) -> Vec<PathBuf> {
+        let entries = self.build_id_caches.iter().map(|cache| cache.join(id_path(id, "")));
+        entries.flat_map(|entry| [entry.join(kind), entry]).collect()
     }
 
     /// The separate debug file of `elf`, in the places where gdb and perf look.
     fn debug_file(&self, elf: &Elf, path: &Path) -> Option<Elf> {
-        let roots = || self.sysroots.iter().map(PathBuf::as_path).chain([Path::new("/")]);
-        let mut files = Vec::new();
-        if let Some(id) = &elf.build_id {
-            files
-                .extend(roots().map(|root| root.join("usr/lib/debug").join(id_path(id, ".debug"))));
-            files.extend(self.cached(id, "debug").take(1));
-        }
+        let mut files =
+            elf.build_id.as_ref().map(|id| self.debug_files_by_id(id)).unwrap_or_default();
         // The link is a file name, padding, and the CRC-32 of that file.
         let link = elf.contents(".gnu_debuglink").unwrap_or_default();
         let link = Bytes::new(&link, elf.kind.endian);
@@ -139,7 +170,7 @@ impl Search {
             let beside = path.with_file_name(name);
             files.push(found.with_file_name(name));
             files.push(found.with_file_name(".debug").join(name));
-            for root in roots() {
+            for root in self.debug_roots() {
                 files.push(under(root, &beside));
                 files.push(under(root, &path.with_file_name(".debug")).join(name));
                 files.push(under(&root.join("usr/lib/debug"), &beside));
@@ -153,6 +184,55 @@ impl Search {
             }
         })
     }
+
+    /// The file that `dwz` made of what the debug file `elf` has in common with others.
+    pub fn shared_debug_file(&self, elf: &Elf) -> Option<Elf> {
+        let (path, id) = shared_file_link(elf)?;
+        let mut files = self.debug_files_by_id(&id);
+        if path.is_absolute() {
+            files.extend(self.in_sysroots(&path));
+        }
+        // A relative path counts from the debug file itself, and not from a link to it.
+        if let Source::File(own) = &elf.source {
+            files.extend(fs::canonicalize(own).map(|own| own.with_file_name("").join(&path)));
+        }
+        let has_id = |shared: &Elf| {
+            shared.build_id.as_ref() == Some(&id)
+                || shared_file_link(shared).is_some_and(|own| own.1 == id)
+        };
+        files.into_iter().filter_map(|file| Elf::open(Source::File(file))).find(has_id)
+    }
+
+    fn debug_roots(&self) -> impl Iterator<Item = &Path> {
+        self.sysroots.iter().map(PathBuf::as_path).chain([Path::new("/")])
+    }
+
+    fn debug_files_by_id(&self, id: &[u8]) -> Vec<PathBuf> {
+        let installed =
+            self.debug_roots().map(|root| root.join("usr/lib/debug").join(id_path(id, ".debug")));
+        installed
+            .chain(self.cached(id, "debug").into_iter().filter(|file| file.ends_with("debug")))
+            .collect()
+    }
+}
+
+/// The path and the id of a `dwz` file. In DWARF 5's form, that file has the section too.
+fn shared_file_link(elf: &Elf) -> Option<(PathBuf, Vec<u8>)> {
+    let split = |bytes: &[u8]| {
+        let end = memchr::memchr(0, bytes)?;
+        Some((as_path(&bytes[..end]).to_owned(), bytes[end + 1..].to_vec()))
+    };
+    if let Some(link) = elf.contents(".gnu_debugaltlink") {
+        return split(&link);
+    }
+    // A version and a flag come before the path, and its length before the id.
+    let (path, id) = split(elf.contents(".debug_sup")?.get(3..)?)?;
+    Some((path, id.get(1..)?.to_vec()))
+}
+
+/// The contents of a regular file. Anything else may never end.
+fn read_file(file: PathBuf) -> Option<Vec<u8>> {
+    fs::read(Some(file).filter(|file| file.is_file())?).ok()
 }
 
 /// perf cuts a build id to 20 bytes, and old versions fill a shorter one up with zeros.

@@ -1,4 +1,4 @@
-//! Function names by address, from an ELF symbol table or from kallsyms.
+//! Function names by address, and how to read them from an ELF symbol table.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -9,8 +9,13 @@ use perf_regs_uapi::Endian;
 
 use super::elf::Elf;
 
-/// kallsyms gives no sizes. An address this far past a symbol is taken to be something else's.
-const MAX_KERNEL_FUNCTION: u64 = 256 << 10;
+/// Of several symbols at one address, the greatest is shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Binding {
+    Weak,
+    Local,
+    Global,
+}
 
 #[derive(Clone, Copy)]
 pub struct Symbol {
@@ -18,8 +23,7 @@ pub struct Symbol {
     pub end: u64,
     /// Where its name starts among the strings.
     name: u32,
-    /// Of several at one address: weak 0, local 1, global 2.
-    binding: u8,
+    binding: Binding,
     /// `end` is the symbol's own, and not just where the next one starts.
     pub is_sized: bool,
     /// The lowest bit of the value, which on Arm means Thumb code.
@@ -27,6 +31,16 @@ pub struct Symbol {
 }
 
 impl Symbol {
+    /// A symbol that has no size.
+    pub(super) fn label(start: u64, name: u32, binding: Binding) -> Self {
+        Self { start, end: start, name, binding, is_sized: false, mode_bit: false }
+    }
+
+    pub(super) fn name_in<'a>(&self, strings: &'a [u8]) -> &'a [u8] {
+        let rest = strings.get(self.name as usize..).unwrap_or_default();
+        rest.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+
     pub fn range(&self) -> Range<u64> {
         self.start..self.end
     }
@@ -45,33 +59,41 @@ impl Symbols {
         Some(Self::read(elf, ".symtab", ".strtab", mode_mask)?.tidy(true))
     }
 
-    /// The exported functions, from `.dynsym`. Others lie between them, so none is stretched.
-    pub fn exported(elf: &Elf, mode_mask: u64) -> Option<Self> {
-        Some(Self::read(elf, ".dynsym", ".dynstr", mode_mask)?.tidy(false))
+    /// What stripping leaves: the exported functions in `.dynsym` and, on Fedora and Android, the
+    /// others in a MiniDebugInfo section. Some may be missing, so none is stretched.
+    pub fn of_stripped(elf: &Elf, mode_mask: u64) -> Self {
+        let mut all = Self::read(elf, ".dynsym", ".dynstr", mode_mask).unwrap_or_default();
+        let mini = elf.mini_debug_info();
+        if let Some(others) = mini.and_then(|elf| Self::read(&elf, ".symtab", ".strtab", mode_mask))
+        {
+            let moved = |symbol: Symbol| {
+                let name = u32::try_from(all.strings.len()).ok()?.checked_add(symbol.name)?;
+                Some(Symbol { name, ..symbol })
+            };
+            all.symbols.extend(others.symbols.into_iter().filter_map(moved));
+            all.strings.extend(others.strings);
+        }
+        all.tidy(false)
     }
 
-    /// Reads the lines of `/proc/kallsyms`: an address, a type letter and a name. A copy from
-    /// another boot is moved so that the symbol `anchor` lies at `address`.
-    pub fn kernel(mut strings: Vec<u8>, anchor: &[u8], address: u64) -> Self {
-        let mut symbols = Vec::new();
-        let mut position = 0;
-        // A tab comes before a module's name. A NUL in its place ends the symbol's, as in ELF.
-        while let Some(len) = memchr::memchr2(b'\n', b'\t', &strings[position..]) {
-            symbols.extend(kernel_symbol(&strings[position..][..len], position));
-            strings[position + len] = 0;
-            position += len + 1;
+    /// Symbols with these addresses and names.
+    pub fn from_ranges(functions: Vec<(Range<u64>, Vec<u8>)>) -> Self {
+        let mut all = Self::default();
+        for (Range { start, end }, text) in functions {
+            let Ok(name) = u32::try_from(all.strings.len()) else { break };
+            all.symbols.push(Symbol {
+                end,
+                is_sized: true,
+                ..Symbol::label(start, name, Binding::Local)
+            });
+            all.strings.extend(text.into_iter().chain([0]));
         }
-        let found = symbols.iter().find(|symbol| address != 0 && name(&strings, symbol) == anchor);
-        let shift = found.map_or(0, |symbol| address.wrapping_sub(symbol.start));
-        for symbol in &mut symbols {
-            symbol.start = symbol.start.wrapping_add(shift);
-            symbol.end = symbol.start.saturating_add(MAX_KERNEL_FUNCTION);
-        }
+        all.tidy(false)
+    }
+
+    /// Symbols that each reach to the next.
+    pub fn without_sizes(symbols: Vec<Symbol>, strings: Vec<u8>) -> Self {
         Self { symbols, strings }.tidy(true)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.symbols.is_empty()
     }
 
     pub fn find(&self, address: u64) -> Option<Symbol> {
@@ -82,11 +104,13 @@ impl Symbols {
 
     /// The name as it is stored, without a version.
     pub fn name(&self, symbol: &Symbol) -> &[u8] {
-        name(&self.strings, symbol)
+        symbol.name_in(&self.strings)
     }
 
     fn read(elf: &Elf, table: &str, strings: &str, mode_mask: u64) -> Option<Self> {
-        let (table, strings) = (elf.contents(table)?, elf.contents(strings)?);
+        let (table, mut strings) = (elf.contents(table)?, elf.contents(strings)?);
+        // A version follows an `@`.
+        strings.iter_mut().for_each(|byte| *byte = if *byte == b'@' { 0 } else { *byte });
         let symbols = match elf.kind.is_64 {
             true => functions::<elf::Sym64<Endianness>>(elf, &table, &strings, mode_mask),
             false => functions::<elf::Sym32<Endianness>>(elf, &table, &strings, mode_mask),
@@ -98,7 +122,7 @@ impl Symbols {
     /// symbol without a size reaches to the next.
     fn tidy(mut self, stretch: bool) -> Self {
         let merit = |symbol: &Symbol| {
-            let name = name(&self.strings, symbol);
+            let name = symbol.name_in(&self.strings);
             let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
             Reverse((symbol.is_sized, symbol.binding, Reverse(underscores), name.len()))
         };
@@ -111,11 +135,6 @@ impl Symbols {
         self.symbols.retain(|symbol| symbol.is_sized || stretch);
         self
     }
-}
-
-fn name<'a>(strings: &'a [u8], symbol: &Symbol) -> &'a [u8] {
-    let rest = strings.get(symbol.name as usize..).unwrap_or_default();
-    rest.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default()
 }
 
 fn functions<S: Sym<Endian = Endianness> + Pod>(
@@ -135,36 +154,21 @@ fn functions<S: Sym<Endian = Endianness> + Pod>(
             _ => false,
         };
         let (value, size): (u64, u64) = (symbol.st_value(e).into(), symbol.st_size(e).into());
+        let value =
+            value.wrapping_add(if elf.is_relocatable { section.addresses.start } else { 0 });
         let start = value & !mode_mask;
         (is_function && section.is_code && section.addresses.contains(&start)).then(|| Symbol {
             start,
             end: if size == 0 { section.addresses.end } else { start.saturating_add(size) },
             name,
-            binding: u8::from(!symbol.is_weak()) + u8::from(symbol.st_bind() == elf::STB_GLOBAL),
+            binding: match symbol.st_bind() {
+                elf::STB_WEAK => Binding::Weak,
+                elf::STB_GLOBAL => Binding::Global,
+                _ => Binding::Local,
+            },
             is_sized: size != 0,
             mode_bit: value != start,
         })
     };
     Some(object::slice_from_all_bytes::<S>(table).ok()?.iter().filter_map(function).collect())
-}
-
-/// `line` is at `position` among the strings.
-fn kernel_symbol(line: &[u8], position: usize) -> Option<Symbol> {
-    let digits = [16, 8].into_iter().find(|&digits| line.get(digits) == Some(&b' '))?;
-    let binding = match line.get(digits + 1)? {
-        b'w' | b'W' => 0,
-        b't' => 1,
-        b'T' => 2,
-        _ => return None,
-    };
-    let start = u64::from_str_radix(str::from_utf8(&line[..digits]).ok()?, 16).ok()?;
-    let name = u32::try_from(position + digits + 3).ok()?;
-    (start != 0).then_some(Symbol {
-        start,
-        end: start,
-        name,
-        binding,
-        is_sized: false,
-        mode_bit: false,
-    })
 }

@@ -26,7 +26,7 @@ pub use self::event::Event;
 use self::group::Counters;
 pub use self::group::Share;
 use self::header::Header;
-pub use self::metadata::{KERNEL, Metadata};
+pub use self::metadata::{KERNEL, KernelModule, Metadata};
 use self::order::Order;
 use self::record::kind;
 pub use self::record::{Change, Inode, Mmap, Record, Task};

@@ -79,12 +79,19 @@ impl Table {
 
     /// `None` if no entry covers `address`.
     pub fn step(&self, address: u64) -> Option<Step> {
+        let (_, offset) = self.entry(address)?;
+        let step = with_section!(self, section => self.translate(&section, *offset, address));
+        Some(step.unwrap_or(Step::Stop(Stop::BadUnwindTable)))
+    }
+
+    /// The addresses of the entry that covers `address`.
+    pub fn function(&self, address: u64) -> Option<Range<u64>> {
+        self.entry(address).map(|(range, _)| range.clone())
+    }
+
+    fn entry(&self, address: u64) -> Option<&(Range<u64>, usize)> {
         let after = self.entries.partition_point(|(range, _)| range.start <= address);
-        let (range, offset) = &self.entries[after.checked_sub(1)?];
-        range.contains(&address).then(|| {
-            let step = with_section!(self, section => self.translate(&section, *offset, address));
-            step.unwrap_or(Step::Stop(Stop::BadUnwindTable))
-        })
+        Some(&self.entries[after.checked_sub(1)?]).filter(|(range, _)| range.contains(&address))
     }
 
     fn index<'a, S: UnwindSection<Slice<'a>>>(&self, section: &S) -> Vec<(Range<u64>, usize)> {

@@ -3,6 +3,7 @@
 
 pub mod dwarf;
 pub mod exidx;
+mod go;
 pub mod reader;
 
 use std::ops::Range;
@@ -15,6 +16,8 @@ use crate::binary::{Binary, Symbol};
 const ENTRY_CODE: u64 = 192;
 /// The longest way from the start of a signal trampoline to the end of its system call.
 const TRAMPOLINE: u64 = 9;
+/// How many bytes of code it takes at most to make a frame record.
+const FRAME_SET_UP: u64 = 8;
 
 /// What comes after a frame.
 pub enum Step {
@@ -114,7 +117,7 @@ impl<'a> Spot<'a> {
     pub fn new(binary: &'a Binary, address: u64, kind: PcKind) -> Self {
         let pc = address & !binary.abi.mode_mask;
         let mut spot = Self { binary, pc, mode_bit: pc != address, kind, symbol: None };
-        spot.symbol = binary.symbols().find(spot.inside());
+        spot.symbol = binary.symbol_at(spot.inside());
         spot
     }
 
@@ -131,7 +134,35 @@ impl<'a> Spot<'a> {
     /// The function's addresses, if they are known and it is entered at the first.
     pub fn function(&self) -> Option<Range<u64>> {
         let is_fragment = self.name().windows(5).any(|part| part == b".cold");
-        self.symbol.filter(|symbol| symbol.is_sized && !is_fragment).map(|symbol| symbol.range())
+        match self.symbol {
+            Some(symbol) => (symbol.is_sized && !is_fragment).then(|| symbol.range()),
+            // The code that calls the dynamic linker comes before the stubs.
+            None => self.binary.plt_section(self.inside()),
+        }
+    }
+
+    pub fn is_in_plt(&self) -> bool {
+        self.binary.plt_section(self.inside()).is_some()
+    }
+
+    /// Whether this is a return address, and points at these bytes.
+    pub fn returns_to(&self, code: &[u8]) -> bool {
+        !self.is_interrupted() && self.binary.bytes(self.pc, code.len()) == code
+    }
+
+    /// Whether a function can have this as its return address.
+    pub fn can_be_returned_to(&self) -> bool {
+        (self.binary.abi.follows_call)(self) || self.ends_context() || go::ends_goroutine(self)
+    }
+
+    /// Whether this is the return address that `makecontext` put at the bottom of a new stack.
+    pub fn ends_context(&self) -> bool {
+        let abi = self.binary.abi;
+        // The tables rule out nearly every address, and save reading its code.
+        !self.is_interrupted()
+            && !self.binary.has_dwarf_entry_across(self.pc)
+            && (abi.ends_context)(self.binary, self.pc)
+            && !(abi.follows_call)(self)
     }
 
     /// Whether this looks like the start-up code of a program or its interpreter.
@@ -141,10 +172,11 @@ impl<'a> Spot<'a> {
     }
 
     pub fn step(&self) -> Step {
-        if self.symbol.is_some_and(|symbol| Some(symbol.start) == self.entry()) {
+        let is_entry = self.symbol.is_some_and(|symbol| Some(symbol.start) == self.entry());
+        if is_entry || self.ends_context() {
             return Step::Outermost;
         }
-        if let Some(step) = self.binary.dwarf_step(self.inside()) {
+        if let Some(step) = go::step(self).or_else(|| self.binary.dwarf_step(self.inside())) {
             return step;
         }
         if self.is_in_trampoline() {
@@ -158,6 +190,19 @@ impl<'a> Spot<'a> {
             None if self.is_near_entry() => Step::Outermost,
             None => Step::Stop(Stop::NoUnwindTable),
         }
+    }
+
+    /// For a JIT compiler's function. It may have had its frame made by a call, which the reader
+    /// would not see, so past its first instructions only the frame pointer is trusted.
+    pub fn step_in_generated_code(&self) -> Step {
+        let start = self.function().map(|function| function.start);
+        let has_just_begun =
+            self.is_interrupted() && start.is_some_and(|start| self.pc - start < FRAME_SET_UP);
+        if has_just_begun || !self.binary.abi.has_frame_records {
+            return self.step();
+        }
+        let from_table = self.binary.dwarf_step(self.inside());
+        from_table.unwrap_or_else(|| Step::Caller(Rule::frame_record(self.binary.abi)))
     }
 
     fn is_in_trampoline(&self) -> bool {
@@ -174,7 +219,8 @@ impl<'a> Spot<'a> {
         Some(self.binary.elf.entry? & !self.binary.abi.mode_mask)
     }
 
-    fn name(&self) -> &[u8] {
-        self.symbol.as_ref().map_or(&[], |symbol| self.binary.symbols().name(symbol))
+    /// The name of its symbol as it is stored, or nothing.
+    pub fn name(&self) -> &[u8] {
+        self.symbol.as_ref().map_or(&[], |symbol| self.binary.symbol_name(symbol))
     }
 }

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 // A scene lasts this many sampling periods.
@@ -38,6 +39,7 @@ LEAF(signal)
 LEAF(siginfo)
 LEAF(alloca)
 LEAF(thread)
+LEAF(context)
 LEAF(child)
 LEAF(noreturn)
 
@@ -152,6 +154,24 @@ static FRAME void *thread(void *unused)
 	return unused;
 }
 
+static FRAME void coroutine(void)
+{
+	play(context_leaf);
+	STAY();
+}
+
+static FRAME void run_coroutine(void)
+{
+	static ucontext_t own, other;
+	static char stack[65536];
+
+	getcontext(&other);
+	other.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	other.uc_link = &own;
+	makecontext(&other, coroutine, 0);
+	swapcontext(&own, &other);
+}
+
 // A leaf in the vDSO, where there is one that tells the time.
 static FRAME void read_clock(void)
 {
@@ -207,6 +227,7 @@ int main(void)
 	play(signals);
 	play(variable_frame);
 	play(read_clock);
+	run_coroutine();
 	if (pthread_create(&other, NULL, thread, NULL) || pthread_join(other, NULL))
 		return 1;
 	if (fork() == 0) {

@@ -4,29 +4,15 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSymbol};
 use perf_regs_unwind::Stop;
-use tempfile::{TempDir, tempdir};
+use tempfile::tempdir;
 
 use crate::builder::Builder;
-use crate::{Unwound, WHOLE, X86_64, find, fixtures, options, program, recording};
-
-fn folder_with(path: &str, bytes: &[u8]) -> TempDir {
-    let folder = tempdir().unwrap();
-    fs::create_dir_all(folder.path().join(path).parent().unwrap()).unwrap();
-    fs::write(folder.path().join(path), bytes).unwrap();
-    folder
-}
-
-fn build_id() -> Vec<u8> {
-    object::File::parse(&program(X86_64)[..]).unwrap().build_id().unwrap().unwrap().to_vec()
-}
-
-/// `.build-id/xx/yyyy`
-fn id_path() -> String {
-    let hex: String = build_id().iter().map(|byte| format!("{byte:02x}")).collect();
-    format!(".build-id/{}/{}", &hex[..2], &hex[2..])
-}
+use crate::{
+    Unwound, WHOLE, X86_64, build_id, find, fixtures, folder_with, id_path, options, program,
+    recording,
+};
 
 fn another_build() -> Vec<u8> {
     let mut binary = program(X86_64);
@@ -102,19 +88,47 @@ fn a_debug_file_names_the_functions_of_a_stripped_binary() {
     assert_eq!(leaf(), "[x86_64-x86-64]");
 }
 
-/// The program has no frame pointers. Its leaf needs none, but `inner` does.
+/// Without its table, the program has neither that nor frame pointers.
 #[test]
-fn without_tables_or_frame_pointers_no_frame_is_invented() {
+fn x86_code_without_tables_is_read() {
+    for pair in [X86_64, "i386-i386"] {
+        let mut binary = program(pair);
+        let at = find(&binary, b".eh_frame\0");
+        binary[at] = b'_';
+        let unwound = Unwound::with(&recording(pair), options(folder_with(pair, &binary).path()));
+        assert!(unwound.usual().0.ends_with("inner;leaf") && WHOLE.ends_with(unwound.usual().0));
+        assert!(pair != X86_64 || unwound.usual() == (WHOLE, None), "{:?}", unwound.usual());
+    }
+}
+
+#[test]
+fn without_tables_or_readable_code_no_frame_is_invented() {
     let mut binary = program(X86_64);
-    let table = object::File::parse(&binary[..])
-        .unwrap()
-        .section_by_name(".eh_frame")
-        .unwrap()
-        .file_range();
-    binary[table.unwrap().0 as usize..][..4].fill(0);
+    let file = object::File::parse(&binary[..]).unwrap();
+    let table = file.section_by_name(".eh_frame").unwrap().file_range().unwrap().0;
+    let (text, inner) =
+        (file.section_by_name(".text").unwrap(), file.symbol_by_name("inner").unwrap());
+    let code = text.file_range().unwrap().0 + inner.address() - text.address();
+    let size = inner.size() as usize;
+    binary[table as usize..][..4].fill(0);
+    // Traps in place of the prologue and of the return.
+    binary[code as usize] = 0xcc;
+    binary[code as usize + size - 1] = 0xcc;
     let unwound = Unwound::with(&recording(X86_64), options(folder_with(X86_64, &binary).path()));
     assert_eq!(unwound.usual(), ("inner;leaf", Some(Stop::NoUnwindTable)));
     unwound.assert_reports("remedy: compile with -fasynchronous-unwind-tables");
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs an objcopy for x86-64")]
+fn mini_debug_info_names_the_functions_of_a_stripped_binary() {
+    let folder = folder_with(X86_64, &program(X86_64));
+    let root = folder.path();
+    objcopy(root, &["--only-keep-debug", "--strip-symbol=middle", X86_64, "mini"]);
+    assert!(Command::new("xz").arg(root.join("mini")).status().unwrap().success());
+    objcopy(root, &["--strip-all", "--add-section=.gnu_debugdata=mini.xz", X86_64]);
+    let unwound = Unwound::with(&recording(X86_64), options(root));
+    assert_eq!(unwound.usual(), ("_start;outer;[x86_64-x86-64];inner;leaf", None));
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn text(text: &[u8]) -> Vec<u8> {
     padded
 }
 
-fn sized_text(name: &str) -> Vec<u8> {
+pub fn sized_text(name: &str) -> Vec<u8> {
     let name = text(name.as_bytes());
     [&(name.len() as u32).to_le_bytes()[..], &name].concat()
 }
@@ -251,6 +251,17 @@ impl Builder {
 
     pub fn kernel(&mut self, text: u64) -> &mut Self {
         self.timed(1, misc::KERNEL, &[u64::MAX, text, 1 << 20, text], b"[kernel.kallsyms]_text")
+    }
+
+    pub fn kernel_module(&mut self, start: u64, len: u64, path: &str) -> &mut Self {
+        self.timed(1, misc::KERNEL, &[u64::MAX, start, len, 0], path.as_bytes())
+    }
+
+    /// Maps the program with an `MMAP2` record. `identity` is its inode or its build id.
+    pub fn program_as(&mut self, path: &str, flags: u16, identity: &[u8]) -> &mut Self {
+        let identity = [0, 8, 16].map(|offset| word(identity, offset));
+        let fields = [&[pair(PID, PID)], &self.code[..], &identity, &[0]].concat();
+        self.timed(10, misc::USER | flags, &fields, path.as_bytes())
     }
 
     pub fn program(&mut self, pid: u32) -> &mut Self {

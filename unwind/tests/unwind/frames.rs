@@ -24,7 +24,7 @@ fn kernel_frames_are_named_from_another_boots_kallsyms() {
     let root = tempfile::tempdir().unwrap();
     fs::create_dir(root.path().join("proc")).unwrap();
     let kallsyms = "ffffffff81000000 T _text\nffffffff81000100 T entry\n\
-                    ffffffff81000180 d data\nffffffff81000200 t driver\t[module]\n";
+                    ffffffff81000180 d data\nffffffff81000200 t driver\n";
     fs::write(root.path().join("proc/kallsyms"), kallsyms).unwrap();
 
     let mut b = Builder::new();

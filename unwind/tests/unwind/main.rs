@@ -13,15 +13,21 @@ mod exports;
 mod filters;
 mod formats;
 mod frames;
+mod generated;
+mod kernel;
 mod recorded;
+mod replaced;
 mod report;
 mod shortcuts;
 mod weights;
 
+use std::fs;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
+use object::Object;
 use perf_regs_unwind::{Format, Options, Stop, Summary, Unwinder};
+use tempfile::{TempDir, tempdir};
 
 /// Every kernel and ABI pair.
 const PAIRS: [&str; 9] = [
@@ -45,11 +51,11 @@ fn fixtures() -> PathBuf {
 }
 
 fn recording(pair: &str) -> Vec<u8> {
-    std::fs::read(fixtures().join(format!("{pair}.data"))).unwrap()
+    fs::read(fixtures().join(format!("{pair}.data"))).unwrap()
 }
 
 fn program(pair: &str) -> Vec<u8> {
-    std::fs::read(fixtures().join(pair)).unwrap()
+    fs::read(fixtures().join(pair)).unwrap()
 }
 
 /// The number of the line of `tiny.c` that has just this statement. The fixtures were built from
@@ -57,6 +63,23 @@ fn program(pair: &str) -> Vec<u8> {
 fn line_of(statement: &str) -> usize {
     let mut lines = include_str!("../programs/tiny.c").lines().skip(1);
     1 + lines.position(|line| line.trim() == statement).unwrap()
+}
+
+fn folder_with(path: &str, bytes: &[u8]) -> TempDir {
+    let folder = tempdir().unwrap();
+    fs::create_dir_all(folder.path().join(path).parent().unwrap()).unwrap();
+    fs::write(folder.path().join(path), bytes).unwrap();
+    folder
+}
+
+fn build_id() -> Vec<u8> {
+    object::File::parse(&program(X86_64)[..]).unwrap().build_id().unwrap().unwrap().to_vec()
+}
+
+/// `.build-id/xx/yyyy`
+fn id_path() -> String {
+    let hex: String = build_id().iter().map(|byte| format!("{byte:02x}")).collect();
+    format!(".build-id/{}/{}", &hex[..2], &hex[2..])
 }
 
 /// Options that find binaries in `sysroot` and in no cache.
@@ -80,7 +103,10 @@ impl Unwound {
     }
 
     fn with(data: &[u8], options: Options) -> Self {
-        let mut unwinder = Unwinder::new(Cursor::new(data.to_vec()), options).unwrap();
+        Self::from(Unwinder::new(Cursor::new(data.to_vec()), options).unwrap())
+    }
+
+    fn from(mut unwinder: Unwinder) -> Self {
         let mut stacks = Vec::new();
         while let Some(trace) = unwinder.next_trace().unwrap() {
             let mut names: Vec<_> = trace.frames().map(|frame| frame.name).collect();

@@ -4,7 +4,7 @@
 //! or from memory, and `i` is an immediate. `L` is set in a load; for P, U and W see [`Indexing`].
 
 use super::common::{Indexing, Transfer, VLDM_VSTM, jump_to, ldm_stm, vldm_vstm};
-use super::{FP, LR, PC, R7, SP};
+use super::{FP, IP, LR, PC, R7, SP};
 use crate::binary::Binary;
 use crate::rule::reader::{
     Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
@@ -12,9 +12,12 @@ use crate::rule::reader::{
 
 pub static ARM: InstructionSet = InstructionSet {
     decode,
-    lengths: &[4],
+    alignment: 4,
     call_lengths: &[4],
     registers: Registers { sp: SP, link: LR, fp: FP, other_fp: Some(R7) },
+    pushed_by_call: 0,
+    keeps_sp: |_, _| true,
+    may_start_function: |binary, address| ARM.is_first_to_lower_sp(binary, address),
 };
 
 const ALWAYS: u32 = 0b1110;
@@ -27,6 +30,8 @@ const BLX_IMMEDIATE: Encoding = Encoding::new("1111 101i iiiiiiiiiiiiiiiiiiiiiii
 const BLX: Encoding = Encoding::new("cccc 00010010 1111 1111 1111 0011 mmmm");
 const BX: Encoding = Encoding::new("cccc 00010010 1111 1111 1111 0001 mmmm");
 const MOV_PC: Encoding = Encoding::new("cccc 0001101 0 0000 1111 00000000 mmmm");
+/// Jumps into an unrolled loop that follows, as `memcpy` does.
+const ADD_PC_PC: Encoding = Encoding::new("1110 0000100 0 1111 1111 00000000 mmmm");
 const LDR_PC_INDEXED: Encoding = Encoding::new("cccc 011 P U 0 W 1 nnnn 1111 ....... 0 mmmm");
 const UDF: Encoding = Encoding::new("cccc 01111111 iiiiiiiiiiii 1111 iiii");
 
@@ -43,10 +48,7 @@ const COMPARE_OR_SPECIAL: Encoding = Encoding::new("cccc 00 . 10.. . .... .... .
 const ADD_IMMEDIATE: Encoding = Encoding::new("cccc 00 1 0100 . nnnn dddd rrrr iiiiiiii");
 const SUB_IMMEDIATE: Encoding = Encoding::new("cccc 00 1 0010 . nnnn dddd rrrr iiiiiiii");
 const MOV: Encoding = Encoding::new("cccc 00 0 1101 . 0000 dddd 00000000 mmmm");
-
-pub fn is_unconditional(word: Word) -> bool {
-    word.bits(31, 28) == ALWAYS
-}
+const ADD_REGISTER: Encoding = Encoding::new("cccc 00 0 0100 . nnnn dddd 00000000 mmmm");
 
 /// Constants lie between functions, and most are small offsets. Compilers emit no instruction that
 /// looks like one.
@@ -80,6 +82,8 @@ fn branch(word: Word, address: u64) -> Option<Flow> {
         Flow::Call
     } else if word.is(BX) || word.is(MOV_PC) {
         jump_to(word.bits(3, 0))
+    } else if word.is(ADD_PC_PC) {
+        Flow::Jump(pc)
     } else if word.is(LDR_PC_INDEXED) {
         Flow::Switch
     } else if word.is(UDF) {
@@ -123,4 +127,34 @@ fn data_processing(word: Word) -> Option<Effect> {
     } else {
         Op::Clobber(to).into()
     })
+}
+
+/// A PLT stub adds up its slot's address in ip, and loads the pc from there. It has one of two forms:
+///
+/// ```text
+/// add ip, pc, #HIGH            ldr ip, [pc, #4]
+/// add ip, ip, #MIDDLE          add ip, ip, pc
+/// ldr pc, [ip, #LOW]!          ldr pc, [ip]
+///                              .word DISTANCE
+/// ```
+pub fn plt_slot(binary: &Binary, address: u64) -> Option<u64> {
+    let (mut ip, mut literal) = (None::<u64>, None);
+    for address in (address..).step_by(4).take(4) {
+        let (word, pc) = (Word(binary.u32(address)?), address.wrapping_add(8));
+        match load_store(word).or_else(|| data_processing(word))?.ops.first()? {
+            Op::Add { to: IP, from: PC, amount } => ip = Some(pc.wrapping_add_signed(*amount)),
+            Op::Add { to: IP, from: IP, amount } if !word.is(LDR_STR) => {
+                ip = Some(ip?.wrapping_add_signed(*amount));
+            }
+            Op::Load { to: IP, base: PC, offset } if ip.is_none() => {
+                literal = binary.u32(pc.wrapping_add_signed(*offset));
+            }
+            Op::Clobber(IP) if word.is(ADD_REGISTER) => ip = Some(pc.wrapping_add(literal?.into())),
+            _ if word.is(LDR_STR) && word.bits(15, 12) == PC => {
+                return Some(ip?.wrapping_add(word.bits(11, 0).into()) & u64::from(u32::MAX));
+            }
+            _ => return None,
+        }
+    }
+    None
 }

@@ -3,6 +3,7 @@
 
 mod arm;
 mod common;
+mod mode;
 mod thumb;
 
 use object::elf::EM_ARM;
@@ -10,11 +11,9 @@ use perf_regs_uapi::aarch32::{self, Reg};
 use perf_regs_uapi::arm64::ARM64;
 use perf_regs_uapi::{Abi, RegMask};
 
-use self::arm::ARM;
-use self::thumb::THUMB;
+use self::mode::instruction_set;
 use super::{SignalFrame, UserAbi};
 use crate::binary::Binary;
-use crate::rule::reader::{InstructionSet, Word};
 use crate::rule::{Rule, Spot};
 
 pub static AARCH32: UserAbi = UserAbi {
@@ -34,7 +33,10 @@ pub static AARCH32: UserAbi = UserAbi {
     is_sigreturn: |binary, pc| matches!(system_call(binary, pc), Some(SIGRETURN | RT_SIGRETURN)),
     infer,
     ends_thread: |spot| !spot.is_interrupted() && system_call(spot.binary, spot.pc) == Some(EXIT),
-    follows_call: |spot| instruction_set(spot).follows_call(spot),
+    // movs r0, r4
+    ends_context: |binary, pc| binary.u32(pc) == Some(0xe1b0_0004),
+    plt_slot: arm::plt_slot,
+    follows_call: |spot| instruction_set(spot).is_some_and(|set| set.follows_call(spot)),
 };
 
 const EXIT: u8 = 1;
@@ -69,24 +71,6 @@ fn infer(spot: &Spot) -> Option<Rule> {
     // Start-up code that was written in C has an entry, though it has no caller.
     let table =
         || spot.binary.exidx().filter(|_| !spot.is_near_entry())?.rule(spot.binary, spot.inside());
-    let code = || instruction_set(spot).rule(spot);
+    let code = || instruction_set(spot)?.rule(spot);
     if spot.is_interrupted() { code().or_else(table) } else { table().or_else(code) }
-}
-
-/// A return address says which it is, and so does a symbol. A sample has no status register.
-fn instruction_set(spot: &Spot) -> &'static InstructionSet {
-    let is_thumb = match spot.symbol {
-        _ if !spot.is_interrupted() => spot.mode_bit,
-        Some(symbol) if symbol.is_sized => symbol.mode_bit,
-        _ => looks_like_thumb(spot.binary, spot.pc),
-    };
-    if is_thumb { &THUMB } else { &ARM }
-}
-
-/// Most Arm instructions start with the condition "always", and few words of Thumb code do.
-fn looks_like_thumb(binary: &Binary, pc: u64) -> bool {
-    let nearby = (-8..16).filter_map(|index| binary.u32(pc.wrapping_add_signed(4 * index)));
-    let code = nearby.map(Word).filter(|&word| !arm::is_literal(word));
-    let (always, others): (Vec<_>, Vec<_>) = code.partition(|&word| arm::is_unconditional(word));
-    !pc.is_multiple_of(4) || always.len() < others.len()
 }

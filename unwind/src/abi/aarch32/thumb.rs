@@ -11,9 +11,12 @@ use crate::rule::reader::{
 
 pub static THUMB: InstructionSet = InstructionSet {
     decode,
-    lengths: &[2, 4],
+    alignment: 2,
     call_lengths: &[2, 4],
     registers: Registers { sp: SP, link: LR, fp: R7, other_fp: Some(FP) },
+    pushed_by_call: 0,
+    keeps_sp: |_, _| true,
+    may_start_function: |binary, address| THUMB.is_first_to_lower_sp(binary, address),
 };
 
 /// From here up, a halfword is the first of two.

@@ -12,9 +12,12 @@ use crate::rule::reader::{
 
 pub static A64: InstructionSet = InstructionSet {
     decode,
-    lengths: &[4],
+    alignment: 4,
     call_lengths: &[4],
     registers: Registers { sp: SP, link: Reg::Lr.number(), fp: ARM64.fp, other_fp: None },
+    pushed_by_call: 0,
+    keeps_sp: |_, _| true,
+    may_start_function: |binary, address| A64.is_first_to_lower_sp(binary, address),
 };
 
 /// Register 31 is sp as a base or in address arithmetic. As data, it is the zero register.
@@ -49,6 +52,11 @@ const LDP_STP_64: Encoding = Encoding::new("10 101 0 0 xx L iiiiiii uuuuu nnnnn 
 const LDR_STR_INDEXED: Encoding = Encoding::new("zz 111 V 00 .L 0 iiiiiiiii x1 nnnnn ttttt");
 const LDR_STR_INDEXED_64: Encoding = Encoding::new("11 111 0 00 0L 0 iiiiiiiii x1 nnnnn ttttt");
 const LDR_STR_OFFSET_64: Encoding = Encoding::new("11 111 0 01 0L iiiiiiiiiiii nnnnn ttttt");
+
+/// `nop`, and the `bti` that marks where an indirect branch may land.
+const HINT: Encoding = Encoding::new("1101010100 0 00 011 0010 .... ... 11111");
+const ADRP: Encoding = Encoding::new("1 ii 10000 iiiiiiiiiiiiiiiiiii ddddd");
+const MOV_X0_X19: Encoding = Encoding::new("1 01 01010 00 0 10011 000000 11111 00000");
 
 fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     let word = Word(binary.u32(address)?);
@@ -161,4 +169,27 @@ fn transfer(word: Word, registers: &[u32], amount: i64, indexing: Indexing) -> E
         ops.push(Op::Add { to: base, from: base, amount });
     }
     Effect { ops, flow: Flow::Next }
+}
+
+/// The address and the words of the two instructions at `address`, after a hint if one is there.
+fn pair_after_hint(binary: &Binary, address: u64) -> Option<(u64, Word, Word)> {
+    let word = |address| binary.u32(address).map(Word);
+    let start = if word(address)?.is(HINT) { address.wrapping_add(4) } else { address };
+    Some((start, word(start)?, word(start.wrapping_add(4))?))
+}
+
+/// `mov x0, x19; cbnz x0, setcontext`
+pub fn ends_context(binary: &Binary, address: u64) -> bool {
+    pair_after_hint(binary, address)
+        .is_some_and(|(_, first, second)| first.is(MOV_X0_X19) && second.is(CBZ_CBNZ))
+}
+
+/// `adrp x16, PAGE; ldr x17, [x16, #OFFSET]`. A `nop` before that pads the stub before.
+pub fn plt_slot(binary: &Binary, address: u64) -> Option<u64> {
+    const NOP: u32 = 0xd503_201f;
+    let (start, adrp, ldr) = pair_after_hint(binary, address)?;
+    let is_stub = binary.u32(address)? != NOP && adrp.is(ADRP) && ldr.is(LDR_STR_OFFSET_64);
+    let pages = adrp.signed_bits(23, 5) << 2 | i64::from(adrp.bits(30, 29));
+    let page = (start & !0xfff).wrapping_add_signed(pages << 12);
+    is_stub.then_some(page.wrapping_add(8 * u64::from(ldr.bits(21, 10))))
 }

@@ -32,6 +32,9 @@ pub static AARCH64: UserAbi = UserAbi {
     // mov x8, #139; svc #0
     is_sigreturn: |binary, pc| binary.bytes(pc, 8) == b"\x68\x11\x80\xd2\x01\0\0\xd4",
     infer: |spot| A64.rule(spot),
-    ends_thread: |_| false,
+    // musl's: mov x8, #93; svc #0
+    ends_thread: |spot| spot.returns_to(b"\xa8\x0b\x80\xd2\x01\0\0\xd4"),
+    ends_context: decode::ends_context,
+    plt_slot: decode::plt_slot,
     follows_call: |spot| A64.follows_call(spot),
 };

@@ -11,9 +11,12 @@ use crate::rule::reader::{
 
 pub static MIPS_CODE: InstructionSet = InstructionSet {
     decode,
-    lengths: &[4],
+    alignment: 4,
     call_lengths: &[8],
     registers: Registers { sp: MIPS.sp, link: RA, fp: MIPS.fp, other_fp: None },
+    pushed_by_call: 0,
+    keeps_sp: |_, _| true,
+    may_start_function: |binary, address| MIPS_CODE.is_first_to_lower_sp(binary, address),
 };
 
 const ZERO: u32 = 0;
@@ -35,6 +38,7 @@ const BLTZAL_BGEZAL: Encoding = Encoding::new("000001 sssss 100L. iiiiiiiiiiiiii
 const BC1F_BC1T: Encoding = Encoding::new("010001 01000 ...L. iiiiiiiiiiiiiiii");
 
 const ADDIU_DADDIU: Encoding = Encoding::new("0.1001 sssss ttttt iiiiiiiiiiiiiiii");
+const LUI: Encoding = Encoding::new("001111 00000 ttttt iiiiiiiiiiiiiiii");
 const LW: Encoding = Encoding::new("100011 sssss ttttt iiiiiiiiiiiiiiii");
 const LD: Encoding = Encoding::new("110111 sssss ttttt iiiiiiiiiiiiiiii");
 const SW: Encoding = Encoding::new("101011 sssss ttttt iiiiiiiiiiiiiiii");
@@ -123,4 +127,21 @@ fn operation(word: Word) -> Option<Op> {
 /// rs, rt and rd.
 fn registers(word: Word) -> (u32, u32, u32) {
     (word.bits(25, 21), word.bits(20, 16), word.bits(15, 11))
+}
+
+fn pair(binary: &Binary, address: u64) -> Option<(Word, Word)> {
+    Some((Word(binary.u32(address)?), Word(binary.u32(address.wrapping_add(4))?)))
+}
+
+/// `move gp, s1; beqz s0, ...`
+pub fn ends_context(binary: &Binary, address: u64) -> bool {
+    let restore_gp = Op::copy(Reg::R28.number(), Reg::R17.number());
+    pair(binary, address)
+        .is_some_and(|(first, second)| operation(first) == Some(restore_gp) && second.is(BEQ))
+}
+
+/// `lui t7, HIGH; lw t9, LOW(t7)`. Only programs that are not position-independent have a PLT.
+pub fn plt_slot(binary: &Binary, address: u64) -> Option<u64> {
+    let (lui, lw) = pair(binary, address).filter(|(lui, lw)| lui.is(LUI) && lw.is(LW))?;
+    Some(u64::from(lui.bits(15, 0) << 16).wrapping_add_signed(lw.signed_bits(15, 0)))
 }

@@ -32,7 +32,9 @@ pub static N64: UserAbi = UserAbi {
     signal_frames: &[signal_frame_64(PADDING + SIGINFO + 40)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 5211),
     infer,
-    ends_thread: |_| false,
+    ends_thread: |spot| ends_thread(spot, 5058),
+    ends_context: decode::ends_context,
+    plt_slot: decode::plt_slot,
     follows_call: |spot| spot.mode_bit || MIPS_CODE.follows_call(spot),
 };
 
@@ -42,6 +44,7 @@ pub static N32: UserAbi = UserAbi {
     runs: |kind| kind.machine == EM_MIPS && !kind.is_64 && kind.flags.contains(EF_MIPS_ABI2),
     signal_frames: &[signal_frame_64(PADDING + SIGINFO + 24)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 6211),
+    ends_thread: |spot| ends_thread(spot, 6058),
     ..N64
 };
 
@@ -52,6 +55,7 @@ pub static O32: UserAbi = UserAbi {
     runs: |kind| kind.machine == EM_MIPS && !kind.is_64 && !kind.flags.contains(EF_MIPS_ABI2),
     signal_frames: &[signal_frame_32(PADDING), signal_frame_32(PADDING + SIGINFO + 24)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 4119) || is_system_call(binary, pc, 4193),
+    ends_thread: |spot| ends_thread(spot, 4001),
     ..N64
 };
 
@@ -70,6 +74,11 @@ const fn signal_frame_32(offset: u64) -> SignalFrame {
 /// li v0, NUMBER; syscall
 fn is_system_call(binary: &Binary, pc: u64, number: u32) -> bool {
     binary.u32(pc) == Some(0x2402_0000 | number) && binary.u32(pc.wrapping_add(4)) == Some(0xc)
+}
+
+/// musl moves the thread's result to a0, and makes the system call `exit`.
+fn ends_thread(spot: &Spot, exit: u32) -> bool {
+    !spot.is_interrupted() && is_system_call(spot.binary, spot.pc.wrapping_add(4), exit)
 }
 
 fn infer(spot: &Spot) -> Option<Rule> {

@@ -43,6 +43,14 @@ impl Visit {
     }
 }
 
+/// The addresses that a search stays within.
+pub enum Bounds {
+    /// Those of one function.
+    Function(Range<u64>),
+    /// Those of any number of functions.
+    Guessed(Range<u64>),
+}
+
 /// A path that is still to be followed.
 #[derive(Clone, Copy)]
 struct Path {
@@ -60,44 +68,57 @@ pub struct Search<'a> {
     set: &'a InstructionSet,
     binary: &'a Binary,
     within: Range<u64>,
+    is_in_one_function: bool,
     pending: VecDeque<Path>,
     seen: HashSet<u64>,
 }
 
 impl<'a> Search<'a> {
-    /// Paths that leave `within` are dropped.
     pub fn new(
         set: &'a InstructionSet,
         binary: &'a Binary,
         address: u64,
         state: State,
-        within: Range<u64>,
+        bounds: Bounds,
     ) -> Self {
         let first = Path { address, state, conditional_left: 0, is_unsure: false };
-        Self { set, binary, within, pending: [first].into(), seen: HashSet::default() }
+        let is_in_one_function = matches!(bounds, Bounds::Function(_));
+        let (Bounds::Function(within) | Bounds::Guessed(within)) = bounds;
+        let (pending, seen) = ([first].into(), HashSet::default());
+        Self { set, binary, within, is_in_one_function, pending, seen }
+    }
+
+    /// Whether a call on the path never returns, so that the path has run into the next function.
+    fn has_left_function(&self, path: &Path, instruction: &Instruction) -> bool {
+        path.state.after(instruction, &self.set.registers).has_saved_lost_link()
+            || (!self.is_in_one_function
+                && path.state.has_called()
+                && (self.set.may_start_function)(self.binary, path.address))
     }
 
     fn visit(&mut self, path: Path, instruction: &Instruction) -> Visit {
         let is_conditional = instruction.is_conditional || path.conditional_left > 0;
         let is_unsure = path.is_unsure && is_conditional;
         let (before, after) = (path.state, path.state.after(instruction, &self.set.registers));
-        let flow = if after.has_left_function() { Flow::Trap } else { instruction.flow };
         let end = path.address.wrapping_add(instruction.len);
+        let flow = instruction.flow;
         let visit = Visit { address: path.address, end, flow, before, after, is_unsure };
-        if after.has_left_function() {
-            return visit;
-        }
 
         let conditional_left =
             instruction.makes_conditional.max(path.conditional_left.saturating_sub(1));
         let next = Path { address: end, state: after, conditional_left, is_unsure };
-        if let Flow::Jump(address) | Flow::Branch(address) = flow {
+        if let Flow::Jump(address) | Flow::Branch(address) = flow
+            && !is_unsure
+        {
             self.pending.push_front(Path { address, conditional_left: 0, ..next });
         }
         match flow {
             // What follows a call is read last. If the callee never returns, that code belongs to
             // another path, which then gets there first.
-            Flow::Call => self.pending.push_back(next),
+            Flow::Call => {
+                let state = self.set.on_return(after, self.binary, end);
+                self.pending.push_back(Path { state, ..next });
+            }
             // Only the path on which the condition fails goes on to the next instruction.
             _ if is_conditional => {
                 let is_unsure = flow == Flow::Next && (is_unsure || after != before);
@@ -117,9 +138,11 @@ impl Iterator for Search<'_> {
         while self.seen.len() < MAX_STEPS {
             let path = self.pending.pop_front()?;
             if self.within.contains(&path.address)
-                && self.seen.insert(path.address)
+                && !self.seen.contains(&path.address)
                 && let Some(instruction) = (self.set.decode)(self.binary, path.address)
+                && !self.has_left_function(&path, &instruction)
             {
+                self.seen.insert(path.address);
                 return Some(self.visit(path, &instruction));
             }
         }

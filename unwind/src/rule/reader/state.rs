@@ -14,6 +14,7 @@ pub enum Role {
 const ROLES: [Role; 4] = [Role::Sp, Role::Link, Role::Fp, Role::OtherFp];
 
 /// perf's number for each [`Role`].
+#[derive(Clone, Copy)]
 pub struct Registers {
     pub sp: u32,
     pub link: u32,
@@ -77,6 +78,8 @@ pub struct State {
     values: [Value; ROLES.len()],
     /// Only the first store of each register is kept: that is the one which saves it.
     spills: [Option<Spill>; ROLES.len()],
+    /// The highest sp at which a call was made, as an offset from the initial sp.
+    highest_call: Option<i64>,
 }
 
 impl State {
@@ -88,6 +91,7 @@ impl State {
             Value::initial(Role::OtherFp),
         ],
         spills: [None; ROLES.len()],
+        highest_call: None,
     };
 
     pub fn value(&self, role: Role) -> Value {
@@ -114,20 +118,42 @@ impl State {
     }
 
     /// Whether the link register was first saved after a call had overwritten it. No function does
-    /// that, so the call never returns and the search has run into the next function's prologue.
-    pub fn has_left_function(&self) -> bool {
+    /// that.
+    pub fn has_saved_lost_link(&self) -> bool {
         self.spills[Role::Link as usize].is_some_and(|spill| spill.value == Value::Unknown)
     }
 
-    pub fn after(mut self, instruction: &Instruction, registers: &Registers) -> Self {
-        for &op in &instruction.ops {
+    /// Whether the frame pointer points at its own saved value.
+    pub fn has_frame_record(&self) -> bool {
+        self.depth(Role::Fp).is_some_and(|depth| self.saved_at(Role::Fp) == Some(-depth))
+    }
+
+    /// Whether a call was made while sp was known.
+    pub fn has_called(&self) -> bool {
+        self.highest_call.is_some()
+    }
+
+    /// Whether a call was made while sp was at this offset from its initial value, or higher.
+    pub fn has_called_from(&self, offset: i64) -> bool {
+        self.highest_call.is_some_and(|highest| highest >= offset)
+    }
+
+    pub fn after(self, instruction: &Instruction, registers: &Registers) -> Self {
+        let state = self.after_ops(&instruction.ops, registers);
+        if instruction.flow == Flow::Call { state.after_call() } else { state }
+    }
+
+    pub fn after_ops(mut self, ops: &[Op], registers: &Registers) -> Self {
+        for &op in ops {
             self.apply(op, registers);
         }
-        if instruction.flow == Flow::Call { self.after_call() } else { self }
+        self
     }
 
     pub fn after_call(mut self) -> Self {
         self.values[Role::Link as usize] = Value::Unknown;
+        let sp = self.relative(Role::Sp).filter(|sp| sp.base == Role::Sp);
+        self.highest_call = self.highest_call.max(sp.map(|sp| sp.offset));
         self
     }
 

@@ -1,0 +1,125 @@
+//! Names for kernel frames, from a kallsyms of any boot and from the files of modules.
+
+use std::fs;
+use std::io::Cursor;
+use std::process::Command;
+
+use perf_regs_uapi::sample::misc;
+use perf_regs_unwind::Unwinder;
+use tempfile::TempDir;
+
+use crate::builder::Builder;
+use crate::{folder_with, options};
+
+const TEXT: u64 = 0xffff_ffff_9000_0000;
+const MODULE: u64 = 0xffff_ffff_c050_0000;
+const SOUND: &str = "/lib/modules/6.12/snd-pcm.ko.xz";
+
+const KALLSYMS: &str = "\
+    ffffffff81000000 T _text\n\
+    ffffffff81000100 T entry\n\
+    ffffffff81000180 d data\n\
+    ffffffff81001000 T _etext\n\
+    ffffffffc0100040 t pcm_write\t[snd_pcm]\n\
+    ffffffffc0100000 t pcm_read\t[snd_pcm]\n\
+    ffffffffc0500000 t other_module\t[other]\n\
+    ffffffffc0600000 t bpf_prog\t[bpf]\n";
+
+/// `name module` for a sample at each address, and the summary.
+fn names(mut builder: Builder, root: &TempDir, addresses: &[u64]) -> (Vec<String>, String) {
+    for &ip in addresses {
+        builder.sample(|s| (s.mode, s.ip, s.registers) = (misc::KERNEL, ip, vec![0]));
+    }
+    let mut unwinder = Unwinder::new(Cursor::new(builder.bytes()), options(root.path())).unwrap();
+    let mut names = Vec::new();
+    while let Some(trace) = unwinder.next_trace().unwrap() {
+        let frame = trace.frames().next().unwrap();
+        let name = frame.symbol_offset.map(|offset| format!("{}+{offset:#x}", frame.name));
+        names.push(format!("{} {}", name.as_deref().unwrap_or("?"), frame.module));
+    }
+    (names, unwinder.summary().to_string())
+}
+
+fn booted_at(text: u64, module: u64) -> Builder {
+    let mut builder = Builder::new();
+    builder.kernel(text).kernel_module(module, 0x2000, SOUND);
+    builder
+}
+
+#[test]
+fn the_kernel_and_each_module_move_on_their_own() {
+    for kallsyms in [KALLSYMS.to_owned(), KALLSYMS.replace('\n', "\r\n").trim_end().to_owned()] {
+        let root = folder_with("proc/kallsyms", kallsyms.as_bytes());
+        let addresses = [TEXT + 0x190, TEXT + 0x1010, MODULE + 8, MODULE + 0x48, MODULE + 0x2000];
+        assert_eq!(
+            names(booted_at(TEXT, MODULE), &root, &addresses).0,
+            [
+                "entry+0x90 [kernel.kallsyms]".into(),
+                "? [kernel.kallsyms]".into(),
+                format!("pcm_read+0x8 {SOUND}"),
+                format!("pcm_write+0x8 {SOUND}"),
+                "? [kernel.kallsyms]".into(),
+            ]
+        );
+    }
+}
+
+#[test]
+fn code_without_a_recorded_place_is_named_only_from_the_same_boot() {
+    let root = folder_with("proc/kallsyms", KALLSYMS.as_bytes());
+    let (text, module, bpf) = (0xffff_ffff_8100_0000, 0xffff_ffff_c010_0000, 0xffff_ffff_c060_0004);
+    let name = |text, module, ip| names(booted_at(text, module), &root, &[ip]).0.remove(0);
+    assert_eq!(name(text, module, bpf), "bpf_prog+0x4 [kernel.kallsyms]");
+    assert_eq!(name(text, MODULE, bpf), "? [kernel.kallsyms]");
+    assert_eq!(name(TEXT, module, bpf), "? [kernel.kallsyms]");
+    assert_eq!(name(TEXT, module, bpf + (TEXT - text)), "? [kernel.kallsyms]");
+}
+
+#[test]
+fn a_kallsyms_that_cannot_be_placed_is_not_used() {
+    let root = folder_with("proc/kallsyms", KALLSYMS.replace("_text", "_other").as_bytes());
+    let (names, summary) = names(booted_at(TEXT, MODULE), &root, &[0xffff_ffff_8100_0104]);
+    assert_eq!(names, ["? [kernel.kallsyms]"]);
+    assert!(summary.contains("kernel frames have no names"), "{summary}");
+}
+
+#[test]
+fn a_recording_without_the_kernels_address_says_so() {
+    let root = folder_with("proc/kallsyms", KALLSYMS.as_bytes());
+    let (names, summary) = names(booted_at(0, 0), &root, &[0xffff_ffff_8100_0104]);
+    assert_eq!(names, ["entry+0x4 [kernel.kallsyms]"]);
+    assert!(summary.contains("must be of the same boot"), "{summary}");
+}
+
+#[test]
+fn a_modules_file_names_its_functions() {
+    let source = r#"
+        .macro function name, size
+        .type \name, %function; \name: .skip \size; .size \name, \size
+        .endm
+        .text; function first, 0x14
+        .section .init.text, "ax"; function start_up, 0x100
+        .section .text.unlikely, "ax"; .balign 32; function cold, 8
+    "#;
+    let root = folder_with("module.s", source.as_bytes());
+    let run = |line: &str| {
+        let mut words = line.split(' ');
+        let mut command = Command::new(words.next().unwrap());
+        assert!(command.args(words).current_dir(&root).status().unwrap().success());
+    };
+    run("cc -c module.s -o module.ko");
+    run("xz --keep module.ko");
+    run("gzip --keep module.ko");
+    let mut zstd = Vec::with_capacity(1 << 16);
+    zstd_safe::compress(&mut zstd, &fs::read(root.path().join("module.ko")).unwrap(), 3).unwrap();
+    fs::write(root.path().join("module.ko.zst"), zstd).unwrap();
+
+    for suffix in ["", ".xz", ".gz", ".zst"] {
+        let (mut builder, path) = (Builder::new(), format!("/lib/modules/6.12/module.ko{suffix}"));
+        builder.kernel(TEXT).kernel_module(MODULE, 0x2000, &path);
+        assert_eq!(
+            names(builder, &root, &[MODULE + 4, MODULE + 0x18, MODULE + 0x24]).0,
+            ["first+0x4", "?", "cold+0x4"].map(|name| format!("{name} {path}"))
+        );
+    }
+}
