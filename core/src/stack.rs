@@ -38,13 +38,13 @@ impl Stacks {
         let to_top = self.top.checked_sub(self.sp).filter(|&distance| distance < size);
         // With both in reach take the farther, since the frames that the signal interrupted may
         // lie between the two.
-        match to_top.max(self.to_signal_end()) {
+        match to_top.max(self.distance_to_signal_end()) {
             Some(distance) if distance < size => size.min((distance + MARGIN + 7) & !7),
             _ => size,
         }
     }
 
-    fn to_signal_end(&self) -> Option<usize> {
+    fn distance_to_signal_end(&self) -> Option<usize> {
         let free = self.sp.checked_sub(self.signal_start).filter(|&free| free > 0)?;
         self.signal_size.checked_sub(free)
     }

@@ -53,11 +53,22 @@ fn an_address_means_something_else_after_a_new_mapping_and_in_another_process() 
 /// What can be wrong with a dump. The index of a word wraps around.
 #[derive(Clone, Debug)]
 enum Flaw {
-    Cut { bytes: usize },
-    Word { index: usize, value: u64 },
+    Cut {
+        bytes: usize,
+    },
+    Word {
+        index: usize,
+        value: u64,
+    },
     /// A word gets one of the stack's return addresses.
-    Return { index: usize, which: usize },
-    Register { index: usize, change: i64 },
+    Return {
+        index: usize,
+        which: usize,
+    },
+    Register {
+        index: usize,
+        change: i64,
+    },
 }
 
 impl Flaw {

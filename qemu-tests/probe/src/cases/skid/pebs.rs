@@ -38,7 +38,7 @@ fn late_interrupt(cx: &mut Context) -> Observed {
     let mut subject = Subject::new(cx, Source::in_call()?)?;
     for attr in variants(cx, &subject.source, USER_RECORD) {
         let mut sampler = subject.task.target().sample(&attr)?;
-        subject.until_few(&mut sampler, 0, |judge, taken| check_user_record(judge, taken))?;
+        subject.until_few(&mut sampler, 0, check_user_record)?;
     }
     Ok("the record's IP, and no kernel address".into())
 }
