@@ -44,7 +44,7 @@ perf-regs() {
 lint() {
 	check cargo fmt --all --check
 	check cargo clippy --quiet --locked --workspace --all-targets -- --deny warnings
-	check shellcheck .ci/run tools/*.sh
+	check shellcheck .ci/run tools/*.sh cli/tests/programs/*.sh
 	if command -v actionlint >/dev/null; then
 		check actionlint .github/workflows/*.yml
 	else

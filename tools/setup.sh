@@ -58,7 +58,7 @@ setup_targets() {
 }
 
 setup_checks() {
-	install_packages shellcheck linux-source-6.1 linux-perf git gdb-multiarch golang-go strace
+	install_packages shellcheck linux-source-6.1 linux-perf git gdb-multiarch strace golang-go musl-tools dwz
 	cargo clippy --version >/dev/null 2>&1 || add_components clippy || install_packages rust-web-clippy
 	cargo fmt --version >/dev/null 2>&1 || add_components rustfmt || install_packages rustfmt-web
 	# The kernel's Rust is linted by the clippy of the compiler that builds it.
@@ -81,8 +81,8 @@ setup_extended_checks() {
 					--ignore-scripts @firefox-devtools/profiler-cli@0.10.0
 		} || echo "Going on without profiler-cli"
 	fi
-	# For a real root file system.
-	install_packages mmdebstrap
+	# For a real root file system, and for binaries as other tools make them.
+	install_packages mmdebstrap lld mold
 	# Root tries the installed command as nobody, who cannot read root's rustup.
 	((EUID != 0)) || install_packages rustc-web cargo-web rust-web-src
 }

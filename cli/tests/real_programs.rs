@@ -1,0 +1,99 @@
+//! Debian's own stripped programs, recorded in a guest and compared frame by frame with `perf script`.
+
+mod support;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::Value;
+use support::{perf_regs, run, shell};
+
+/// The programs of `programs/everyday.sh`, by the names of their processes.
+const PROGRAMS: [&str; 10] =
+    ["bash", "mawk", "sort", "xz", "gzip", "python3", "perl", "sqlite3", "git", "cc1"];
+
+/// The debug files stay on the host, as they would for a device. Only those of Debian's main
+/// archive are used, since many mirrors do not carry the separate one for `-dbgsym` packages.
+const MAKE_ROOT: &str = "
+    mmdebstrap --quiet --variant=extract --architectures=$ARCHITECTURE --include=bash,coreutils,mawk \
+        --include=xz-utils,gzip,python3,perl,sqlite3,git,gcc,linux-perf,libc6-dbg,python3-dbg bookworm root.tar
+    mkdir -p root debug/usr/lib
+    tar -xf root.tar -C root --exclude={./dev,./var,./usr/share/{doc,locale,man},'*.a','*-lto-dump*',lto1,'*python3.11d*'}
+    mv root/usr/lib/debug debug/usr/lib
+    cp \"$WORKLOAD\" root/usr/bin/everyday
+";
+
+/// With these a sample has no stack to unwind: its task is in `exec` or is exiting, or the dump is full.
+const NOT_IN_THE_DUMP: [&str; 3] =
+    ["no user registers", "stack not readable", "stack dump too small"];
+
+#[derive(Debug, Default)]
+struct Tally {
+    /// The samples whose dump holds their stack.
+    samples: usize,
+    whole: usize,
+    deeper_than_perf: usize,
+}
+
+/// The user frames of each sample in the text of `perf script`, as `OFFSET (BINARY)`.
+fn user_frames(script: &str) -> Vec<Vec<String>> {
+    let place = |line: &str| {
+        let (offset, binary) = (line.split_whitespace().next()?, line.rsplit(' ').next()?);
+        // perf also shows an address that it could not place, as the last frame.
+        let is_user = !matches!(binary, "([kernel.kallsyms])" | "([unknown])");
+        is_user.then(|| format!("{offset} {binary}"))
+    };
+    let samples = script.split_terminator("\n\n");
+    samples.map(|sample| sample.lines().skip(1).filter_map(place).collect()).collect()
+}
+
+fn check(target: &str, architecture: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let workload = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/everyday.sh");
+    let variables = [("ARCHITECTURE", architecture.as_ref()), ("WORKLOAD", workload.as_os_str())];
+    run(shell(folder.path(), MAKE_ROOT).envs(variables)).is(0, "");
+    let output = |line: &str| perf_regs(folder.path(), line.split(' ')).is(0, "").stdout.clone();
+
+    let guest = format!("{target} --root root --memory 3G");
+    output(&format!("record {guest} -e cpu-clock -- bash /usr/bin/everyday"));
+    // Debian's perf unwinds only its own architecture, so it runs in the guest too.
+    let perfs = output(&format!(
+        "run {guest} --copy perf.data -- perf script --force --no-inline --max-stack 8192"
+    ));
+    let (perfs, ours) = (user_frames(&perfs), user_frames(&output("unwind --sysroot debug")));
+    let json = output("unwind --sysroot debug --format json");
+    assert_eq!((ours.len(), perfs.len()), (json.lines().count(), json.lines().count()));
+
+    let mut tallies = BTreeMap::<String, Tally>::new();
+    let mut differences = Vec::new();
+    for ((ours, perfs), line) in ours.iter().zip(&perfs).zip(json.lines()) {
+        let sample: Value = serde_json::from_str(line).unwrap();
+        if !ours.starts_with(perfs) {
+            differences.push(format!("perf: {perfs:?}\nours: {ours:?}\n{sample}"));
+        }
+        if NOT_IN_THE_DUMP.iter().all(|stop| sample["stop"] != *stop) {
+            let tally = tallies.entry(sample["comm"].as_str().unwrap().into()).or_default();
+            tally.samples += 1;
+            tally.whole += usize::from(sample["whole"] == true);
+            tally.deeper_than_perf += usize::from(ours.len() > perfs.len());
+        }
+    }
+    println!("{target}: {tallies:#?}");
+    assert!(differences.is_empty(), "{} differ, such as\n{}", differences.len(), differences[0]);
+    for program in PROGRAMS {
+        let Tally { samples, whole, .. } = tallies[program];
+        assert!(samples >= 100 && whole * 100 >= samples * 99, "{program}: {whole} of {samples}");
+    }
+}
+
+#[test]
+#[ignore = "downloads a Debian root: make test-all runs it"]
+fn extended_everyday_programs_on_x86_64_have_perfs_frames() {
+    check("x86_64", "amd64");
+}
+
+#[test]
+#[ignore = "downloads a Debian root: make test-all runs it"]
+fn extended_everyday_programs_on_arm64_have_perfs_frames() {
+    check("arm64", "arm64");
+}
