@@ -26,7 +26,10 @@ pub fn share(cx: &mut Context) -> Observed {
         let mut sampler = task.target().sample(&source.attr.dumps(cx.mask()))?;
         let (mut budget, mut total, mut skidded, mut spinning) = (Budget::new(), 0, 0, 0);
         while total < SAMPLES || skidded.min(spinning) < OF_EACH {
-            task.run(action::SPIN | action::SYSCALL, 1000)?;
+            // In one round with a system call, the spin would hardly ever be sampled: an emulated
+            // CPU takes most interrupts just after it has entered or left the kernel.
+            task.run(action::SPIN, 2000)?;
+            task.run(action::SYSCALL, 500)?;
             let samples = sampler.drain(|taken| {
                 skidded += usize::from(judge.skidded(taken));
                 let row = values::check_spinning(taken, &judge.hello, &judge.rows)?;
@@ -37,7 +40,8 @@ pub fn share(cx: &mut Context) -> Observed {
             budget.spend(samples, skidded.min(spinning), OF_EACH)?;
             budget.spend(0, total, SAMPLES)?;
         }
-        cx.note(format_args!("{}: {skidded} of {total} samples skidded", source.name));
+        let name = source.name;
+        cx.note(format_args!("{name}: of {total} samples, {skidded} skidded and {spinning} spun"));
     }
     Ok("kept, and the others are unchanged".into())
 }
@@ -77,11 +81,33 @@ pub fn signal(cx: &mut Context) -> Observed {
     Ok("a signal for each overflow".into())
 }
 
+/// A free-running counter gets one overflow at a time. An emulated one follows the host's clock, so
+/// on a slow guest a signal can take longer than a period, and the task would never get past them.
 pub fn sigtrap(cx: &mut Context) -> Observed {
+    const WANTED: usize = 6;
     each_source(cx, |mut subject| {
         let attr = subject.source.attr.with(flag::SIGTRAP).with(flag::REMOVE_ON_EXEC);
-        let mut sampler = subject.task.target().sample(&attr.fields(field::IP | field::ADDR))?;
-        let mut samples = subject.until_few(&mut sampler, 0, |judge, it| Ok(judge.skidded(it)))?;
+        let mut sampler = subject
+            .task
+            .target()
+            .open(&attr.fields(field::IP | field::ADDR), None)?
+            .map(64 << 10)?;
+        let start = if subject.source.on_request() { Control::Enable } else { Control::Refresh(1) };
+        let (mut budget, mut samples, mut skidded) = (Budget::new(), 0, 0);
+        sampler.event.control(start)?;
+        while skidded < WANTED {
+            let new = subject.step(&mut sampler, 0, |judge, taken| {
+                skidded += usize::from(judge.skidded(taken));
+                Ok(())
+            })?;
+            samples += new;
+            budget.spend(new, skidded, WANTED)?;
+            if new > 0 {
+                // The counter stops at its limit only a moment after the sample.
+                sampler.event.control(Control::Disable)?;
+                sampler.event.control(start)?;
+            }
+        }
         sampler.event.control(Control::Disable)?;
         // A trap that is still pending is taken on the way to this reply.
         let reply = subject.task.run(0, 0)?;
