@@ -55,11 +55,12 @@ impl<S: Sve> Backend for Arm64<S> {
         let aarch32 = words[slot::pstate] & MODE == MODE_AARCH32_USER;
         match Reg::from_number(number) {
             _ if aarch32 && number == aarch32::Reg::Pc.number() => words[slot::pc],
+            _ if number < Reg::Lr.number() => x(number),
             Some(Reg::Lr) if aarch32 => x(aarch32::Reg::Lr.number()),
             Some(Reg::Sp) if aarch32 => x(aarch32::Reg::Sp.number()),
+            Some(Reg::Lr) => x(Reg::Lr.number()),
             Some(Reg::Sp) => words[slot::sp],
             Some(Reg::Pc) => words[slot::pc],
-            _ if number <= Reg::Lr.number() => x(number),
             _ => 0,
         }
     }

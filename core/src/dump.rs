@@ -178,9 +178,23 @@ fn extended(ring: &mut impl Ring, mask: RegMask, source: impl Source) {
 fn group<S: Source>(room: &mut &[Cell<u64>], mask: RegMask, source: &S, first: u32) {
     let served = S::GENERAL & RegMask::range(first, first + 7);
     if served.without(mask).is_empty() {
-        eight_times!(|i| pick(room, served, source, first + i));
+        eight_times!(|i| if i.is_multiple_of(2) {
+            pair(room, served, source, first + i)
+        });
     } else if !(mask & served).is_empty() {
         eight_times!(|i| pick(room, mask & served, source, first + i));
+    }
+}
+
+/// Reads two neighbours before it writes them, since arm64 has a load and a store for two words.
+#[inline(always)]
+fn pair(room: &mut &[Cell<u64>], served: RegMask, source: &impl Source, first: u32) {
+    let (low, high) = (source.general(first), source.general(first + 1));
+    if served.contains(first) {
+        take(room, low);
+    }
+    if served.contains(first + 1) {
+        take(room, high);
     }
 }
 

@@ -51,6 +51,7 @@ macro_rules! registers {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
             /// The register whose lowest bit in a mask is `number`.
+            #[inline(always)]
             pub const fn from_number(number: u32) -> Option<Self> {
                 match number {
                     $($number => Some(Self::$variant),)+
