@@ -84,6 +84,10 @@ static void __used frame(void)
 static void __used task(void)
 {
 	MODULE(task);
+#ifdef CONFIG_X86_64
+	USIZE(STACK, offsetof(struct task_struct, stack));
+	USIZE(USER_FRAME, THREAD_SIZE - TOP_OF_KERNEL_STACK_PADDING - sizeof(struct pt_regs));
+#endif
 #ifdef CONFIG_ARM64
 	USIZE(FLAGS, offsetof(struct task_struct, thread_info.flags));
 	USIZE(COMPAT, IS_ENABLED(CONFIG_COMPAT) ? _TIF_32BIT : 0);

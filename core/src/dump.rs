@@ -44,7 +44,7 @@ pub fn write<B: Backend>(
     backend: B,
     frame: &B::Frame,
 ) {
-    pass(ring, abi.word() as u8, mask, Frame { backend, frame });
+    pass(ring, abi.word() as usize, mask, Frame { backend, frame });
 }
 
 /// Writes a dump in which every register but the pc is 0.
@@ -52,7 +52,7 @@ pub fn write<B: Backend>(
 pub fn write_blank<B: Backend>(ring: &mut impl Ring, abi: Abi, mask: RegMask, pc: u64) {
     pass(
         ring,
-        abi.word() as u8,
+        abi.word() as usize,
         mask,
         Blank::<B> { pc, at: B::pc_numbers(abi), backend: PhantomData },
     );
@@ -127,7 +127,7 @@ macro_rules! eight_times {
 /// Writes `abi` unless it is 0, then the values. Out of line, so that the pass exists once although
 /// a page's end resumes it.
 #[inline(never)]
-fn pass<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) {
+fn pass<S: Source>(ring: &mut impl Ring, abi: usize, mask: RegMask, source: S) {
     // The ABI word, every general register, and a word to spare so that the page cannot fill up.
     // With a constant length, the compiler drops the check that each store would need.
     let Some(room) = ring.page().get(..S::GENERAL.len() + 2) else {
@@ -135,7 +135,7 @@ fn pass<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) {
     };
     let mut rest = room;
     if abi != 0 {
-        take(&mut rest, abi.into());
+        take(&mut rest, abi as u64);
     }
     eight_times!(|i| group(&mut rest, mask, &source, 8 * i));
     ring.advance((rest.as_ptr().addr() - room.as_ptr().addr()) / size_of::<u64>());
@@ -147,13 +147,13 @@ fn pass<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) {
 /// Writes as much as the page has room for, one register at a time, and leaves the rest to the pass.
 #[cold]
 #[inline(never)]
-fn end_page<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) {
+fn end_page<S: Source>(ring: &mut impl Ring, abi: usize, mask: RegMask, source: S) {
     let (mut page, mut left) = (ring.page(), mask);
     if abi != 0 {
-        take(&mut page, abi.into());
+        take(&mut page, abi as u64);
     }
     for number in (mask & S::GENERAL).iter().take(page.len()) {
-        take(&mut page, source.general(number));
+        take(&mut page, look_up(&source, number));
         left = RegMask::from_bits(left.bits() & left.bits().wrapping_sub(1));
     }
     ring.leave(page.len());
@@ -162,6 +162,12 @@ fn end_page<S: Source>(ring: &mut impl Ring, abi: u8, mask: RegMask, source: S) 
     } else {
         pass(ring, 0, left, source);
     }
+}
+
+/// Out of line, or the loop around it would first copy every register to the stack.
+#[inline(never)]
+fn look_up(source: &impl Source, number: u32) -> u64 {
+    source.general(number)
 }
 
 /// The extended registers have the highest numbers. They may take a call into C, and are kept apart

@@ -52,9 +52,10 @@ impl Ring for Handle {
 
     #[inline(always)]
     fn advance(&mut self, words: usize) {
-        if words < self.page().len() {
-            self.0.__bindgen_anon_2.addr = self.position().wrapping_add(words).cast();
-            self.0.size -= (words * 8) as core::ffi::c_ulong;
+        let bytes = words * 8;
+        if bytes < self.0.size as usize {
+            self.0.__bindgen_anon_2.addr = self.position().wrapping_byte_add(bytes).cast();
+            self.0.size -= bytes as core::ffi::c_ulong;
         }
     }
 }

@@ -44,11 +44,16 @@ pub(super) unsafe fn abi(_task: *mut c::task_struct) -> Abi {
 
 #[cfg(target_arch = "x86_64")]
 pub(super) unsafe fn abi(task: *mut c::task_struct) -> Abi {
+    use crate::bindings::layout::task::{STACK, USER_FRAME};
     use crate::bindings::layout::{HAS_PARAVIRT_CS, USER_CS};
     static_assertions::const_assert_eq!(x86_64::USER_CS as u64, USER_CS);
 
-    // SAFETY: The caller passes a task that is live and not running elsewhere.
-    let frame = unsafe { super::frame(c::perf_regs_helper_task_pt_regs(task)) };
+    // SAFETY: The caller passes a task that is live and not running elsewhere. This is where
+    // `task_pt_regs` finds its frame.
+    let frame = unsafe {
+        let stack = task.byte_add(STACK).cast::<*const c::pt_regs>().read();
+        super::frame(stack.byte_add(USER_FRAME))
+    };
     let paravirt_cs = match HAS_PARAVIRT_CS {
         0 => x86_64::USER_CS,
         // SAFETY: The helper has no precondition.
