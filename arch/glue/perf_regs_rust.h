@@ -160,12 +160,15 @@ static inline void perf_regs_exec_stack(void)
 #endif
 }
 
-/* Without a stack of its own, @child has a copy of its parent's, top and all. */
+/*
+ * Without a stack of its own, @child has its parent's, top and all. On several
+ * architectures glibc's vfork() says so by passing its own stack pointer.
+ */
 static inline void perf_regs_clone_stack(struct task_struct *child,
 					 const struct kernel_clone_args *args)
 {
 #ifdef CONFIG_PERF_REGS_RUST
-	if (args->stack)
+	if (args->stack && args->stack != user_stack_pointer(current_pt_regs()))
 		child->perf_stack_top = args->stack;
 #endif
 }

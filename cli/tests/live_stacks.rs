@@ -14,7 +14,7 @@ use support::{perf_regs, run};
 use tempfile::tempdir;
 
 /// The scenes of `programs/stacks.c`, each with a caller that its stack must reach.
-const SCENES: [(&str, &str); 12] = [
+const SCENES: [(&str, &str); 13] = [
     ("main_thread", "main"),
     ("old_thread", "wait_for_parameter"),
     ("new_thread", "start_children"),
@@ -24,13 +24,14 @@ const SCENES: [(&str, &str); 12] = [
     ("handler", "main"),
     ("far_handler", "handle"),
     ("near_handler", "main"),
+    ("distant_handler", "handle"),
     ("far_coroutine", "far_coroutine"),
     ("near_coroutine", "near_coroutine"),
     ("deep", "descend"),
 ];
 
-/// A sample's functions, innermost first, and whether they are all that its task had.
-type Stack = (Vec<String>, bool);
+/// A sample's functions, innermost first, and why they end early, if they do.
+type Stack = (Vec<String>, Value);
 
 /// Records the program, and returns the file's name and size.
 fn record(folder: &Path, target: &str, mode: &str) -> (String, u64) {
@@ -50,17 +51,19 @@ fn unwind(folder: &Path, file: &str) -> BTreeMap<String, Stack> {
         let frames = sample["frames"].as_array().unwrap().iter();
         let names: Vec<_> =
             frames.map(|it| it["symbol"].as_str().unwrap_or("?").to_owned()).collect();
-        Some((names.first()?.strip_suffix("_leaf")?.to_owned(), (names, sample["whole"] == true)))
+        Some((names.first()?.strip_suffix("_leaf")?.to_owned(), (names, sample["stop"].clone())))
     };
     samples.filter_map(leaf).collect()
 }
 
-/// Leaves `requested.data` and `live.data` in `folder`.
-fn check_abi(folder: &Path, target: &str, abi: &UserAbi) {
+fn compile(folder: &Path, abi: &UserAbi) {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/stacks.c");
     let flags = "-O2 -g -fomit-frame-pointer -static -Wall -Wextra -Werror -o stacks";
     run(abi.gcc().args(flags.split(' ')).arg(source).current_dir(folder)).is(0, "");
+}
 
+fn check_abi(folder: &Path, target: &str, abi: &UserAbi) {
+    compile(folder, abi);
     let [(whole, whole_size), (live, live_size)] =
         ["requested", "live"].map(|mode| record(folder, target, mode));
     let (whole, live) = (unwind(folder, &whole), unwind(folder, &live));
@@ -69,6 +72,7 @@ fn check_abi(folder: &Path, target: &str, abi: &UserAbi) {
         assert!(names.iter().any(|name| name == caller), "{} {scene}: {names:?}", abi.name);
         assert_eq!(live.get(scene), whole.get(scene), "{} {scene}", abi.name);
     }
+    assert_eq!(whole["distant_handler"].1, "continues on another stack", "{}", abi.name);
     assert!(live_size < whole_size * 3 / 4, "{}: {live_size} of {whole_size} bytes", abi.name);
 }
 
@@ -96,19 +100,23 @@ fn extended_other_targets_lose_no_frame() {
     ["i386", "arm64", "mips64el"].into_iter().for_each(check_target);
 }
 
-/// The host's perf is Debian's, and knows nothing of live stacks.
+/// The host's perf is Debian's, and knows nothing of live stacks. It records too, since it cannot
+/// read the files of a newer perf.
 #[test]
 #[cfg(target_arch = "x86_64")]
 #[ignore = "boots guests: make test runs it"]
 fn an_unchanged_perf_reads_live_dumps() {
     let temporary = tempdir().unwrap();
     let folder = temporary.path();
-    check_abi(folder, "x86_64", Target::named("x86_64").unwrap().native());
+    compile(folder, Target::named("x86_64").unwrap().native());
     let perf = |line: &str| {
         let ran = run(Command::new("perf").args(line.split(' ')).current_dir(folder));
         ran.is(0, "main_thread_leaf").stdout.clone()
     };
     let [whole, live] = ["requested", "live"].map(|mode| {
+        let record = "/usr/bin/perf record -N -m 8M -e page-faults/period=1/u --call-graph dwarf,65528";
+        let line = format!("run x86_64 --copy stacks --fetch {mode}.data -- {record} -o {mode}.data ./stacks {mode}");
+        perf_regs(folder, line.split(' ')).is(0, "");
         let script = perf(&format!("script --no-inline -F ip,sym -i {mode}.data"));
         let in_leaf = |sample: &&str| sample.trim().lines().next().unwrap_or("").ends_with("_leaf");
         let mut stacks: Vec<_> = script.split("\n\n").filter(in_leaf).map(str::to_owned).collect();
@@ -117,5 +125,7 @@ fn an_unchanged_perf_reads_live_dumps() {
     });
     assert!(whole.len() >= SCENES.len(), "{whole:?}");
     assert_eq!(live, whole);
+    let size = |file: &str| folder.join(file).metadata().unwrap().len();
+    assert!(size("live.data") < size("requested.data") * 3 / 4);
     perf("report --stdio --no-inline -i live.data");
 }

@@ -55,13 +55,19 @@ fn check(target: &str, architecture: &str) {
     let output = |line: &str| perf_regs(folder.path(), line.split(' ')).is(0, "").stdout.clone();
 
     let guest = format!("{target} --root root --memory 3G");
-    output(&format!("record {guest} -e cpu-clock -- bash /usr/bin/everyday"));
-    // Debian's perf unwinds only its own architecture, so it runs in the guest too.
+    // Debian's perf reads only its own version's files and unwinds only its own architecture, so it
+    // does both in the guest. A recording of ours supplies the vDSO.
+    output(&format!("record {guest} -o other -- true"));
+    let live = "--append perf_regs.stack=live --fetch perf.data";
+    let record =
+        "perf record -N -m 16M -e cpu-clock -F 499 --call-graph dwarf,65528 bash /usr/bin/everyday";
+    output(&format!("run {guest} {live} -- {record}"));
     let perfs = output(&format!(
         "run {guest} --copy perf.data -- perf script --force --no-inline --max-stack 8192"
     ));
-    let (perfs, ours) = (user_frames(&perfs), user_frames(&output("unwind --sysroot debug")));
-    let json = output("unwind --sysroot debug --format json");
+    let unwind = "unwind --sysroot root --sysroot debug --sysroot other.kernel";
+    let (perfs, ours) = (user_frames(&perfs), user_frames(&output(unwind)));
+    let json = output(&format!("{unwind} --format json"));
     assert_eq!((ours.len(), perfs.len()), (json.lines().count(), json.lines().count()));
 
     let mut tallies = BTreeMap::<String, Tally>::new();

@@ -91,7 +91,10 @@ fn go_stacks_stop_where_the_runtime_changed_stacks() {
     }
     let goroutine = ["runtime.goexit.abi0", "runtime.main", "main.main"].map(String::from);
     for (stop, names) in with("main.allocate") {
-        assert!(stop.is_none() && names.starts_with(&goroutine), "{stop:?}: {names:?}");
+        // The runtime preempts a goroutine with a signal, whose handler has a stack of its own.
+        let in_handler = names.iter().any(|name| name.starts_with("runtime.sig"));
+        let is_whole = stop.is_none() && names.starts_with(&goroutine);
+        assert!(is_whole || (in_handler && stop.is_some()), "{stop:?}: {names:?}");
     }
 }
 

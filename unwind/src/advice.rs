@@ -3,12 +3,10 @@
 use perf_regs_uapi::sample::{Sample, misc};
 
 use crate::Stop;
+use crate::machine::LARGEST_DUMP;
 use crate::modules::Backing;
 use crate::recording::{Event, Metadata};
 use crate::walk::Recorded;
-
-/// A record's size has 16 bits, so the kernel cuts the largest dump to a little under 64 KiB.
-const LARGEST_DUMP: usize = 63 << 10;
 
 /// For a stop that lost records would explain, if there were any.
 pub const IF_RECORDS_WERE_LOST: &str = "records were lost; record with a larger buffer (-m 1024)";
@@ -48,16 +46,10 @@ impl Circumstances<'_> {
 
     fn for_small_dump(&self) -> Option<&'static str> {
         let size = self.sample.stack_user.map_or(0, |stack| stack.reserved);
-        if size >= LARGEST_DUMP {
-            Some(
-                "no dump can be larger, with or without perf_regs.stack=live; on x86 and arm64, \
-                 build with -fno-omit-frame-pointer and record with -g",
-            )
-        } else if size < self.event.dump_size {
-            Some("none: the kernel ended the dump at the top of the stack in use")
-        } else {
-            None
-        }
+        (size >= LARGEST_DUMP).then_some(
+            "no dump can be larger, with or without perf_regs.stack=live; on x86 and arm64, build \
+             with -fno-omit-frame-pointer and record with -g",
+        )
     }
 
     fn for_no_registers(&self) -> &'static str {

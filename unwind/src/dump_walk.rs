@@ -66,11 +66,15 @@ impl DumpWalk<'_> {
                 Step::Outermost => return Ok(()),
                 Step::Stop(stop) => return Err(*stop),
                 Step::Signal => {
+                    let frame = machine.sp()?;
                     machine.return_from_signal(|pc| self.space.find(pc).is_some())?;
+                    machine.left_signal_frame(frame);
                     Arrival::Interrupted
                 }
                 Step::Caller(rule) if rule.origin == Origin::DwarfSignal => {
+                    let frame = machine.sp()?;
                     machine.apply(rule, false)?;
+                    machine.left_signal_frame(frame);
                     Arrival::Interrupted
                 }
                 Step::Caller(rule) => {

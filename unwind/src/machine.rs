@@ -15,6 +15,10 @@ use crate::shortcut::Shortcut;
 const MAX_OPERATIONS: u32 = 256;
 /// An address this far above the dump is taken to be on another stack.
 const MAX_STACK: u64 = 8 << 20;
+/// A record's size has 16 bits, so the kernel cuts the largest dump to a little under 64 KiB.
+pub const LARGEST_DUMP: usize = 63 << 10;
+/// No signal frame that is larger could be in a dump.
+const MAX_SIGNAL_FRAME: u64 = 64 << 10;
 
 const CACHE_LINE: usize = 64;
 /// How much of a dump most stacks fill.
@@ -40,14 +44,28 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
+    /// `requested` is the size of dump that the event asks for.
     #[inline]
-    pub fn new(abi: &'static UserAbi, dump: &Dump, stack: Stack<'a>, endian: Endian) -> Self {
+    pub fn new(
+        abi: &'static UserAbi,
+        dump: &Dump,
+        stack: Stack<'a>,
+        requested: usize,
+        endian: Endian,
+    ) -> Self {
         // Each frame leads to the next, so the walk would wait for memory line by line. These loads
         // all wait at once.
         let lines = stack.bytes.iter().take(USUAL_STACK).step_by(CACHE_LINE);
         std::hint::black_box(lines.fold(0, |all, byte| all | byte));
 
-        let is_full = stack.reserved != 0 && stack.bytes.len() == stack.reserved;
+        let past_end = if stack.reserved == 0 || stack.bytes.len() < stack.reserved {
+            Stop::StackUnreadable
+        } else if stack.reserved < requested.min(LARGEST_DUMP) {
+            // The kernel ended the dump at the top of the stack in use.
+            Stop::OtherStack
+        } else {
+            Stop::StackDumpTooSmall
+        };
         let mut machine = Self {
             abi,
             values: [0; 64],
@@ -56,7 +74,7 @@ impl<'a> Machine<'a> {
             register_size: abi.register_size(),
             stack: Bytes::new(stack.bytes, endian),
             base: 0,
-            past_end: if is_full { Stop::StackDumpTooSmall } else { Stop::StackUnreadable },
+            past_end,
         };
         abi.optional.iter().for_each(|&(number, stop)| machine.set(number, Err(stop)));
         dump.iter().for_each(|(number, value)| machine.set(number, Ok(value)));
@@ -156,6 +174,14 @@ impl<'a> Machine<'a> {
             }
         }
         Err(Stop::BadUnwindTable)
+    }
+
+    /// Notes that the signal frame at `frame` has been left. If the interrupted function's frame
+    /// does not lie just above it, the handler ran on a stack of its own.
+    pub fn left_signal_frame(&mut self, frame: u64) {
+        if self.sp().is_ok_and(|sp| sp.wrapping_sub(frame) > MAX_SIGNAL_FRAME) {
+            self.past_end = Stop::OtherStack;
+        }
     }
 
     #[inline]

@@ -91,7 +91,8 @@ impl Walk<'_> {
         let abi = self.choose_abi(dump.as_ref());
         let (mut method, mut end) = (None, Err(Stop::NoRegisters));
         if let (Some(abi), Some(dump), Some(stack)) = (abi, &dump, sample.stack_user) {
-            let machine = &mut Machine::new(abi, dump, stack, self.recording.endian);
+            let machine =
+                &mut Machine::new(abi, dump, stack, event.dump_size, self.recording.endian);
             let mut walk = DumpWalk {
                 recording: self.recording,
                 sites: self.sites,

@@ -55,6 +55,7 @@ SCENE(vforked)
 SCENE(handler)
 SCENE(far_handler)
 SCENE(near_handler)
+SCENE(distant_handler)
 SCENE(far_coroutine)
 SCENE(near_coroutine)
 SCENE(deep)
@@ -123,14 +124,23 @@ static FRAME void play_in_coroutine(void (*scene)(void), char *stack)
 	must(!swapcontext(&caller, &coroutine));
 }
 
-// These stacks lie inside the thread's own, so a whole dump has the frames above them too.
+// This stack lies inside the thread's own, so a whole dump has the frames above it too.
 static FRAME void play_on_local_stack(void)
 {
 	char stack[STACK_BYTES];
 
 	memset(stack, 1, sizeof(stack));
-	play_in_handler(near_handler, stack);
 	play_in_coroutine(near_coroutine, stack);
+}
+
+// Makes the thread's stack present this far below its caller, and returns the lowest address.
+static FRAME char *unused_stack(size_t bytes)
+{
+	char unused[bytes];
+	char *volatile lowest = unused;
+
+	memset(lowest, 1, bytes);
+	return lowest;
 }
 
 static FRAME void descend(int depth)
@@ -166,6 +176,9 @@ int main(int argc, char **argv)
 	play_in_handler(far_handler, fresh_memory(STACK_BYTES));
 	play_in_coroutine(far_coroutine, fresh_memory(STACK_BYTES));
 	play_on_local_stack();
+	// The interrupted frames lie above these two stacks, but a dump reaches them only from the first.
+	play_in_handler(near_handler, unused_stack(STACK_BYTES + 4096));
+	play_in_handler(distant_handler, unused_stack(256 << 10));
 	descend(80);
 	return 0;
 }
