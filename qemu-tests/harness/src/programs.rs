@@ -16,7 +16,10 @@ static UAPI: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../uapi/src");
 const UAPI_MANIFEST: &[u8] = include_bytes!("../../../uapi/Cargo.toml");
 const MANIFEST: &str = include_str!("../../../Cargo.toml");
 
-const RUSTFLAGS: &str = "-Ctarget-feature=+crt-static -Crelocation-model=static";
+/// With any other model of thread-local storage, LLVM's static n64 code finds the global offset table
+/// through a register that its callers do not set.
+const RUSTFLAGS: &str =
+    "-Ctarget-feature=+crt-static -Crelocation-model=static -Ztls-model=local-exec";
 /// n64 programs start above 4 GiB by default, but the stubs through which the linker lets our static
 /// code call the C library hold only 32 bits of an address.
 const LINK_LOW: &str = "-Clink-arg=-Wl,-Ttext-segment=0x400000";
