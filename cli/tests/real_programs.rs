@@ -15,10 +15,10 @@ const PROGRAMS: [&str; 10] =
 /// The debug files stay on the host, as they would for a device. Only those of Debian's main
 /// archive are used, since many mirrors do not carry the separate one for `-dbgsym` packages.
 const MAKE_ROOT: &str = "
-    mmdebstrap --quiet --variant=extract --architectures=$ARCHITECTURE --include=bash,coreutils,mawk \
-        --include=xz-utils,gzip,python3,perl,sqlite3,git,gcc,linux-perf,libc6-dbg,python3-dbg bookworm root.tar
+    mmdebstrap --quiet --variant=extract --architectures=$ARCHITECTURE --include=busybox-static,bash,coreutils,mawk \
+        --include=xz-utils,gzip,python3,perl,sqlite3,git,cpp,linux-perf,libc6-dbg,python3-dbg bookworm root.tar
     mkdir -p root debug/usr/lib
-    tar -xf root.tar -C root --exclude={./dev,./var,./usr/share/{doc,locale,man},'*.a','*-lto-dump*',lto1,'*python3.11d*'}
+    tar -xf root.tar -C root --exclude={./dev,./var,./usr/share/{doc,locale,man},'*.a','*python3.11d*'}
     mv root/usr/lib/debug debug/usr/lib
     cp \"$WORKLOAD\" root/usr/bin/everyday
 ";
@@ -32,7 +32,8 @@ struct Tally {
     /// The samples whose dump holds their stack.
     samples: usize,
     whole: usize,
-    deeper_than_perf: usize,
+    /// Every frame is the same as perf's.
+    identical: usize,
 }
 
 /// The user frames of each sample in the text of `perf script`, as `OFFSET (BINARY)`.
@@ -59,11 +60,10 @@ fn check(target: &str, architecture: &str) {
     // does both in the guest. A recording of ours supplies the vDSO.
     output(&format!("record {guest} -o other -- true"));
     let live = "--append perf_regs.stack=live --fetch perf.data";
-    let record =
-        "perf record -N -m 16M -e cpu-clock -F 499 --call-graph dwarf,65528 bash /usr/bin/everyday";
+    let record = "perf record -o perf.data -N -m 16M -e cpu-clock -F 499 --call-graph dwarf,65528 busybox sh /usr/bin/everyday";
     output(&format!("run {guest} {live} -- {record}"));
     let perfs = output(&format!(
-        "run {guest} --copy perf.data -- perf script --force --no-inline --max-stack 8192"
+        "run {guest} --copy perf.data -- perf script -i perf.data --force --no-inline --max-stack 8192"
     ));
     let unwind = "unwind --sysroot root --sysroot debug --sysroot other.kernel";
     let (perfs, ours) = (user_frames(&perfs), user_frames(&output(unwind)));
@@ -71,24 +71,26 @@ fn check(target: &str, architecture: &str) {
     assert_eq!((ours.len(), perfs.len()), (json.lines().count(), json.lines().count()));
 
     let mut tallies = BTreeMap::<String, Tally>::new();
-    let mut differences = Vec::new();
+    let mut shallower = Vec::new();
     for ((ours, perfs), line) in ours.iter().zip(&perfs).zip(json.lines()) {
         let sample: Value = serde_json::from_str(line).unwrap();
-        if !ours.starts_with(perfs) {
-            differences.push(format!("perf: {perfs:?}\nours: {ours:?}\n{sample}"));
+        // Where the two differ otherwise, perf has guessed in code without tables, such as `_fini`.
+        if sample["whole"] == false && ours.len() < perfs.len() {
+            shallower.push(format!("perf: {perfs:?}\nours: {ours:?}\n{sample}"));
         }
         if NOT_IN_THE_DUMP.iter().all(|stop| sample["stop"] != *stop) {
             let tally = tallies.entry(sample["comm"].as_str().unwrap().into()).or_default();
             tally.samples += 1;
             tally.whole += usize::from(sample["whole"] == true);
-            tally.deeper_than_perf += usize::from(ours.len() > perfs.len());
+            tally.identical += usize::from(ours == perfs);
         }
     }
-    println!("{target}: {tallies:#?}");
-    assert!(differences.is_empty(), "{} differ, such as\n{}", differences.len(), differences[0]);
+    tallies.iter().for_each(|(program, tally)| println!("{target} {program}: {tally:?}"));
+    assert!(shallower.is_empty(), "{} are shallower, such as\n{}", shallower.len(), shallower[0]);
     for program in PROGRAMS {
-        let Tally { samples, whole, .. } = tallies[program];
-        assert!(samples >= 100 && whole * 100 >= samples * 99, "{program}: {whole} of {samples}");
+        let tally @ Tally { samples, whole, identical } = &tallies[program];
+        assert!(*samples >= 100 && whole * 100 >= samples * 99, "{program}: {tally:?}");
+        assert!(identical * 100 >= samples * 99, "{program}: {tally:?}");
     }
 }
 

@@ -101,7 +101,7 @@ fn go_stacks_stop_where_the_runtime_changed_stacks() {
 /// It runs in the guest, with Debian's Node.js and perf. `perf inject` makes a file of each function.
 const RECORD_NODE: &str = r#"
     mkdir out; cd out
-    perf record -N -k 1 -e cpu-clock:u -F 199 --call-graph dwarf,65528 node --perf-prof -e '
+    perf record -o perf.data -N -k 1 -e cpu-clock:u -F 199 --call-graph dwarf,65528 node --perf-prof -e '
         function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) }
         for (let i = 0; i < 12; i++) fib(30)'
     perf inject --jit -i perf.data -o injected.data

@@ -262,3 +262,19 @@ fn arm64_arm_string_functions_keep_their_caller_in_lr() {
     }
     assert!(asked > 600 && answered * 100 >= asked * 95, "{answered} of {asked}");
 }
+
+/// A PLT has pushed 16 bytes before it, which its table leaves out.
+#[test]
+#[ignore = "needs the cross compilers: make test runs it"]
+fn arm64_lazy_binding_restores_the_callers_sp() {
+    let (folder, compiler) = (tempfile::tempdir().unwrap(), "aarch64-linux-gnu-gcc -static");
+    let binary = compile(&arm64::AARCH64, compiler, folder.path());
+    let spot = |pc| Spot::new(&binary, pc, PcKind::Interrupted);
+    let all = instructions(compiler, &folder.path().join("scenes"));
+    let inside = all.into_iter().find(|&pc| spot(pc).name() == b"_dl_runtime_resolve").unwrap();
+    for pc in spot(inside).function().unwrap().step_by(4) {
+        let Step::Caller(rule) = spot(pc).step() else { panic!("no rule at {pc:#x}") };
+        let callers_sp = (binary.abi.registers.sp, Place::Offset(16));
+        assert!(rule.saves.contains(&callers_sp), "{pc:#x}: {rule:?}");
+    }
+}
