@@ -129,3 +129,33 @@ fn an_unchanged_perf_reads_live_dumps() {
     assert!(size("live.data") < size("requested.data") * 3 / 4);
     perf("report --stdio --no-inline -i live.data");
 }
+
+/// The method of the figure in docs/performance.md.
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "records 100 MB: make test-all runs it"]
+fn extended_a_recording_of_python_is_ten_times_smaller_than_stocks() {
+    const WORK: &str = r#"
+import json, re, zlib
+def depth(n): return 0 if n == 0 else 1 + max(map(depth, [n - 1]))
+for n in range(150):
+    text = json.dumps(json.loads(str(list(range(400)))))
+    re.findall(r"\d+", text), zlib.compress(text.encode()), depth(5)
+"#;
+    let folder = tempdir().unwrap();
+    let [stock, live] = ["--backend stock --stack-size 65528", "--backend rust"].map(|kernel| {
+        let line = format!(
+            "record x86_64 {kernel} --memory 2G --copy /usr/lib/python3.11 -- /usr/bin/python3 -c"
+        );
+        perf_regs(folder.path(), line.split(' ').chain([WORK])).is(0, "");
+        let report = perf_regs(folder.path(), ["report", "--json"]).is(0, "").stdout.clone();
+        let report: Value = serde_json::from_str(&report).unwrap();
+        let (bytes, samples) = (
+            folder.path().join("perf.data").metadata().unwrap().len(),
+            report["samples"].as_u64().unwrap(),
+        );
+        println!("{kernel}: {bytes} bytes for {samples} samples, {} whole", report["whole_stacks"]);
+        bytes / samples
+    });
+    assert!(live * 10 <= stock, "{live} bytes a sample, against {stock}");
+}
