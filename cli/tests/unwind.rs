@@ -29,6 +29,17 @@ fn stacks_go_to_stdout_and_the_summary_to_stderr() {
     }
 }
 
+/// That release recorded the file and printed `script.txt`. Its kernel folder is cut down to the
+/// symbols in use, so never make it again with a later one.
+#[test]
+fn a_recording_of_the_first_release_reads_as_it_did() {
+    let expected =
+        fs::read_to_string(Path::new(FIXTURES).join("release-0.1.0/script.txt")).unwrap();
+    let ran = run(&mut perf_regs("unwind release-0.1.0/perf.data --sysroot ."));
+    assert!(expected.contains(" load_elf_binary+") && expected.contains(" _start+"));
+    assert_eq!(ran.is(0, "").stdout, expected);
+}
+
 #[test]
 fn script_is_the_default_and_takes_regs_and_inline() {
     let ran = run(&mut perf_regs("unwind x86_64-x86-64.data --sysroot . --regs --inline"));
