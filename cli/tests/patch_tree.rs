@@ -224,11 +224,11 @@ fn a_killed_run_can_be_finished_or_reverted() {
             _ => {}
         }
         let mut strace = Command::new("strace");
-        strace.args(["-e", &format!("inject=/{call}:signal=INT"), "-P"]).arg(tree.join(file));
+        strace.args(["-e", &format!("inject=/{call}:signal=KILL"), "-P"]).arg(tree.join(file));
         strace.arg(env!("CARGO_BIN_EXE_perf-regs")).arg("patch").arg(tree);
         strace.args((what == "revert").then_some("--revert"));
         let log = String::from_utf8(strace.output().unwrap().stderr).unwrap();
-        assert!(log.contains("+++ killed by SIGINT"), "{case} ran to its end");
+        assert!(log.contains("+++ killed by SIGKILL"), "{case} ran to its end");
     });
 }
 

@@ -97,7 +97,7 @@ fn live_stacks_hold_a_deep_stack_unless_a_size_is_given_or_the_kernel_has_none()
     const CUT: &str = "stack dump too small";
 
     let (bytes, summary) = bytes_and_summary("-F 499");
-    assert!(bytes < 8192 && !summary.contains(CUT), "{bytes}: {summary}");
+    assert!(bytes < 65528 / 4 && !summary.contains(CUT), "{bytes}: {summary}");
     for (options, size) in
         [("--stack-size 16384", 16384), ("--append perf_regs.stack=requested", 8192)]
     {

@@ -91,13 +91,14 @@ static __attribute__((noinline)) void spin(int stubborn)
 		;
 }
 
-/* Takes a page of stack for each level. */
+/* Takes a page of stack for each level, and at the last a page fault outside the stack. */
 static __attribute__((noinline)) int descend(int levels)
 {
+	static volatile char untouched[1 << 18];
 	volatile char page[4096];
 
-	page[0] = 0;
-	return (levels ? descend(levels - 1) : 0) + page[0];
+	page[0] = page[sizeof(page) - 1] = 0;
+	return (levels ? descend(levels - 1) : untouched[sizeof(untouched) / 2]) + page[0];
 }
 
 int main(int argc, char **argv)
