@@ -98,6 +98,10 @@ impl Space {
         self.mappings.get(&Span { first: address, last: address }).copied()
     }
 
+    fn has_code_in(&self, start: u64, end: u64) -> bool {
+        start < end && self.mappings.contains_key(&Span { first: start, last: end - 1 })
+    }
+
     /// Puts `new`, or nothing, in the place of whatever lies from `start` to `end`.
     pub fn replace(&mut self, start: u64, end: u64, new: Option<Mapping>) {
         if start >= end {
@@ -176,7 +180,10 @@ impl Tasks {
             Some(Backing::Anonymous) => offset = start,
             _ => {}
         }
-        space.version = version;
+        // Most records are of data, and a new version would void every shortcut.
+        if mmap.is_code || space.has_code_in(start, end) {
+            space.version = version;
+        }
         space.replace(start, end, module.map(|module| Mapping { start, end, offset, module }));
     }
 

@@ -48,7 +48,6 @@ const FIRST_ATTR_SIZE: u32 = 64;
 const MAX_KERNEL_MODULES: usize = 1 << 14;
 
 /// A loadable module of the recorded kernel.
-#[allow(dead_code)]
 pub struct KernelModule {
     pub addresses: Range<u64>,
     /// The path of its `.ko` file, or its name in brackets if perf did not find that.
@@ -73,7 +72,6 @@ impl Clock {
 }
 
 #[derive(Default)]
-#[allow(dead_code)]
 pub struct Metadata {
     pub events: Events,
     /// The recorder's own command line.

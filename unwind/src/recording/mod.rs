@@ -152,7 +152,6 @@ impl Recording {
     }
 
     /// The timestamp of the current record, or of the newest one before it that had any.
-    #[allow(dead_code)]
     pub fn now(&self) -> u64 {
         self.now
     }

@@ -249,6 +249,11 @@ impl Builder {
         self.timed(1, misc::USER, &[pair(pid, pid), start, len, offset], path)
     }
 
+    pub fn mmap_data(&mut self, pid: u32, [start, len]: [u64; 2]) -> &mut Self {
+        const MMAP_DATA: u16 = 1 << 13;
+        self.timed(1, misc::USER | MMAP_DATA, &[pair(pid, pid), start, len, 0], b"//anon")
+    }
+
     pub fn kernel(&mut self, text: u64) -> &mut Self {
         self.timed(1, misc::KERNEL, &[u64::MAX, text, 1 << 20, text], b"[kernel.kallsyms]_text")
     }

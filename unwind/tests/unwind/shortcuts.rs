@@ -50,6 +50,15 @@ fn an_address_means_something_else_after_a_new_mapping_and_in_another_process() 
     assert_eq!(Unwound::of(&b.bytes()).stacks, [whole.clone(), stopped.clone(), whole, stopped]);
 }
 
+#[test]
+fn data_that_is_mapped_over_code_ends_its_shortcuts() {
+    let mut b = Builder::new();
+    b.leaf().mmap_data(PID, [1 << 40, 4096]).leaf().mmap_data(PID, [returns()[2], 1]).leaf();
+    let whole = (format!("tiny;{WHOLE}"), None);
+    let stopped = ("tiny;middle;inner;leaf".to_string(), Some(Stop::Unmapped));
+    assert_eq!(Unwound::of(&b.bytes()).stacks, [whole.clone(), whole, stopped]);
+}
+
 /// What can be wrong with a dump. The index of a word wraps around.
 #[derive(Clone, Debug)]
 enum Flaw {
