@@ -171,7 +171,9 @@ fn function(line: &[u8], position: usize) -> Option<(Symbol, Range<usize>)> {
         _ => return None,
     };
     // Without privilege, every address reads as 0.
-    let address = u64::from_str_radix(str::from_utf8(&line[..digits]).ok()?, 16).ok();
+    let address = line[..digits].iter().try_fold(0, |number: u64, &digit| {
+        Some(number << 4 | u64::from(char::from(digit).to_digit(16)?))
+    });
     let name = line.get(digits + 3..)?;
     let start = position + digits + 3;
     let end = start + memchr::memchr2(b'\t', b' ', name).unwrap_or(name.len());
