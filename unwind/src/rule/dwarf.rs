@@ -1,6 +1,5 @@
 //! Rules from `.eh_frame` and `.debug_frame`.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 use gimli::{
@@ -32,7 +31,6 @@ pub struct Table {
     /// The addresses and the offset of each function's entry, in order. Static programs and
     /// `.debug_frame` come without such an index.
     entries: Vec<(Range<u64>, usize)>,
-    context: RefCell<Box<UnwindContext<usize>>>,
 }
 
 /// Evaluates `$body` with `$section` as the table's kind of section.
@@ -71,7 +69,6 @@ impl Table {
             abi,
             bases: BaseAddresses::default().set_eh_frame(elf.section(name)?.addresses.start),
             entries: Vec::new(),
-            context: RefCell::default(),
         };
         table.entries = with_section!(table, section => table.index(&section));
         Some(table)
@@ -147,7 +144,7 @@ impl Table {
         S: UnwindSection<Slice<'a>>,
     {
         let fde = section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
-        let mut context = self.context.borrow_mut();
+        let mut context = UnwindContext::<usize>::new();
         let row = fde.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
 
         let number = |dwarf: gimli::Register| {
