@@ -35,14 +35,25 @@ fn an_appended_parameter_reaches_the_kernel() {
     assert_eq!(observed(" --append perf_regs.skid=zero"), "IP 0, REGS_INTR ABI 0");
 }
 
-#[test]
-#[ignore = "boots guests: make test runs it"]
-fn each_fault_of_a_stock_image_links_to_its_row() {
-    let image = run("build mips --backend stock").is(0, "").stdout.trim().to_owned();
-    let ran = run(&format!("test mips --json --image {image}"));
+fn check_links_on_stock(target: &str) {
+    let image = run(&format!("build {target} --backend stock")).is(0, "").stdout.trim().to_owned();
+    let ran = run(&format!("test {target} --json --image {image}"));
     let json: serde_json::Value = serde_json::from_str(&ran.is(1, "").stdout).unwrap();
     for case in json["cases"].as_array().unwrap().iter().filter(|it| it["status"] == "failed") {
         let link = format!("docs/registers.md#{}", case["difference"].as_str().unwrap_or("?"));
         assert!(case["messages"].to_string().contains(&link), "{case}");
     }
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn each_fault_of_a_stock_image_links_to_its_row() {
+    check_links_on_stock("mips");
+}
+
+/// Its counters really skid, and it has vg.
+#[test]
+#[ignore = "builds another kernel: make test-all runs it"]
+fn extended_each_fault_of_a_stock_arm64_image_links_to_its_row() {
+    check_links_on_stock("arm64");
 }

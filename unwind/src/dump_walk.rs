@@ -87,6 +87,8 @@ impl DumpWalk<'_> {
                     match (applied, rule.origin) {
                         // Only an interrupted function can be without a frame of its own.
                         (Ok(sp), _) if sp > below || (sp == below && is_exact) => Arrival::Return,
+                        // The rule is not to blame if its frame was outside the dump already.
+                        (Err(stop), _) if !machine.is_in_dump(below) => return Err(stop),
                         (Ok(_) | Err(Stop::OtherStack), Origin::Inferred) => {
                             return Err(Stop::NoUnwindTable);
                         }

@@ -92,6 +92,10 @@ impl<'a> Machine<'a> {
         self.address(self.abi.registers.sp)
     }
 
+    pub fn is_in_dump(&self, address: u64) -> bool {
+        address.wrapping_sub(self.base) < self.stack.rest.len() as u64
+    }
+
     /// Moves to the caller's frame. `is_exact` says that the current one was interrupted.
     #[inline]
     pub fn apply(&mut self, rule: &Rule, is_exact: bool) -> Result<(), Stop> {

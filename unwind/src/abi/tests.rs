@@ -163,8 +163,8 @@ fn check_stub_names(abi: &'static UserAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
     let (binary, listing) = stubs(abi, compiler, folder.path());
     // objdump misreads mold's i386 stubs.
-    let suffixes: &[&str] =
-        if compiler.contains("mold") { &["$plt", "$pltgot"] } else { &["@plt"] };
+    let is_misread = compiler.contains("mold") && abi.name == "i386";
+    let suffixes = &["@plt", "$plt", "$pltgot"][usize::from(is_misread)..];
     let mut checked = 0;
     for line in listing.lines().filter_map(|line| line.strip_suffix(">:")) {
         let (address, label) = line.split_once(" <").unwrap();

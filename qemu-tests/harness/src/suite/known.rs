@@ -9,9 +9,17 @@ const SYMPTOMS: &[(&str, &[&str])] = &[
     ("record-size", &["malformed record", "a kernel warning"]),
     ("mips-k0-k1", &["0, with a kernel warning", "a kernel warning"]),
     ("mips-syscall", &["s0-s7 and fp are stale", "temporaries are stale"]),
-    ("vg-software", &["EOPNOTSUPP"]),
+    ("vg-software", &["EOPNOTSUPP", "perf record fails", "no vg in the samples"]),
     ("nmi-entry", &["an earlier entry's frame"]),
-    ("skid", &["kernel addresses in the sample", "kernel addresses in the report"]),
+    (
+        "skid",
+        &[
+            "kernel addresses in the sample",
+            "kernel addresses in the report",
+            "BPF does not see the user frame",
+            "BPF gets the kernel's stack",
+        ],
+    ),
     ("lbr", &["callers missing", "stale or foreign callers"]),
 ];
 
