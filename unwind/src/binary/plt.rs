@@ -29,7 +29,7 @@ pub fn sections(elf: &Elf) -> Vec<Range<u64>> {
 /// A symbol `NAME@plt` for each stub.
 pub fn symbols(binary: &Binary) -> Symbols {
     let mut by_slot = HashMap::default();
-    for section in sections(&binary.elf) {
+    for section in &binary.plt_sections {
         let starts = section.clone().step_by(ALIGNMENT);
         let mut stubs: Vec<_> = starts
             .filter_map(|start| Some((start, (binary.abi.plt_slot)(binary, start)?)))

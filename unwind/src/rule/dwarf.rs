@@ -80,7 +80,8 @@ impl Table {
         let at =
             |address| with_section!(self, section => self.translate(&section, *offset, address));
         let mut rule = match at(address) {
-            Some(Step::Caller(rule)) => rule,
+            // The correction below is only for ABIs with a link register.
+            Some(Step::Caller(rule)) if self.abi.link.is_some() => rule,
             other => return other.or(Some(Step::Stop(Stop::BadUnwindTable))),
         };
         // The table of `_dl_runtime_resolve` places the return address only after a first `nop`.
@@ -100,8 +101,7 @@ impl Table {
     /// table takes sp after that push for the caller's. It shows in a return address above the CFA.
     fn pushed_by_stub(&self, rule: &Rule) -> Option<i64> {
         let sp = self.abi.registers.sp;
-        let is_plain = self.abi.link.is_some()
-            && rule.origin == Origin::Dwarf
+        let is_plain = rule.origin == Origin::Dwarf
             && matches!(rule.cfa, Cfa::Register(base, _) if base == sp)
             && rule.saves.iter().all(|&(number, _)| number != sp);
         match rule.return_address {
