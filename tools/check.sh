@@ -27,7 +27,10 @@ check() {
 		/^test result: /                                  { p += $4; f += $6; s += $8 }
 		/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/  { p += $1; f += $3; s += $5 }
 		END                                               { print p + 0, f + 0, s + 0 }' "$log")
-	if ((status != 0)); then
+	if ((status != 0)) && grep -q "^perf-regs: Debian's mirror does not have" "$log"; then
+		echo "=== skipped: the mirror no longer has that kernel"
+		s=1
+	elif ((status != 0)); then
 		failures+=("$*$(failed_cases | sed '1s/^/\n    /; 2,$s/^/    /')")
 		((f > 0)) || f=1
 	elif ((p + s == 0)); then
@@ -70,10 +73,10 @@ long_mix_on() {
 	perf-regs run "$1" -- "$(perf-regs probe "$1")" --filter record_mix --records 100000 --seed 2
 }
 
-# A kernel for every target, version and flavor would be thirty. With these eight each target runs
-# on Linux 6.1, each architecture under the debug checkers, and x86 and arm64 hardened.
+# A kernel for every target, version and flavor would be sixty. With these each target runs on
+# Linux 6.1, each architecture on 6.18, on 7.3 and under the debug checkers, and x86 and arm64 hardened.
 extended_tests() {
-	local target old=--kernel-src=/usr/src/linux-source-6.1.tar.xz
+	local target version old=--kernel-src=/usr/src/linux-source-6.1.tar.xz
 
 	check perf-regs compare
 	for target in x86_64 i386 arm64 mips64el mips; do
@@ -83,6 +86,9 @@ extended_tests() {
 	check perf-regs test x86_64 --flavor debug --stress 10
 	check perf-regs test x86_64 mips "$old"
 	check perf-regs test i386 arm64 mips64el "$old" --flavor debug --stress 10
+	for version in 6.18 7.3; do
+		check perf-regs test x86_64 arm64 mips --kernel-version "$version"
+	done
 	for target in x86_64 mips; do
 		check new_perf_on "$target" "$old"
 	done

@@ -9,6 +9,12 @@
 #include "../../../arch/x86/events/perf_event.h"
 #include "lbr.h"
 
+#ifndef rdmsrq
+#define rdmsrq		rdmsrl
+#define wrmsrq		wrmsrl
+#define wrmsrq_safe	wrmsrl_safe
+#endif
+
 static struct perf_regs_lbr_hw lbr_hw __ro_after_init;
 static DEFINE_PER_CPU(struct perf_regs_lbr_cpu, lbr_cpu);
 
@@ -54,6 +60,36 @@ void perf_regs_lbr_init(bool xsaves, bool sign_quirk)
 	lbr_replace_cache(x86_get_pmu(smp_processor_id()));
 }
 
+#ifdef PERF_ATTACH_GLOBAL_DATA
+/* The data is the task's own, and a CPU-wide event can give it to every task. */
+static void *lbr_task_data(struct task_struct *task)
+{
+	struct perf_ctx_data *ctx_data = rcu_dereference(task->perf_ctx_data);
+
+	return ctx_data ? ctx_data->data : NULL;
+}
+
+void perf_regs_lbr_switch(struct perf_event_pmu_context *epc, bool sched_in)
+{
+	guard(rcu)();
+	perf_regs_lbr_sched_task(lbr_task_data(current), current, sched_in);
+}
+
+void perf_regs_lbr_fork(struct task_struct *child, bool shares_memory)
+{
+	guard(rcu)();
+	guard(irqsave)();
+	perf_regs_lbr_forked(lbr_task_data(child), shares_memory);
+}
+#else
+/* The data belongs to the task's context, and only the task's own events ask for it. */
+#define PERF_ATTACH_GLOBAL_DATA	0
+
+void perf_regs_lbr_switch(struct perf_event_pmu_context *epc, bool sched_in)
+{
+	perf_regs_lbr_sched_task(epc ? epc->task_ctx_data : NULL, current, sched_in);
+}
+
 void perf_regs_lbr_fork(struct task_struct *child, bool shares_memory)
 {
 	struct perf_event_pmu_context *epc;
@@ -71,6 +107,7 @@ void perf_regs_lbr_fork(struct task_struct *child, bool shares_memory)
 			perf_regs_lbr_forked(epc->task_ctx_data, shares_memory);
 	}
 }
+#endif
 
 void perf_regs_lbr_exec(void)
 {
@@ -116,6 +153,7 @@ void perf_regs_helper_lbr_event(struct perf_event *event,
 		.branches	= event->attr.branch_sample_type,
 		.uses_ring	= event->hw.flags & PERF_X86_EVENT_NEEDS_BRANCH_STACK,
 		.per_task	= event->attach_state & PERF_ATTACH_TASK,
+		.global_data	= event->attach_state & PERF_ATTACH_GLOBAL_DATA,
 		.logs_counters	= is_branch_counters_group(event),
 		.guest		= event->hw.flags & PERF_X86_EVENT_LBR_SELECT,
 	};
@@ -140,18 +178,18 @@ u64 perf_regs_helper_lbr_rdmsr(u32 msr)
 {
 	u64 value;
 
-	rdmsrl(msr, value);
+	rdmsrq(msr, value);
 	return value;
 }
 
 void perf_regs_helper_lbr_wrmsr(u32 msr, const u64 *value)
 {
-	wrmsrl(msr, *value);
+	wrmsrq(msr, *value);
 }
 
 bool perf_regs_helper_lbr_wrmsr_safe(u32 msr, const u64 *value)
 {
-	return !wrmsrl_safe(msr, *value);
+	return !wrmsrq_safe(msr, *value);
 }
 
 void perf_regs_helper_lbr_xsaves(void *task_data)

@@ -12,7 +12,7 @@ struct perf_regs_lbr_hw {
 	u32 from;
 	u32 to;
 	u32 info;
-	/* Where in a task's task_ctx_data the part that Rust owns starts. */
+	/* Where in a task's data the part that Rust owns starts. */
 	u32 task_offset;
 	bool architectural;
 	bool packed;
@@ -37,6 +37,7 @@ struct perf_regs_lbr_event {
 	u64 branches;
 	bool uses_ring;
 	bool per_task;
+	bool global_data;
 	bool logs_counters;
 	bool guest;
 };
@@ -46,9 +47,10 @@ struct perf_regs_lbr_cpu {
 	u64 words[3];
 };
 
-/* In Rust. The last two need interrupts off. */
+/* In Rust. The last three need interrupts off. */
 unsigned int perf_regs_lbr_task_size(void);
 bool perf_regs_lbr_top_is_writable(void);
+void perf_regs_lbr_sched_task(void *task_data, struct task_struct *task, bool sched_in);
 void perf_regs_lbr_forked(void *child_data, bool shares_memory);
 void perf_regs_lbr_execed(void);
 

@@ -21,6 +21,16 @@ void perf_regs_output(struct perf_output_handle *handle,
 void perf_regs_output_intr(struct perf_output_handle *handle,
 			   const struct perf_sample_data *data, const u64 *mask);
 
+/* A dump that the perf core has sized for a block of SIMD registers is left to the core. */
+static inline bool perf_regs_can_output(const struct perf_regs *regs)
+{
+#ifdef PERF_PMU_CAP_SIMD_REGS
+	if (regs->abi & PERF_SAMPLE_REGS_ABI_SIMD)
+		return false;
+#endif
+	return IS_ENABLED(CONFIG_PERF_REGS_RUST);
+}
+
 /* Whether the extended registers in @mask can be had without a PMU. */
 bool perf_regs_software_serves(const u64 *mask);
 

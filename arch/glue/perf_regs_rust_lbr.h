@@ -9,6 +9,7 @@
 #include <linux/types.h>
 
 struct perf_event;
+struct perf_event_pmu_context;
 struct task_struct;
 
 /* Once, when x86_pmu describes the ring and no event exists yet. */
@@ -18,11 +19,10 @@ void perf_regs_lbr_init(bool xsaves, bool sign_quirk);
 bool perf_regs_lbr_needs_task_data(struct perf_event *event);
 
 /*
- * With interrupts off and the ring paused. @task_data is the task_ctx_data
- * of @task, or NULL. perf_regs_lbr_resume() comes last in every pause.
+ * With interrupts off and the ring paused. The task that is switched, in or
+ * out, is the current one. perf_regs_lbr_resume() comes last in every pause.
  */
-void perf_regs_lbr_sched_task(void *task_data, struct task_struct *task,
-			      bool sched_in);
+void perf_regs_lbr_switch(struct perf_event_pmu_context *epc, bool sched_in);
 void perf_regs_lbr_reset(void);
 void perf_regs_lbr_resume(void);
 

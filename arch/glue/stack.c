@@ -2,6 +2,23 @@
 /* Gathers what the Rust code needs to know to size a dump of the user stack. */
 #include "helpers.h"
 
+/* The SIMD block of REGS_INTR: four counts, then the vectors and the predicates. */
+static unsigned int simd_words(struct perf_event *event)
+{
+#ifdef PERF_PMU_CAP_SIMD_REGS
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (event_has_simd_regs(event)) {
+		unsigned int vectors = hweight64(attr->sample_simd_vec_reg_intr);
+		unsigned int predicates = hweight32(attr->sample_simd_pred_reg_intr);
+
+		return 4 + vectors * attr->sample_simd_vec_reg_qwords +
+		       predicates * attr->sample_simd_pred_reg_qwords;
+	}
+#endif
+	return 0;
+}
+
 /* The perf core has counted every field of the record but these two. */
 static unsigned int later_fields(struct perf_event *event, struct perf_sample_data *data)
 {
@@ -12,7 +29,7 @@ static unsigned int later_fields(struct perf_event *event, struct perf_sample_da
 		later &= ~data->sample_flags;
 
 	if (later & PERF_SAMPLE_REGS_INTR)
-		words += 1 + event->nr_regs_intr;
+		words += 1 + event->nr_regs_intr + simd_words(event);
 	/* The AUX data itself takes only the room that is left. */
 	if (later & PERF_SAMPLE_AUX)
 		words++;

@@ -9,16 +9,13 @@ use std::process::Command;
 
 use perf_regs_kernel_build::files::{self, Files};
 use perf_regs_kernel_build::user_tree::Plan;
-use perf_regs_kernel_build::{Cache, Overlay, Release, Source, Version, archive};
-use support::{perf_regs, run, shell};
+use perf_regs_kernel_build::{Cache, Overlay, Source, Version};
+use support::{INSTALLED, downloads, perf_regs, run, shell};
 use tempfile::TempDir;
 
 const CORE: &str = "kernel/events/core.c";
 const PATCH: &[&str] = &["patch", "."];
 const REVERT: &[&str] = &["patch", ".", "--revert"];
-
-/// The series whose source is installed. The others are downloads, for `make test-all`.
-const INSTALLED: &[Version] = Version::ALL.split_at(2).0;
 
 fn kernel_build() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../kernel-build"))
@@ -134,25 +131,10 @@ fn patching_is_repeatable_and_reverts_exactly() {
 #[test]
 #[ignore = "downloads kernels: make test-all runs it"]
 fn extended_newer_series_and_other_sublevels_get_every_part() {
-    let cache = Cache::open().unwrap();
-    let mut releases = archive::oldest_and_newest(&cache, &Version::ALL[0]).unwrap().to_vec();
-    releases.extend(Version::ALL[INSTALLED.len()..].iter().map(Release::from));
-    for release in releases {
-        match Source::release(&cache, release) {
-            Err(gone) if gone.is::<archive::NotInArchive>() => gone_from_mirror(&gone),
-            source => {
-                let said = check_round_trip(tree(&source.unwrap()).path());
-                assert!(!said.contains("Left out") && !said.contains("Warning"), "{said}");
-            }
-        }
+    for (release, source) in downloads() {
+        let said = check_round_trip(tree(&source).path());
+        assert!(!said.contains("Left out") && !said.contains("Warning"), "{release}: {said}");
     }
-}
-
-/// The test runner hides `println!`, and `tools/check.sh` adds this line to its totals.
-fn gone_from_mirror(reason: &anyhow::Error) {
-    use std::io::Write;
-    let lines = format!("\nskipped: {reason}\n0 passed, 0 failed, 1 skipped\n");
-    std::io::stderr().write_all(lines.as_bytes()).unwrap();
 }
 
 #[test]

@@ -349,6 +349,8 @@ fn what_each_event_is_due() {
     use branch::{CALL_STACK, KERNEL, USER};
     const ANY: u64 = 1 << 3;
     let event = |branches| Event { branches, per_task: true, logs_counters: false, guest: false };
+    let everywhere =
+        |branches| Event { per_task: false, ..event(branches) }.with_data_for_every_task();
     for (event, usually, with_all) in [
         (event(USER | CALL_STACK), Care::Inherit, Care::Inherit),
         (event(USER | KERNEL | CALL_STACK), Care::Carry, Care::Carry),
@@ -356,6 +358,8 @@ fn what_each_event_is_due() {
         (event(USER | ANY), Care::Flush, Care::Carry),
         (event(USER | KERNEL | ANY), Care::Flush, Care::Flush),
         (Event { per_task: false, ..event(USER | CALL_STACK) }, Care::Flush, Care::Flush),
+        (everywhere(USER | CALL_STACK), Care::Inherit, Care::Inherit),
+        (everywhere(USER | ANY), Care::Flush, Care::Flush),
         (Event { logs_counters: true, ..event(USER | ANY) }, Care::Flush, Care::Flush),
         (Event { guest: true, ..event(USER | CALL_STACK) }, Care::Guest, Care::Guest),
     ] {

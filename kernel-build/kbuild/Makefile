@@ -15,7 +15,8 @@ endif
 
 # Bindings. Structs that Rust only points to are opaque.
 
-opaque := fred_.s task_struct perf_event perf_buffer perf_raw_record perf_sample_weight perf_mem_data_src
+opaque := fred_.s task_struct perf_event perf_event_pmu_context perf_buffer perf_raw_record \
+	perf_sample_weight perf_mem_data_src
 
 $(obj)/bindings_generated.rs: private bindgen-flags = $(addprefix --opaque-type ,$(opaque)) \
 	--allowlist-function 'perf_regs?_.*|perf_get_regs_user|perf_output_skip' \

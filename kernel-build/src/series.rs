@@ -52,9 +52,8 @@ pub(crate) fn select(root: &Path) -> Result<Selection> {
             {
                 let patch =
                     PATCHES.get_file(path).with_context(|| format!("there is no {path}"))?;
-                selection
-                    .patches
-                    .add(patch.path().file_name().unwrap_or_default(), patch.contents());
+                let name = patch.path().file_name().unwrap_or_default();
+                selection.patches.0.entry(name.into()).or_insert(patch.contents().into());
             }
             _ => {}
         }

@@ -18,6 +18,8 @@ impl Version {
     pub const ALL: &[Self] = &[
         Self { name: "6.12", package: "linux-source-6.12" },
         Self { name: "6.1", package: "linux-source-6.1" },
+        Self { name: "6.18", package: "linux-source-6.18" },
+        Self { name: "7.3", package: "linux-source-7.3" },
     ];
 
     /// Where Debian's package puts the source.
@@ -128,7 +130,7 @@ mod tests {
         }
         assert_eq!(parsed("6.12.95"), "6.12.95");
         for bad in ["", "6", "6.x", "6.12.1.2", "latest"] {
-            assert!(parsed(bad).starts_with("give one of 6.1, 6.12"), "{bad}");
+            assert!(parsed(bad).starts_with("give one of 6.1, 6.12, 6.18, 7.3"), "{bad}");
         }
     }
 

@@ -13,11 +13,21 @@
 #include <linux/perf_event.h>
 #include <linux/string.h>
 
+#if __has_include(<asm/cpuid/api.h>)
+#include <asm/cpuid/api.h>
+#endif
+
 #include "../../../arch/x86/events/perf_event.h"
 #include "lbr_model.h"
 
 #undef MODULE_PARAM_PREFIX
 #define MODULE_PARAM_PREFIX "lbr_model."
+
+#ifndef rdmsrq
+#define rdmsrq			rdmsrl
+#define wrmsrq			wrmsrl
+#define wrmsrq_safe		wrmsrl_safe
+#endif
 
 /* LBR_SELECT says what to leave out, and LBR_CTL what to record. */
 #define SELECT_NO_USER		BIT(1)
@@ -118,7 +128,7 @@ u64 lbr_model_rdmsr(u32 msr)
 	if (modelled)
 		return *lbr_access(raw_cpu_ptr(&lbr_msrs), msr);
 
-	rdmsrl(msr, value);
+	rdmsrq(msr, value);
 	return value;
 }
 
@@ -127,7 +137,7 @@ void lbr_model_wrmsr(u32 msr, u64 value)
 	struct lbr_msrs *msrs = raw_cpu_ptr(&lbr_msrs);
 
 	if (!modelled)
-		return wrmsrl(msr, value);
+		return wrmsrq(msr, value);
 
 	if (cpu == ARCH && msr == MSR_ARCH_LBR_DEPTH) {
 		WARN_ON_ONCE(value != ARCH_DEPTH);
@@ -143,7 +153,7 @@ void lbr_model_wrmsr(u32 msr, u64 value)
 int lbr_model_wrmsr_safe(u32 msr, u64 value)
 {
 	if (!modelled)
-		return wrmsrl_safe(msr, value);
+		return wrmsrq_safe(msr, value);
 
 	lbr_model_wrmsr(msr, value);
 	return 0;

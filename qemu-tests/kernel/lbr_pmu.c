@@ -145,22 +145,31 @@ static void lbr_pmu_enable(struct pmu *pmu)
 		*cost = max(*cost, lbr_model_take_accesses());
 }
 
-static void lbr_sched_task(struct perf_event_pmu_context *epc, struct task_struct *task,
-			   bool sched_in)
+static void lbr_note_switch(struct perf_event_pmu_context *epc, bool sched_in)
 {
 	/* With KASAN, x86's this_cpu_write() casts its value without parentheses. */
 	unsigned int *cost = sched_in ? &cost_in : &cost_out;
 
 	this_cpu_write(pause_cost, cost);
-	intel_pmu_lbr_sched_task(epc, task, sched_in);
+	/* In a swap the context is the next task's already. */
+	if (!sched_in && epc && epc->ctx && epc->ctx->task && epc->ctx->task != current)
+		swaps++;
 }
 
-static void lbr_swap_task_ctx(struct perf_event_pmu_context *prev,
-			      struct perf_event_pmu_context *next)
+#ifdef SCHED_TASK_HAS_TASK
+static void lbr_sched_task(struct perf_event_pmu_context *epc, struct task_struct *task,
+			   bool sched_in)
 {
-	swaps++;
-	intel_pmu_lbr_swap_task_ctx(prev, next);
+	lbr_note_switch(epc, sched_in);
+	intel_pmu_lbr_sched_task(epc, task, sched_in);
 }
+#else
+static void lbr_sched_task(struct perf_event_pmu_context *epc, bool sched_in)
+{
+	lbr_note_switch(epc, sched_in);
+	intel_pmu_lbr_sched_task(epc, sched_in);
+}
+#endif
 
 static void lbr_overflow(struct cpu_hw_events *cpuc, struct perf_event *event,
 			 struct pt_regs *regs)
@@ -255,7 +264,9 @@ static struct pmu boot_pmu = {
 	.stop		= lbr_stop,
 	.read		= lbr_read,
 	.sched_task	= lbr_sched_task,
-	.swap_task_ctx	= lbr_swap_task_ctx,
+#ifndef PERF_ATTACH_GLOBAL_DATA
+	.swap_task_ctx	= intel_pmu_lbr_swap_task_ctx,
+#endif
 	.filter		= lbr_is_elsewhere,
 };
 

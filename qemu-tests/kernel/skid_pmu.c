@@ -43,6 +43,13 @@
 #define SKID_MIN_PERIOD_NS	(10 * NSEC_PER_USEC)
 #define SKID_BRANCHES		2
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+#define hrtimer_setup(timer, callback, ...) \
+	(hrtimer_init(timer, __VA_ARGS__), (timer)->function = (callback))
+#define hrtimer_setup_on_stack(timer, callback, ...) \
+	(hrtimer_init_on_stack(timer, __VA_ARGS__), (timer)->function = (callback))
+#endif
+
 struct skid_cpu {
 	/* The scheduled-in events that wait for a request. */
 	struct hlist_head events;
@@ -177,8 +184,8 @@ static int skid_event_init(struct perf_event *event)
 	if (!is_sampling_event(event) || event->attr.freq)
 		return -EINVAL;
 
-	hrtimer_init(&event->hw.hrtimer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	event->hw.hrtimer.function = skid_period_over;
+	hrtimer_setup(&event->hw.hrtimer, skid_period_over, CLOCK_MONOTONIC,
+		      HRTIMER_MODE_REL_PINNED_HARD);
 	return 0;
 }
 
@@ -279,8 +286,8 @@ static void skid_now(void)
 {
 	struct skid_request request = {};
 
-	hrtimer_init_on_stack(&request.timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	request.timer.function = skid_request_due;
+	hrtimer_setup_on_stack(&request.timer, skid_request_due, CLOCK_MONOTONIC,
+			       HRTIMER_MODE_REL_PINNED_HARD);
 
 	preempt_disable();
 	hrtimer_start(&request.timer, 0, HRTIMER_MODE_REL_PINNED_HARD);

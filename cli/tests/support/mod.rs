@@ -3,14 +3,17 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 use std::ffi::OsStr;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use perf_regs_kernel_build::target::UserAbi;
-use perf_regs_kernel_build::{Cache, Source, Target, Version};
+use perf_regs_kernel_build::{Cache, Release, Source, Target, Version, archive};
 use tempfile::TempDir;
+
+/// The series whose source is installed. The others are downloads, for `make test-all`.
+pub const INSTALLED: &[Version] = Version::ALL.split_at(2).0;
 
 /// How a run ended.
 #[derive(Debug)]
@@ -73,6 +76,27 @@ pub fn copy_of_linux(folder: &Path) -> PathBuf {
     let tree = folder.join("linux");
     run(Command::new("cp").arg("-a").arg(&source.root).arg(&tree)).is(0, "");
     tree
+}
+
+/// The default series' oldest and newest sublevel on the mirror, and every series that is not
+/// installed. One that the mirror no longer has is reported as skipped.
+pub fn downloads() -> Vec<(Release, Source)> {
+    fn unless_gone<T>(result: anyhow::Result<T>) -> Option<T> {
+        match result {
+            Err(gone) if gone.is::<archive::NotInArchive>() => {
+                // The test runner hides `println!`. `tools/check.sh` adds this to its totals.
+                let lines = format!("\nskipped: {gone}\n0 passed, 0 failed, 1 skipped\n");
+                std::io::stderr().write_all(lines.as_bytes()).unwrap();
+                None
+            }
+            result => Some(result.unwrap()),
+        }
+    }
+    let cache = Cache::open().unwrap();
+    let sublevels = unless_gone(archive::oldest_and_newest(&cache, &Version::ALL[0]));
+    let series = Version::ALL[INSTALLED.len()..].iter().map(Release::from);
+    let fetch = |release| Some((release, unless_gone(Source::release(&cache, release))?));
+    sublevels.into_iter().flatten().chain(series).filter_map(fetch).collect()
 }
 
 /// Compiles `programs/guest.c` as `guest` in `folder`.

@@ -48,6 +48,13 @@ pub enum Care {
 }
 
 impl Event {
+    /// This event, where the kernel has given every task storage for its sake, as Linux 6.18 does.
+    /// A CPU-wide call stack then follows each task, as if the event were the task's own.
+    #[must_use]
+    pub fn with_data_for_every_task(self) -> Self {
+        Self { per_task: self.per_task || self.branches & branch::CALL_STACK != 0, ..self }
+    }
+
     /// What this event is due.
     pub fn care(&self, scope: Scope) -> Care {
         let has = |bit| self.branches & bit != 0;

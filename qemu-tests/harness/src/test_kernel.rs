@@ -11,7 +11,6 @@ static KUNIT: [Dir; 2] = [
     include_dir!("$CARGO_MANIFEST_DIR/../kunit/src"),
     include_dir!("$CARGO_MANIFEST_DIR/../kunit/glue"),
 ];
-const LBR_MODEL: &str = "0910-put-the-lbr-model-under-the-driver.patch";
 
 /// How much test code a kernel gets. A stock kernel has no more than the models.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,18 +21,9 @@ pub enum Extras {
     All,
 }
 
-/// Only the versions that have our LBR option have the patch for the model of its hardware.
+/// Only the versions that have our LBR option get the model of its hardware.
 pub(crate) fn has_lbr_model(target: &Target, version: &Version) -> bool {
-    let mut overlay = Overlay::default();
-    add_patches(&mut overlay, version);
-    let is_modelled = overlay.patches.0.keys().any(|name| name.ends_with(LBR_MODEL));
-    is_modelled && target.kbuild.fragments.contains(&"x86")
-}
-
-fn add_patches(overlay: &mut Overlay, version: &Version) {
-    if let Some(patches) = MODELS.get_dir("patches") {
-        overlay.add_patches(patches, version);
-    }
+    version.is_since("6.12") && target.kbuild.fragments.contains(&"x86")
 }
 
 pub(crate) fn tests(
@@ -50,7 +40,9 @@ pub(crate) fn tests(
             .files
             .add(Path::new("kernel/events/perf_regs_test").join(file.path()), file.contents());
     }
-    add_patches(&mut tests.overlay, version);
+    if let Some(patches) = MODELS.get_dir("patches") {
+        tests.overlay.add_patches(patches, version);
+    }
     tests.config.set("PERF_REGS_TEST", "y");
 
     if backend == Backend::Rust && extras == Extras::All {

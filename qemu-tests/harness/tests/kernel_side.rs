@@ -57,7 +57,7 @@ fn clippy_passes_and_the_committed_bindings_are_current() {
 
 #[test]
 #[ignore = "builds in kernel trees: make test runs it"]
-fn a_wrong_layout_number_or_signature_fails_the_build() {
+fn a_wrong_layout_number_signature_or_export_fails_the_build() {
     let lab = Lab::open(Choice::default()).unwrap();
     let faults = [
         ("arch/x86_64.rs", "cs = ip + 1", "cs = ip + 2", "frame!"),
@@ -67,6 +67,12 @@ fn a_wrong_layout_number_or_signature_fails_the_build() {
             "index: c_int) -> u64",
             "index: c_int, _more: c_int) -> u64",
             "c::$name",
+        ),
+        (
+            "arch/kernel/exports.rs",
+            "    fn perf_reg_abi(",
+            "    #[cfg(false)]\n    fn perf_reg_abi(",
+            "does not define perf_reg_abi",
         ),
     ];
     let mut kernel =

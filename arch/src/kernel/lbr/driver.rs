@@ -115,12 +115,13 @@ pub(super) unsafe fn care(event: *mut c::perf_event) -> Option<Care> {
         c::perf_regs_helper_lbr_event(event, facts.as_mut_ptr());
         (facts.assume_init(), c::perf_regs_helper_lbr_all())
     };
-    let c::perf_regs_lbr_event { branches, uses_ring, per_task, logs_counters, guest } = facts;
+    let c::perf_regs_lbr_event { branches, per_task, logs_counters, guest, .. } = facts;
     let event = Event { branches, per_task, logs_counters, guest };
-    uses_ring.then(|| event.care(if all { Scope::All } else { Scope::CallStack }))
+    let event = if facts.global_data { event.with_data_for_every_task() } else { event };
+    facts.uses_ring.then(|| event.care(if all { Scope::All } else { Scope::CallStack }))
 }
 
-/// A task's `task_ctx_data`.
+/// The data that the perf core keeps for a task on the driver's behalf.
 pub(super) struct TaskData<'a> {
     start: NonNull<c_void>,
     /// Our part of it.

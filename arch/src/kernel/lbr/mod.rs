@@ -34,8 +34,8 @@ export! {
     }
 
     fn perf_regs_lbr_sched_task(data: *mut c_void, task: *mut c::task_struct, sched_in: bool) {
-        // SAFETY: Interrupts are off. The caller passes a live task with its data, whose context
-        // it has locked.
+        // SAFETY: Interrupts are off. The caller passes the current task with its data, which a
+        // lock or RCU keeps.
         let (driver, data, switches) = unsafe {
             (Driver::here(), TaskData::new(data), c::perf_regs_helper_lbr_switches(task))
         };
@@ -70,7 +70,7 @@ export! {
         if shares_memory || !driver.cpu().is_recording() {
             return;
         }
-        // SAFETY: The caller passes the data of a child that has not run, and has locked it.
+        // SAFETY: The caller passes the data of a child that has not run, and keeps it alive.
         if let (Some(child), Some(on)) = (unsafe { TaskData::new(data) }, driver.demand()) {
             let mut ring = driver.ring(Some(&child));
             driver.paused(|| driver.cpu().fork(&mut ring, on, child.task));

@@ -4,6 +4,7 @@
 //! A [`watch::Watch`] knows which callers the samples from each mark must have.
 
 mod cost;
+mod cpu_wide;
 mod gaps;
 mod hybrid;
 mod kin;
@@ -29,7 +30,9 @@ pub const CASES: &[Case] = &[
     Case::once("lbr_idle_wipe", switches::idle_wipe),
     Case::once("lbr_top_restored", switches::top_restored),
     Case::once("lbr_top_read_only", switches::top_read_only).difference(DIFFERENCE),
-    Case::once("lbr_cpu_wide", switches::cpu_wide),
+    Case::once("lbr_cpu_wide", cpu_wide::two_tasks),
+    Case::once("lbr_cpu_wide_own_events", cpu_wide::beside_own_events).difference(DIFFERENCE),
+    Case::once("lbr_cpu_wide_fork", cpu_wide::fork).difference(DIFFERENCE),
     Case::once("lbr_path_flushed", switches::path_flushed),
     Case::once("lbr_path_kept", switches::path_kept).difference(DIFFERENCE),
     Case::once("lbr_swapped_contexts", kin::swapped_contexts),

@@ -77,7 +77,8 @@ impl Part {
 pub enum Watching {
     TasksKept,
     TasksFlushed,
-    Cpu,
+    CpuKept,
+    CpuFlushed,
 }
 
 /// Two unrelated tasks on the probe's CPU.
@@ -85,7 +86,7 @@ pub struct Duet<'a> {
     pub parts: Vec<Part>,
     /// One for each task, or one for the CPU.
     pub watches: Vec<Watch<'a>>,
-    walkers: [Walker; 2],
+    pub walkers: [Walker; 2],
     baton: Baton,
     rounds: usize,
     _pinned: Pinned,
@@ -97,15 +98,16 @@ impl<'a> Duet<'a> {
         let (pinned, baton) = (Pinned::here().attempt("stay on one CPU")?, Baton::new()?);
         let mut walkers = [Walker::spawn(source)?, Walker::spawn(source)?];
         let targets = match how {
-            Watching::Cpu => vec![Target::cpu(pinned.cpu)],
+            Watching::CpuKept | Watching::CpuFlushed => vec![Target::cpu(pinned.cpu)],
             _ => walkers.iter().map(Walker::target).collect(),
         };
         let watches = targets.iter().map(|&target| Watch::new(source, target, attr));
         let mut watches = watches.collect::<Result<Vec<_>>>()?;
+        let kept = matches!(how, Watching::TasksKept | Watching::CpuKept);
         let mut parts = Vec::new();
         for (index, walker) in walkers.iter_mut().enumerate() {
             let watch = &mut watches[index % targets.len()];
-            let part = Part::new(index, depths[index], how == Watching::TasksKept, watch);
+            let part = Part::new(index, depths[index], kept, watch);
             walker.run(|script| script.call(&part.chain))?;
             parts.push(part);
         }

@@ -163,12 +163,6 @@ pub fn top_read_only(_: &mut Context) -> Observed {
     Ok("whole chains, below a moving top".into())
 }
 
-pub fn cpu_wide(_: &mut Context) -> Observed {
-    let source = Source::find()?;
-    Duet::new(&source, &source.call_stack()?, Watching::Cpu, DEPTHS)?.play(BATCH)?;
-    Ok("only the calls since the switch".into())
-}
-
 fn carries_paths(cx: &Context) -> bool {
     cx.machine.boot_parameter("perf_regs.lbr").is_some_and(|it| it.eq_ignore_ascii_case("all"))
 }

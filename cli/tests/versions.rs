@@ -1,0 +1,133 @@
+//! What we assume of the kernel holds in every version, also in those that no test boots.
+
+mod support;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use perf_regs_harness::{Choice, Extras, Lab};
+use perf_regs_kernel_build::config::Flavor;
+use perf_regs_kernel_build::{Backend, Cache, Release, Source, Target};
+use support::{INSTALLED, downloads, run, shell};
+
+/// Names of one option. A version need have only one of them.
+const SYNONYMS: &[[&str; 2]] = &[
+    ["CFI", "CFI_CLANG"],
+    ["KSTACK_ERASE", "GCC_PLUGIN_STACKLEAK"],
+    ["MITIGATION_RETPOLINE", "RETPOLINE"],
+    ["MITIGATION_RETHUNK", "RETHUNK"],
+    ["MITIGATION_SLS", "SLS"],
+];
+
+/// What they stand for came after Linux 6.1.
+const NOT_IN_6_1: &[&str] =
+    &["CALL_PADDING", "FUNCTION_ALIGNMENT", "FUNCTION_PADDING_BYTES", "UNWIND_PATCH_PAC_INTO_SCS"];
+
+/// Our folders, and the kernel's objects that we patch on every architecture and on each.
+const OBJECTS: &[(&str, &[&str])] = &[
+    ("", &["kernel/events/", "kernel/fork.o", "fs/exec.o"]),
+    ("x86", &["arch/x86/events/intel/ds.o", "arch/x86/events/intel/lbr.o"]),
+    ("x86", &["arch/x86/events/amd/ibs.o", "arch/x86/kernel/process.o"]),
+    ("malta", &["arch/mips/kernel/proc.o"]),
+];
+
+fn words(folder: &Path, script: &str) -> BTreeSet<String> {
+    let ran = run(&mut shell(folder, script));
+    ran.is(0, "").stdout.split_whitespace().map(str::to_owned).collect()
+}
+
+/// The kernel's options that our Makefiles, Kconfig and glue look at.
+fn options_that_we_read() -> BTreeSet<String> {
+    let mut names = words(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join(".."),
+        r"grep -hv '^#[ #]' kernel-build/kbuild/* arch/glue/* |
+          grep -oP 'CONFIG_\K\w+|call (set|mitigation),\K[\w ]+|(unsupported .=|depends on) \K[^$]*' |
+          grep -oP '\b[A-Z0-9_]{3,}\b'",
+    );
+    // Our own, and the starts of the names of MIPS CPUs.
+    names.retain(|name| !name.contains("PERF_REGS_") && !name.ends_with('_'));
+    names
+}
+
+/// Those of `names` that no config of `source` can have. A transitional option is only ever read.
+fn missing<'a>(source: &Source, names: &'a BTreeSet<String>) -> Vec<&'a str> {
+    let defined = words(
+        &source.root,
+        r#"find . -name 'Kconfig*' -type f -exec cat {} + | awk '
+           $1 ~ /^(menu)?config$/ { name = $2; defined[name] }
+           $1 == "transitional" && NF == 1 { delete defined[name] }
+           END { for (name in defined) print name }'"#,
+    );
+    let exists = |name: &str| {
+        let mut synonyms = SYNONYMS.iter().filter(|pair| pair.contains(&name)).flatten();
+        defined.contains(name) || synonyms.any(|other| defined.contains(*other))
+    };
+    names.iter().map(String::as_str).filter(|name| !exists(name)).collect()
+}
+
+fn check_options(source: &Source) {
+    let names = options_that_we_read();
+    for name in ["CFI", "CFI_CLANG", "KSTACK_ERASE", "GCC_PLUGIN_STACKLEAK", "SLS", "CPU_MIPSR5"] {
+        assert!(names.contains(name), "the build does not look at {name}");
+    }
+    let expected = if source.version.name == "6.1" { NOT_IN_6_1 } else { &[] };
+    assert_eq!(missing(source, &names), expected, "in Linux {}", source.version.name);
+}
+
+#[test]
+#[ignore = "needs the kernels' source: make test runs it"]
+fn every_option_that_we_read_exists() {
+    for version in INSTALLED {
+        check_options(&Source::debian(&Cache::open().unwrap(), version).unwrap());
+    }
+}
+
+#[test]
+#[ignore = "downloads kernels: make test-all runs it"]
+fn extended_every_option_that_we_read_exists_in_the_downloaded_kernels() {
+    downloads().iter().for_each(|(_, source)| check_options(source));
+}
+
+/// Runs `make` with each target's `goals` in the test kernels of `releases`, and lists what fails.
+fn failures(
+    releases: &[Release],
+    flavor: Option<Flavor>,
+    goals: impl Fn(&Target) -> Vec<&'static str>,
+) -> String {
+    let mut failures = String::new();
+    for &release in releases {
+        let lab = Lab::open(Choice { flavor, ..Choice::default() }).unwrap().with_release(release);
+        for target in Target::ALL {
+            let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
+            if let Err(error) = kernel.make(&lab.cache, &goals(target), |_| Ok(())) {
+                failures += &format!("Linux {release}: {error:#}\n");
+            }
+        }
+    }
+    failures
+}
+
+fn every_release() -> Vec<Release> {
+    let downloads = downloads().into_iter().map(|(release, _)| release);
+    INSTALLED.iter().map(Release::from).chain(downloads).collect()
+}
+
+#[test]
+#[ignore = "configures some ninety kernels: make test-all runs it"]
+fn extended_every_option_takes_for_each_version_flavor_and_target() {
+    let releases = every_release();
+    let failed = [None, Some(Flavor::Hardened), Some(Flavor::Debug)]
+        .map(|flavor| failures(&releases, flavor, |_| vec!["outputmakefile"]));
+    assert!(failed.concat().is_empty(), "{}", failed.concat());
+}
+
+#[test]
+#[ignore = "builds in thirty kernel trees: make test-all runs it"]
+fn extended_our_code_compiles_for_each_version_and_target() {
+    let failed = failures(&every_release(), None, |target| {
+        let is_built = |group: &str| group.is_empty() || target.kbuild.fragments.contains(&group);
+        let groups = OBJECTS.iter().filter(|(group, _)| is_built(group));
+        groups.flat_map(|(_, objects)| *objects).copied().collect()
+    });
+    assert!(failed.is_empty(), "{failed}");
+}

@@ -1,0 +1,56 @@
+//! An event that watches a CPU, and so every task that runs there.
+
+use std::fs;
+
+use libc::SIGCHLD;
+
+use super::players::{BATCH, Duet, Watching};
+use super::source::Source;
+use super::walker::Walker;
+use super::watch::Watch;
+use crate::cases::{Context, Observed};
+use crate::outcome::{Attempt, Result};
+use crate::perf::{Target, pmu};
+use crate::sys::Pinned;
+
+const DEPTHS: [usize; 2] = [6, 9];
+
+/// Whether such an event gives every task storage for its callers. Nothing but the version says so.
+fn keeps_callers() -> Result<bool> {
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").attempt("read the version")?;
+    let numbers = release.split(|c: char| !c.is_ascii_digit()).map_while(|it| it.parse::<u32>().ok());
+    Ok(numbers.take(2).ge([6, 15]))
+}
+
+fn switch(with_own_events: bool) -> Observed {
+    let (source, kept) = (Source::find()?, keeps_callers()?);
+    let how = if kept { Watching::CpuKept } else { Watching::CpuFlushed };
+    let mut duet = Duet::new(&source, &source.call_stack()?, how, DEPTHS)?;
+    let tasks = duet.walkers.iter().filter(|_| with_own_events).map(Walker::target);
+    let own = tasks.map(|task| task.open(&pmu::page_faults(), None));
+    let _own = own.collect::<Result<Vec<_>>>()?;
+    duet.play(BATCH)?;
+    Ok(if kept { "whole chains" } else { "only the calls since the switch" }.into())
+}
+
+pub fn two_tasks(_: &mut Context) -> Observed {
+    switch(false)
+}
+
+/// Some kernels tell only the PMUs of a task's own events that it is switched.
+pub fn beside_own_events(_: &mut Context) -> Observed {
+    switch(true)
+}
+
+pub fn fork(_: &mut Context) -> Observed {
+    let (source, kept) = (Source::find()?, keeps_callers()?);
+    let pinned = Pinned::here().attempt("stay on one CPU")?;
+    let mut walker = Walker::spawn(&source)?;
+    let mut watch = Watch::new(&source, Target::cpu(pinned.cpu), &source.call_stack()?)?;
+    let child = watch.expect(if kept { &[1, 2, 3] } else { &[] });
+    walker.run(|script| {
+        script.call(&[1, 2, 3]).clone(SIGCHLD, |script| _ = script.mark(child)).wait_for_child()
+    })?;
+    watch.conclude(&walker.hello, 1)?;
+    Ok(if kept { "the child has its parent's callers" } else { "the child starts empty" }.into())
+}
