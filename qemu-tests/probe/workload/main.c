@@ -56,6 +56,7 @@ static char *const thread_top = thread_stack + sizeof(thread_stack) - 512;
 static struct short_timespec nap = { .nsec = 200000 };
 static struct reply reply;
 static unsigned int round, traps;
+static unsigned long first_frame;
 
 static void quit(int status)
 {
@@ -258,8 +259,15 @@ static long run_shortest(unsigned int actions, unsigned long rounds)
 
 static void answer(long result);
 
+/*
+ * After fork, a page may fault on its first use, which a sample cannot do. arm64's copy then gives
+ * up some bytes before that page, so have the kernel read around the top of the first stack. A
+ * system call does so without harm where the stack has ended.
+ */
 static void take_over(void)
 {
+	for (int offset = 0; offset <= 1024; offset += 512)
+		sys(__NR_faccessat, -1, first_frame + offset, 0, 0);
 	answer(sys(__NR_gettid, 0, 0, 0, 0));
 }
 
@@ -341,6 +349,7 @@ void serve(void)
 
 	for (unsigned long i = 0; i < sizeof(stack); i += ROW_BYTES)
 		stack[i] = 1;
+	first_frame = address(&command);
 	catch_signals();
 	say_hello();
 	receive(&command, sizeof(command));

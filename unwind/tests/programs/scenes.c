@@ -182,6 +182,14 @@ static FRAME void read_clock(void)
 	STAY();
 }
 
+// Nearly all of this is spent in the kernel, so that some samples have its frames.
+static FRAME void call_kernel(void)
+{
+	for (int i = 0; i < 500; i++)
+		getppid();
+	STAY();
+}
+
 #ifdef __ARM_FEATURE_SVE
 LEAF(sve)
 
@@ -227,6 +235,7 @@ int main(void)
 	play(signals);
 	play(variable_frame);
 	play(read_clock);
+	play(call_kernel);
 	run_coroutine();
 	if (pthread_create(&other, NULL, thread, NULL) || pthread_join(other, NULL))
 		return 1;
