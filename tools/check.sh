@@ -73,8 +73,13 @@ long_mix_on() {
 	perf-regs run "$1" -- "$(perf-regs probe "$1")" --filter record_mix --records 100000 --seed 2
 }
 
-# A kernel for every target, version and flavor would be sixty. With these each target runs on
-# Linux 6.1, each architecture on 6.18, on 7.3 and under the debug checkers, and x86 and arm64 hardened.
+# One kernel has all three, since each takes a whole build. CONFIG_RUST needs a newer bindgen than Debian's.
+llvm_rust_and_realtime() {
+	PATH=/usr/lib/llvm-19/bin:$PWD/target/bindgen/bin:$PATH perf-regs test x86_64 --flavor llvm --stress 10 \
+		--config qemu-tests/configs/kernel-rust.config --config qemu-tests/configs/realtime.config
+}
+
+# A kernel for every target, version and flavor would take days. The README lists those that are booted.
 extended_tests() {
 	local target version old=--kernel-src=/usr/src/linux-source-6.1.tar.xz
 
@@ -89,6 +94,9 @@ extended_tests() {
 	for version in 6.18 7.3; do
 		check perf-regs test x86_64 arm64 mips --kernel-version "$version"
 	done
+	check perf-regs compare x86_64 --kernel-version 7.3
+	check perf-regs test x86_64 arm64 --flavor debian
+	check llvm_rust_and_realtime
 	for target in x86_64 mips; do
 		check new_perf_on "$target" "$old"
 	done

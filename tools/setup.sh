@@ -71,8 +71,11 @@ setup_checks() {
 }
 
 setup_extended_checks() {
-	# x86_64's defconfig signs things.
-	install_packages libssl-dev
+	# x86_64's defconfig and Debian's configs sign things, and Debian's have BTF.
+	install_packages libssl-dev openssl pahole zlib1g-dev
+	# For LLVM=1, and for the kernel's own Rust support.
+	install_packages clang-19 lld-19 llvm-19
+	[[ -x target/bindgen/bin/bindgen ]] || cargo install --quiet --locked --debug --root target/bindgen bindgen-cli@0.72.1
 	# The Firefox Profiler's own loader. It needs a newer Node.js than Debian's.
 	if [[ ! -x target/node/bin/profiler-cli ]] && command -v micromamba >/dev/null; then
 		{

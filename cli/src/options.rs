@@ -56,8 +56,14 @@ enum BackendName {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum FlavorName {
+    /// The options that distributions harden with
     Hardened,
+    /// The kernel's run-time checkers
     Debug,
+    /// Debian's own config without its drivers, for x86_64 and arm64
+    Debian,
+    /// Built with clang and lld, as by `make LLVM=1`
+    Llvm,
 }
 
 /// The choice of kernel.
@@ -80,7 +86,7 @@ pub struct KernelOptions {
     /// Add the options in this file to the config; repeatable
     #[arg(long, value_name = "FRAGMENT")]
     config: Vec<PathBuf>,
-    /// Add the options that distributions harden with, or the kernel's run-time checkers
+    /// Build another kind of kernel than the smallest that will do
     #[arg(long, value_enum, ignore_case = true)]
     flavor: Option<FlavorName>,
 }
@@ -115,6 +121,8 @@ impl KernelOptions {
         let flavor = self.flavor.map(|name| match name {
             FlavorName::Hardened => Flavor::Hardened,
             FlavorName::Debug => Flavor::Debug,
+            FlavorName::Debian => Flavor::Debian,
+            FlavorName::Llvm => Flavor::Llvm,
         });
         let lab = Lab::open(Choice {
             backend,

@@ -1,4 +1,4 @@
-//! Kernel tarballs from Debian's archive.
+//! Kernel tarballs and configs from Debian's archive.
 //!
 //! A private apt, with the machine's mirror but its own lists, checks the archive's signature and
 //! each file's hash. The machine's own apt set-up is only read. The tarball is that of the source
@@ -32,7 +32,7 @@ pub struct NotInArchive {
 
 /// The oldest and the newest sublevel of `version` that the mirror has now.
 pub fn oldest_and_newest(cache: &Cache, version: &'static Version) -> Result<[Release; 2]> {
-    let offers = Apt::update(cache)?.offers()?;
+    let offers = Apt::update(cache, None)?.offers()?;
     let sublevels = offers.matching(version.into())?;
     let release = |(sublevel, _): (u32, _)| Release { version, sublevel: Some(sublevel) };
     Ok([sublevels[0], sublevels[sublevels.len() - 1]].map(release))
@@ -41,7 +41,7 @@ pub fn oldest_and_newest(cache: &Cache, version: &'static Version) -> Result<[Re
 /// The tarball of `release`. For a series it is the sublevel that was newest when it was fetched.
 pub(crate) fn tarball(cache: &Cache, release: Release) -> Result<PathBuf> {
     let entry = cache.entry(&format!("tarball-{release}"), |folder| {
-        let apt = Apt::update(cache)?;
+        let apt = Apt::update(cache, None)?;
         let offers = apt.offers()?;
         let (_, package) = offers.matching(release)?.pop().context("no sublevel")?;
         eprintln!("Downloading Debian's source package linux {package}: about 160 MB");
@@ -60,18 +60,39 @@ pub(crate) fn tarball(cache: &Cache, release: Release) -> Result<PathBuf> {
     bail!("{} has no kernel tarball: remove that folder, or use --kernel-src", entry.display())
 }
 
+/// The text of Debian's config of `version`, for the architecture that Debian calls `arch`.
+pub(crate) fn config(cache: &Cache, version: &Version, arch: &str) -> Result<String> {
+    let package = format!("linux-config-{}", version.name);
+    let entry = cache.entry(&format!("{package}-{arch}"), |folder| {
+        let apt = Apt::update(cache, Some(arch))?;
+        output(apt.tool("apt-get").args(["download", &package]).current_dir(folder)).with_context(
+            || format!("cannot download Debian's {package}: choose another --kernel-version"),
+        )?;
+        let deb = fs::read_dir(folder)?.next().context("apt downloaded nothing")??.path();
+        output(command("dpkg-deb").arg("--extract").arg(deb).arg(folder)).map(drop)
+    })?;
+    let file = entry.join(format!("usr/src/{package}/config.{arch}_none_{arch}.xz"));
+    output(command("xz").args(["--decompress", "--stdout"]).arg(file))
+}
+
 /// An apt whose lists are in a work folder of the cache.
-struct Apt(Work);
+struct Apt {
+    work: Work,
+    /// Debian's name for the architecture whose packages it lists. Without one, it lists sources.
+    arch: Option<String>,
+}
 
 impl Apt {
-    fn update(cache: &Cache) -> Result<Self> {
+    fn update(cache: &Cache, arch: Option<&str>) -> Result<Self> {
         tools::require(&tools::for_downloading())?;
-        let (apt, mirror) = (Self(cache.work("apt")?), mirror()?);
-        let folder = &apt.0.path;
+        let work = cache.work(&arch.map_or("apt".to_owned(), |arch| format!("apt-{arch}")))?;
+        let (apt, mirror) = (Self { work, arch: arch.map(str::to_owned) }, mirror()?);
+        let folder = &apt.work.path;
         for empty in ["lists/partial", "cache/archives/partial", "none"] {
             fs::create_dir_all(folder.join(empty))?;
         }
-        let line = |suite| format!("deb-src [signed-by={KEYRING}] {mirror} {suite} main\n");
+        let kind = if arch.is_some() { "deb" } else { "deb-src" };
+        let line = |suite| format!("{kind} [signed-by={KEYRING}] {mirror} {suite} main\n");
         fs::write(folder.join("sources.list"), SUITES.map(line).concat())?;
         // The machine's hooks would act on the machine's lists. Only a file can clear a list.
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];
@@ -88,7 +109,7 @@ impl Apt {
 
     fn tool(&self, name: &str) -> Command {
         let mut tool = tethered(name, "TERM");
-        tool.args(["-qq", "--config-file"]).arg(self.0.path.join("apt.conf"));
+        tool.args(["-qq", "--config-file"]).arg(self.work.path.join("apt.conf"));
         for (option, path) in [
             ("Dir::Etc::sourcelist", "sources.list"),
             ("Dir::Etc::sourceparts", "none"),
@@ -96,7 +117,11 @@ impl Apt {
             ("Dir::State::status", "/dev/null"),
             ("Dir::Cache", "cache"),
         ] {
-            tool.arg("--option").arg(format!("{option}={}", self.0.path.join(path).display()));
+            tool.arg("--option").arg(format!("{option}={}", self.work.path.join(path).display()));
+        }
+        if let Some(arch) = &self.arch {
+            tool.arg(format!("--option=APT::Architecture={arch}"));
+            tool.arg(format!("--option=APT::Architectures={arch}"));
         }
         tool
     }

@@ -25,6 +25,10 @@ pub enum Flavor {
     Hardened,
     /// The kernel's run-time checkers.
     Debug,
+    /// Debian's own config without its drivers, in place of `tinyconfig`.
+    Debian,
+    /// Built with clang and lld, as by `make LLVM=1`.
+    Llvm,
 }
 
 impl Flavor {
@@ -33,6 +37,8 @@ impl Flavor {
         match self {
             Self::Hardened => "hardened",
             Self::Debug => "debug",
+            Self::Debian => "debian",
+            Self::Llvm => "llvm",
         }
     }
 }
@@ -124,6 +130,15 @@ impl Config {
     /// Takes on all of `other`'s values.
     pub fn extend(&mut self, other: &Self) {
         other.0.iter().for_each(|(name, value)| self.set(name, value));
+    }
+
+    /// Turns off each of the `unwanted` options that is built in or a module.
+    pub(crate) fn turn_off(&mut self, unwanted: impl Fn(&str) -> bool) {
+        for (name, value) in &mut self.0 {
+            if matches!(value.as_str(), "y" | "m") && unwanted(name) {
+                "n".clone_into(value);
+            }
+        }
     }
 
     /// An option's value.

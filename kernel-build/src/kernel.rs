@@ -10,7 +10,7 @@ use crate::config::{Config, Flavor};
 use crate::make::Kbuild;
 use crate::process::{command, output};
 use crate::rust::Toolchain;
-use crate::{Cache, Overlay, Source, Target, files, mirror, tools};
+use crate::{Cache, Overlay, Source, Target, debian, files, mirror, tools};
 
 /// In an output folder, names what its `.config` was made from.
 const CONFIGURED: &str = ".configured";
@@ -85,7 +85,7 @@ impl Image {
 impl Kernel<'_> {
     /// The image, from the cache if it is there.
     pub fn build(&self, cache: &Cache) -> Result<Image> {
-        tools::require(&tools::for_kernel(self.target))?;
+        self.require_tools()?;
         let overlay = self.overlay(cache)?;
         let image = Path::new(self.target.kbuild.image);
         let goal = image.file_name().and_then(|name| name.to_str()).context("no image name")?;
@@ -121,7 +121,7 @@ impl Kernel<'_> {
         arguments: &[&str],
         look: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<T> {
-        tools::require(&tools::for_kernel(self.target))?;
+        self.require_tools()?;
         let kbuild = self.prepare(cache, &self.overlay(cache)?)?;
         kbuild.build(&format!("Making {} of {}", arguments.join(" "), self.title()), arguments)?;
         look(&kbuild.output())
@@ -141,6 +141,10 @@ impl Kernel<'_> {
             .files
             .add(path, text.replacen(right, wrong, 1).into_bytes());
         Ok(())
+    }
+
+    fn require_tools(&self) -> Result<()> {
+        tools::require(&[tools::for_kernel(self.target), tools::for_flavor(self.flavor)].concat())
     }
 
     fn title(&self) -> String {
@@ -183,10 +187,12 @@ impl Kernel<'_> {
         let mut files = overlay.files.clone();
         files.0.retain(|path, _| matter(path));
         let (ours, extra) = self.configs()?;
-        let gcc = output(self.target.native().gcc().arg("--version"))?;
+        let is_llvm = self.flavor == Some(Flavor::Llvm);
+        let mut cc = if is_llvm { command("clang") } else { self.target.native().gcc() };
+        let cc = output(cc.arg("--version"))?;
         let rust = Toolchain::find()?;
         let key = files.key().with(overlay.patches.key().finish()).with(&self.source.content);
-        let key = key.with(ours.to_string()).with(extra.to_string()).with(gcc).with(&rust.version);
+        let key = key.with(ours.to_string()).with(extra.to_string()).with(cc).with(&rust.version);
         Ok(key.with(format!("{:?}", self.target.kbuild.variables)).finish())
     }
 
@@ -196,10 +202,15 @@ impl Kernel<'_> {
         let work =
             cache.work(&format!("linux-{}-{flavor}-{}", self.target.name, self.source.lineage))?;
         mirror::update(&work.path, self.source, overlay)?;
-        let kbuild = Kbuild { work, target: self.target };
+        let kbuild = Kbuild { work, target: self.target, flavor: self.flavor };
         let (ours, extra) = self.configs()?;
         let key = self.key(overlay, |path| path.ends_with("Kconfig"))?;
-        files::once(&kbuild.output().join(CONFIGURED), &key, || kbuild.configure(&ours, &extra))
+        let configure = || {
+            let is_debian = self.flavor == Some(Flavor::Debian);
+            let base = is_debian.then(|| debian::config(cache, self.target, self.source));
+            kbuild.configure(base.transpose()?, &ours, &extra)
+        };
+        files::once(&kbuild.output().join(CONFIGURED), &key, configure)
             .with_context(|| format!("cannot configure {}", self.title()))?;
         Ok(kbuild)
     }

@@ -8,6 +8,7 @@
 pub mod archive;
 pub mod cache;
 pub mod config;
+mod debian;
 pub mod files;
 mod hunk;
 mod kernel;

@@ -8,7 +8,7 @@ use fs_err as fs;
 
 use crate::Target;
 use crate::cache::Work;
-use crate::config::Config;
+use crate::config::{Config, Flavor};
 use crate::process::{logged, tethered};
 use crate::rust::Toolchain;
 
@@ -17,6 +17,9 @@ pub(crate) const OUTPUT: &str = ".build";
 
 /// Exists while `make` runs, and afterwards if it did not succeed.
 const UNFINISHED: &str = ".unfinished";
+
+/// About how many more objects Debian's config compiles than ours, for the estimate.
+const DEBIAN_OBJECTS: u64 = 1000;
 
 /// A `make` for `target` in `work`, which sees nothing of our environment but the path.
 pub(crate) fn command(work: &Work, target: &Target) -> Result<Command> {
@@ -46,6 +49,7 @@ pub(crate) fn command(work: &Work, target: &Target) -> Result<Command> {
 pub(crate) struct Kbuild {
     pub work: Work,
     pub target: &'static Target,
+    pub flavor: Option<Flavor>,
 }
 
 impl Kbuild {
@@ -61,28 +65,36 @@ impl Kbuild {
         let mut make = command(&self.work, self.target)?;
         make.arg(format!("O={OUTPUT}")).args(self.target.kbuild.variables);
         make.arg(format!("RUSTC={}", Toolchain::find()?.tool("rustc").display()));
+        make.args((self.flavor == Some(Flavor::Llvm)).then_some("LLVM=1"));
         Ok(make)
     }
 
-    /// Makes the config: `ours` with everything else off, then `extra` with Kconfig's defaults.
-    pub fn configure(&self, ours: &Config, extra: &Config) -> Result<()> {
+    /// Makes the config: `ours` on top of `base`, or else with everything else off, and then `extra`
+    /// with Kconfig's defaults.
+    pub fn configure(&self, base: Option<Config>, ours: &Config, extra: &Config) -> Result<()> {
         let dot_config = self.output().join(".config");
         let kconfig = |goal: &[&str]| -> Result<Config> {
             crate::process::output(self.make()?.arg("--silent").args(goal))?;
             Config::read(&dot_config)
         };
-        let mut tiny = Config::default();
-        for fragment in ["tiny-base.config", "tiny.config"] {
-            tiny.extend(&Config::read(&self.work.path.join("kernel/configs").join(fragment))?);
-        }
-        tiny.extend(ours);
-        crate::files::replace(&self.output().join("wanted.config"), tiny.to_string().as_bytes())?;
-        let mut config = kconfig(&["KCONFIG_ALLCONFIG=wanted.config", "allnoconfig"])?;
+        let goal = if base.is_some() { "alldefconfig" } else { "allnoconfig" };
+        let mut wanted = base.map_or_else(|| self.tiny_config(), Ok)?;
+        wanted.extend(ours);
+        crate::files::replace(&self.output().join("wanted.config"), wanted.to_string().as_bytes())?;
+        let mut config = kconfig(&["KCONFIG_ALLCONFIG=wanted.config", goal])?;
         ours.check_taken(&config)?;
 
         config.extend(extra);
         fs::write(&dot_config, config.to_string())?;
         extra.check_taken(&kconfig(&["olddefconfig"])?)
+    }
+
+    fn tiny_config(&self) -> Result<Config> {
+        let mut tiny = Config::default();
+        for fragment in ["tiny-base.config", "tiny.config"] {
+            tiny.extend(&Config::read(&self.work.path.join("kernel/configs").join(fragment))?);
+        }
+        Ok(tiny)
     }
 
     /// Runs `make` with `arguments`.
@@ -93,7 +105,8 @@ impl Kbuild {
         let mut make = self.make()?;
         make.args(arguments);
         // Archives, generated files and the final links add about half to the objects.
-        let lines = self.target.kbuild.objects.saturating_sub(built) * 3 / 2 + 40;
+        let more = if self.flavor == Some(Flavor::Debian) { DEBIAN_OBJECTS } else { 0 };
+        let lines = (self.target.kbuild.objects + more).saturating_sub(built) * 3 / 2 + 40;
         logged(make, what, lines, &self.log())?;
         Ok(fs::remove_file(unfinished)?)
     }

@@ -31,6 +31,8 @@ pub struct Kbuild {
     pub variables: &'static [&'static str],
     /// The fragments in `configs/` that follow `common`.
     pub fragments: &'static [&'static str],
+    /// Debian's name for the architecture, if `--flavor debian` can use its config.
+    pub debian: Option<&'static str>,
     /// The bootable file in the build folder. Its last component is the goal that makes it.
     pub image: &'static str,
     /// About how many objects the default config compiles, for the estimate.
@@ -231,6 +233,7 @@ impl Target {
                 arch: "x86_64",
                 variables: &[],
                 fragments: &["x86", "x86_64"],
+                debian: Some("amd64"),
                 image: "arch/x86/boot/bzImage",
                 objects: 1030,
             },
@@ -246,6 +249,7 @@ impl Target {
                 arch: "i386",
                 variables: &[],
                 fragments: &["x86", "i386"],
+                debian: None,
                 image: "arch/x86/boot/bzImage",
                 objects: 960,
             },
@@ -262,6 +266,7 @@ impl Target {
                 arch: "arm64",
                 variables: &["CROSS_COMPILE_COMPAT=arm-linux-gnueabihf-"],
                 fragments: &["arm64"],
+                debian: Some("arm64"),
                 image: "arch/arm64/boot/Image",
                 objects: 720,
             },
@@ -288,6 +293,7 @@ impl Target {
                 arch: "mips",
                 variables: &[],
                 fragments: &["malta", "mips64el"],
+                debian: None,
                 image: "vmlinux",
                 objects: 660,
             },
@@ -303,6 +309,7 @@ impl Target {
                 arch: "mips",
                 variables: &[],
                 fragments: &["malta", "mips"],
+                debian: None,
                 image: "vmlinux",
                 objects: 650,
             },

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use crate::config::Flavor;
 use crate::process::{command, output};
 use crate::rust::Toolchain;
 use crate::target::UserAbi;
@@ -80,6 +81,22 @@ pub fn for_kernel(target: &Target) -> Vec<Need> {
     needs.extend(target.abis.iter().map(|abi| program(&abi.tool("gcc"), abi.gcc_package)));
     needs.extend(for_patching());
     needs
+}
+
+/// What builds a kernel of `flavor`, beyond that.
+pub(crate) fn for_flavor(flavor: Option<Flavor>) -> Vec<Need> {
+    match flavor {
+        Some(Flavor::Llvm) => {
+            vec![program("clang", "clang"), program("ld.lld", "lld"), program("llvm-ar", "llvm")]
+        }
+        Some(Flavor::Debian) => vec![
+            program("pahole", "pahole"),
+            program("openssl", "openssl"),
+            file(Path::new("/usr/include/openssl/cms.h"), "libssl-dev"),
+            file(Path::new("/usr/include/zlib.h"), "zlib1g-dev"),
+        ],
+        Some(Flavor::Hardened | Flavor::Debug) | None => Vec::new(),
+    }
 }
 
 /// What builds static programs for `abis`.

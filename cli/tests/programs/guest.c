@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 /* What the tests of "perf-regs run" run. The first argument chooses. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static int echo(char **words)
@@ -101,6 +103,15 @@ static __attribute__((noinline)) int descend(int levels)
 	return (levels ? descend(levels - 1) : untouched[sizeof(untouched) / 2]) + page[0];
 }
 
+/* Loads a kernel module, and looks for a file that the kernel should then have. */
+static int load(const char *module, const char *file)
+{
+	if (!syscall(SYS_finit_module, open(module, O_RDONLY), "", 0) && !access(file, R_OK))
+		return puts("loaded") < 0;
+	perror(module);
+	return 1;
+}
+
 int main(int argc, char **argv)
 {
 	if (!strcmp(argv[1], "echo"))
@@ -121,6 +132,8 @@ int main(int argc, char **argv)
 		return fill(argv[2]);
 	if (!strcmp(argv[1], "deep"))
 		return descend(8);
+	if (!strcmp(argv[1], "load") && argc == 4)
+		return load(argv[2], argv[3]);
 	if (!strcmp(argv[1], "spin"))
 		spin(argc > 2);
 	if (!strcmp(argv[1], "daemon") && !daemon(1, 1))

@@ -53,6 +53,17 @@ void perf_regs_test_pebs_sample(struct perf_sample_data *data, struct perf_event
 	preempt_enable();
 }
 
+void perf_regs_test_ibs_dumps(struct perf_sample_data *data, struct perf_event *event,
+			      struct pt_regs *user)
+{
+	data->regs_user = (struct perf_regs){ PERF_SAMPLE_REGS_ABI_32, user };
+	data->regs_intr = (struct perf_regs){ PERF_SAMPLE_REGS_ABI_NONE, NULL };
+	data->sample_flags |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR;
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+	data->dyn_size += (2 + hweight64(event->attr.sample_regs_user)) * sizeof(u64);
+#endif
+}
+
 void perf_regs_test_write_back(struct perf_sample_data *data, struct pt_regs *regs)
 {
 	unsigned long *first = (unsigned long *)regs;

@@ -36,6 +36,13 @@ void perf_regs_test_pebs_sample(struct perf_sample_data *data, struct perf_event
 				struct pt_regs *interrupted, const u64 *addr,
 				struct perf_branch_stack *branches);
 
+/*
+ * Fill in both dumps as the IBS driver of Linux 7.3 does for an interrupt in the
+ * kernel: REGS_USER from @user, and REGS_INTR without registers.
+ */
+void perf_regs_test_ibs_dumps(struct perf_sample_data *data, struct perf_event *event,
+			      struct pt_regs *user);
+
 /* Write to the sample's call chain and branch stack and to @regs, as BPF's helpers may. */
 void perf_regs_test_write_back(struct perf_sample_data *data, struct pt_regs *regs);
 

@@ -158,6 +158,10 @@ impl Ring {
                 Skid::From(mode, origin, user) => {
                     skid::clean_from(&attr, data, mode, origin, user.map(DriverFrame::raw))
                 }
+                Skid::WithDumps(origin, user) => {
+                    c::perf_regs_test_ibs_dumps(data, event, user.raw());
+                    skid::clean_from(&attr, data, Mode::Vdso, origin, Some(user.raw()))
+                }
             };
             let words = self
                 .write(RECORD_WORDS, |handle| c::perf_regs_test_record(handle, event, data, regs));
@@ -180,6 +184,8 @@ pub enum Skid<'a> {
     Here,
     /// The same, as if it had found this origin and user frame.
     From(Mode, Origin, Option<&'a DriverFrame<'a>>),
+    /// The same, after the driver has filled in and sized both dumps.
+    WithDumps(Origin, &'a DriverFrame<'a>),
 }
 
 /// A `struct perf_branch_stack` with one entry.

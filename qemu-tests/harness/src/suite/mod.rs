@@ -156,7 +156,7 @@ impl<'a> Suite<'a> {
         }
 
         let mut guest = self.guest_on(None);
-        guest.append.push("kunit.enable=1".to_owned());
+        guest.append.extend(["kunit.enable=1", "kunit.autorun=1"].map(str::to_owned));
         let mut listing = None;
         let cases = self.boot("", &guest, &job, |outcome| {
             listing = Listing::read(outcome);

@@ -29,6 +29,7 @@ kunit_suite! {
     #[cfg(target_arch = "x86_64")] nmi::nmi_during_entry_gets_nothing,
     skid::skid_uncleaned_shows_the_kernel,
     skid::skid_of_a_pebs_record,
+    skid::skid_of_an_ibs_record,
     skid::skid_keeps_user_branches,
     skid::skid_in_zero_mode,
     skid::skid_in_a_kvm_guest,

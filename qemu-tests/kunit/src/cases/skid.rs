@@ -121,6 +121,13 @@ pub fn skid_of_a_pebs_record(test: &Test) {
     });
 }
 
+/// `REGS_INTR` has no registers yet, so cleaning makes the record longer.
+pub fn skid_of_an_ibs_record(test: &Test) {
+    with_record(test, kernel_code(), Skid::WithDumps(TASK, &USER_FRAME), |record| {
+        record.is_clean(test, VDSO, Abi::BITS_32);
+    });
+}
+
 pub fn skid_keeps_user_branches(test: &Test) {
     with_record(test, USER_CODE, Skid::From(Mode::Vdso, TASK, Some(&USER_FRAME)), |record| {
         let first = record.sample.branches.and_then(|stack| stack.iter().next());

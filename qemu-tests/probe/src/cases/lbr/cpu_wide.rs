@@ -1,11 +1,9 @@
 //! An event that watches a CPU, and so every task that runs there.
 
-use std::fs;
-
 use libc::SIGCHLD;
 
 use super::players::{BATCH, Duet, Watching};
-use super::source::Source;
+use super::source::{Source, is_storage_per_task};
 use super::walker::Walker;
 use super::watch::Watch;
 use crate::cases::{Context, Observed};
@@ -15,15 +13,8 @@ use crate::sys::Pinned;
 
 const DEPTHS: [usize; 2] = [6, 9];
 
-/// Whether such an event gives every task storage for its callers. Nothing but the version says so.
-fn keeps_callers() -> Result<bool> {
-    let release = fs::read_to_string("/proc/sys/kernel/osrelease").attempt("read the version")?;
-    let numbers = release.split(|c: char| !c.is_ascii_digit()).map_while(|it| it.parse::<u32>().ok());
-    Ok(numbers.take(2).ge([6, 15]))
-}
-
 fn switch(with_own_events: bool) -> Observed {
-    let (source, kept) = (Source::find()?, keeps_callers()?);
+    let (source, kept) = (Source::find()?, is_storage_per_task()?);
     let how = if kept { Watching::CpuKept } else { Watching::CpuFlushed };
     let mut duet = Duet::new(&source, &source.call_stack()?, how, DEPTHS)?;
     let tasks = duet.walkers.iter().filter(|_| with_own_events).map(Walker::target);
@@ -43,7 +34,7 @@ pub fn beside_own_events(_: &mut Context) -> Observed {
 }
 
 pub fn fork(_: &mut Context) -> Observed {
-    let (source, kept) = (Source::find()?, keeps_callers()?);
+    let (source, kept) = (Source::find()?, is_storage_per_task()?);
     let pinned = Pinned::here().attempt("stay on one CPU")?;
     let mut walker = Walker::spawn(&source)?;
     let mut watch = Watch::new(&source, Target::cpu(pinned.cpu), &source.call_stack()?)?;

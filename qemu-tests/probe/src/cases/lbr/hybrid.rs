@@ -1,7 +1,7 @@
 //! A CPU with two kinds of core, each with a PMU of its own.
 
 use super::players::Solo;
-use super::source::Source;
+use super::source::{Source, is_storage_per_task};
 use super::watch::Watch;
 use super::{kin, switches};
 use crate::cases::{Context, Observed};
@@ -27,14 +27,19 @@ pub fn each_kind(_: &mut Context) -> Observed {
 }
 
 /// Each PMU's event is off while the task is on the other kind of core, and so misses its returns.
+/// Where the two share the task's storage, each takes up the stack that the other saved.
 pub fn migration(_: &mut Context) -> Observed {
     let [core, atom] = kinds()?;
     let _pinned = Pinned::on(0).attempt("move to another CPU")?;
     let mut solo = Solo::new(&core, &core.call_stack()?)?;
     let mut other = Watch::new(&atom, solo.walker.target(), &atom.call_stack()?)?;
     // A mark has the same tag in both lists, and is sampled by only one of the events.
-    let [first, back] = [&[1, 2, 3][..], &[5]].map(|chain| solo.watch.expect(chain));
-    let [away, again] = [&[4][..], &[]].map(|chain| other.expect(chain));
+    let [away, back, again] = match is_storage_per_task()? {
+        true => [&[1, 4][..], &[1, 5], &[1, 5]],
+        false => [&[4][..], &[5], &[]],
+    };
+    let [first, back] = [&[1, 2, 3], back].map(|chain| solo.watch.expect(chain));
+    let [away, again] = [away, again].map(|chain| other.expect(chain));
     solo.walker.run(|script| {
         script.call(&[1, 2, 3]).mark(first);
         script.move_to(1).ret(2).call(&[4]).mark(away);
@@ -43,4 +48,17 @@ pub fn migration(_: &mut Context) -> Observed {
     })?;
     solo.conclude(1)?;
     other.conclude(&solo.walker.hello, 1).map(|()| "no stale caller".into())
+}
+
+/// With an event on only one kind of core, nothing sees the returns on the other.
+pub fn unwatched_kind(_: &mut Context) -> Observed {
+    let [core, _] = kinds()?;
+    let _pinned = Pinned::on(0).attempt("move to another CPU")?;
+    let mut solo = Solo::new(&core, &core.call_stack()?)?;
+    let [first, back] = [&[1, 2, 3][..], &[5]].map(|chain| solo.watch.expect(chain));
+    solo.walker.run(|script| {
+        script.call(&[1, 2, 3]).mark(first).move_to(1).ret(2);
+        script.move_to(0).call(&[5]).mark(back)
+    })?;
+    solo.conclude(1).map(|_| "no stale caller".into())
 }

@@ -45,6 +45,7 @@ pub const CASES: &[Case] = &[
     Case::once("lbr_rescheduled", gaps::rescheduled),
     Case::once("lbr_hybrid_each_kind", hybrid::each_kind).difference(DIFFERENCE),
     Case::once("lbr_hybrid_migration", hybrid::migration).difference(DIFFERENCE),
+    Case::once("lbr_hybrid_unwatched", hybrid::unwatched_kind).difference(DIFFERENCE),
     Case::once("lbr_cost_shallow", cost::shallow),
     Case::once("lbr_cost_full", cost::full),
     Case::once("lbr_cost_untouched", cost::untouched),

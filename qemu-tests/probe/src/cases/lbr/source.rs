@@ -107,3 +107,11 @@ fn read<T: FromStr>(path: &str) -> Result<T> {
     let text = fs::read_to_string(path).attempt(format_args!("read {path}"))?;
     text.trim().parse().map_err(|_| Stop::fail("malformed file", format!("{path} holds {text:?}")))
 }
+
+/// Whether saved entries belong to the task, as from Linux 6.15 on, and not to its events on one
+/// PMU. Nothing but the version says so.
+pub fn is_storage_per_task() -> Result<bool> {
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").attempt("read the version")?;
+    let numbers = release.split(|c: char| !c.is_ascii_digit());
+    Ok(numbers.map_while(|it| it.parse::<u32>().ok()).take(2).ge([6, 15]))
+}
