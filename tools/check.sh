@@ -44,8 +44,14 @@ perf-regs() {
 	cargo run --quiet --locked --package perf-regs -- "$@"
 }
 
+# cargo fmt does not find a module that a macro or a build script declares.
+format_of_registered_modules() {
+	find . \( -name target -o -name bindings \) -prune -o -name '*.rs' -exec rustfmt --check --edition 2024 {} +
+}
+
 lint() {
 	check cargo fmt --all --check
+	check format_of_registered_modules
 	check cargo clippy --quiet --locked --workspace --all-targets -- --deny warnings
 	check shellcheck .ci/run tools/*.sh cli/tests/programs/*.sh
 	if command -v actionlint >/dev/null; then

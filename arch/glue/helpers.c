@@ -8,11 +8,6 @@
 #include <linux/sched/task_stack.h>
 #include <linux/version.h>
 
-#include <asm/sections.h>
-#ifdef CONFIG_X86
-#include <asm/stacktrace.h>
-#endif
-
 #include "helpers.h"
 
 #define HAVE_BRANCH_COUNTERS	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0))
@@ -119,67 +114,3 @@ void perf_regs_helper_drop_branches(struct perf_sample_data *data)
 	empty->hw_idx = -1ULL;
 	data->br_stack = empty;
 }
-
-#ifdef CONFIG_X86
-bool perf_regs_helper_in_nmi(void)
-{
-	return in_nmi();
-}
-
-bool perf_regs_helper_in_entry_text(unsigned long ip)
-{
-	return ip >= (unsigned long)__entry_text_start && ip < (unsigned long)__entry_text_end;
-}
-
-bool perf_regs_helper_on_task_stack(unsigned long sp)
-{
-	return sp - (unsigned long)task_stack_page(current) < THREAD_SIZE;
-}
-
-bool perf_regs_helper_on_irq_stack(unsigned long sp)
-{
-	struct stack_info info;
-
-	return sp && !get_stack_info((unsigned long *)sp, current, &info, NULL) &&
-	       (info.type == STACK_TYPE_IRQ || info.type == STACK_TYPE_SOFTIRQ);
-}
-
-const struct perf_event_attr *perf_regs_helper_attr(struct perf_event *event)
-{
-	return &event->attr;
-}
-
-struct perf_callchain_entry *perf_regs_helper_callchain(struct perf_event *event,
-							struct pt_regs *regs)
-{
-	return perf_callchain(event, regs);
-}
-#endif /* CONFIG_X86 */
-
-#ifdef CONFIG_X86_64
-static DEFINE_PER_CPU(struct pt_regs, nmi_frame);
-
-struct pt_regs *perf_regs_helper_nmi_frame(void)
-{
-	return this_cpu_ptr(&nmi_frame);
-}
-
-#ifdef CONFIG_PARAVIRT_XXL
-u16 perf_regs_helper_paravirt_user_cs(void)
-{
-	return pv_info.extra_user_64bit_cs;
-}
-#endif
-#endif /* CONFIG_X86_64 */
-
-#ifdef CONFIG_ARM64
-bool perf_regs_helper_system_supports_sve(void)
-{
-	return system_supports_sve();
-}
-
-unsigned int perf_regs_helper_current_sve_vl(void)
-{
-	return task_get_sve_vl(current);
-}
-#endif /* CONFIG_ARM64 */

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The kernel's macros and inline functions, as symbols that Rust can call.
- * bindgen reads this file.
+ * bindgen reads this file, through the architecture's own helpers.h.
  */
 #ifndef _PERF_REGS_HELPERS_H
 #define _PERF_REGS_HELPERS_H
 
 #include <linux/perf_regs_rust.h>
-
-#include "lbr.h"
 
 /* Where a task's stack pointer is, and the stacks of its that the kernel knows. */
 struct perf_regs_stacks {
@@ -39,22 +37,5 @@ void perf_regs_helper_resize_sample(struct perf_sample_data *data, int bytes);
 void perf_regs_helper_drop_branches(struct perf_sample_data *data);
 struct perf_callchain_entry *perf_regs_helper_empty_chain(void);
 struct pt_regs *perf_regs_helper_spare_frame(void);
-
-/* x86 */
-bool perf_regs_helper_in_nmi(void);
-bool perf_regs_helper_in_entry_text(unsigned long ip);
-bool perf_regs_helper_on_task_stack(unsigned long sp);
-bool perf_regs_helper_on_irq_stack(unsigned long sp);
-const struct perf_event_attr *perf_regs_helper_attr(struct perf_event *event);
-struct perf_callchain_entry *perf_regs_helper_callchain(struct perf_event *event,
-							struct pt_regs *regs);
-
-/* x86_64 */
-struct pt_regs *perf_regs_helper_nmi_frame(void);
-u16 perf_regs_helper_paravirt_user_cs(void);
-
-/* arm64 */
-bool perf_regs_helper_system_supports_sve(void);
-unsigned int perf_regs_helper_current_sve_vl(void);
 
 #endif /* _PERF_REGS_HELPERS_H */

@@ -1,21 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The perf_regs.* parameters: on the kernel command line, and under /sys/module/perf_regs. */
-#include <linux/moduleparam.h>
 #include <linux/string.h>
 
 #include "helpers.h"
-#ifdef CONFIG_PERF_REGS_RUST_LBR
-#include "lbr.h"
-#endif
-
-#undef MODULE_PARAM_PREFIX
-#define MODULE_PARAM_PREFIX "perf_regs."
-
-/* A parameter that is one of two words. The first is the default. */
-struct choice {
-	const char *words[2];
-	bool second;
-};
+#include "params.h"
 
 /* In any letter case. "echo" adds a newline, and a script saved on Windows a carriage return. */
 static bool is_word(const char *value, const char *word)
@@ -28,7 +16,7 @@ static bool is_word(const char *value, const char *word)
 
 static int choice_set(const char *value, const struct kernel_param *kp)
 {
-	struct choice *choice = kp->arg;
+	struct perf_regs_choice *choice = kp->arg;
 
 	if (!is_word(value, choice->words[0]) && !is_word(value, choice->words[1])) {
 		pr_err("%s must be %s or %s\n", kp->name, choice->words[0], choice->words[1]);
@@ -41,18 +29,18 @@ static int choice_set(const char *value, const struct kernel_param *kp)
 
 static int choice_get(char *buffer, const struct kernel_param *kp)
 {
-	const struct choice *choice = kp->arg;
+	const struct perf_regs_choice *choice = kp->arg;
 
 	return scnprintf(buffer, PAGE_SIZE, "%s\n", choice->words[choice->second]);
 }
 
-static const struct kernel_param_ops choice_ops = {
+const struct kernel_param_ops perf_regs_choice_ops = {
 	.set = choice_set,
 	.get = choice_get,
 };
 
-static struct choice skid __ro_after_init = { .words = { "vdso", "zero" } };
-module_param_cb(skid, &choice_ops, &skid, 0444);
+static struct perf_regs_choice skid __ro_after_init = { .words = { "vdso", "zero" } };
+module_param_cb(skid, &perf_regs_choice_ops, &skid, 0444);
 MODULE_PARM_DESC(skid, "Where a sample that skidded into the kernel points: vdso (default) or zero");
 
 bool perf_regs_helper_skid_zero(void)
@@ -60,22 +48,11 @@ bool perf_regs_helper_skid_zero(void)
 	return skid.second;
 }
 
-static struct choice stack __read_mostly = { .words = { "requested", "live" } };
-module_param_cb(stack, &choice_ops, &stack, 0644);
+static struct perf_regs_choice stack __read_mostly = { .words = { "requested", "live" } };
+module_param_cb(stack, &perf_regs_choice_ops, &stack, 0644);
 MODULE_PARM_DESC(stack, "How much user stack a sample copies: requested (default) or live");
 
 bool perf_regs_live_stacks(void)
 {
 	return READ_ONCE(stack.second);
 }
-
-#ifdef CONFIG_PERF_REGS_RUST_LBR
-static struct choice lbr __ro_after_init = { .words = { "callstack", "all" } };
-module_param_cb(lbr, &choice_ops, &lbr, 0444);
-MODULE_PARM_DESC(lbr, "Which branch stacks survive a context switch: callstack (default) or all");
-
-bool perf_regs_helper_lbr_all(void)
-{
-	return lbr.second;
-}
-#endif

@@ -44,13 +44,6 @@ struct pt_regs *perf_regs_clean_skid(const struct perf_event_attr *attr,
 				     struct pt_regs *regs);
 struct perf_sample_data *perf_regs_copy_sample(const struct perf_sample_data *data);
 
-/*
- * For an x86 driver that has built @data and @regs, both for @event alone, from
- * a hardware record and from the frame of its interrupt, @iregs.
- */
-void perf_regs_clean_record(struct perf_event *event, struct perf_sample_data *data,
-			    struct pt_regs *regs, struct pt_regs *iregs);
-
 u16 __perf_regs_ustack_size(struct perf_event *event, struct perf_sample_data *data,
 			    u16 size, u16 header_size);
 
@@ -106,32 +99,6 @@ static __always_inline void perf_regs_end_sample(struct perf_sample_data *data,
 	data->dyn_size = sample->dyn_size;
 #endif
 }
-
-#ifdef CONFIG_X86
-/* perf_event_overflow() for a sample with two frames. */
-static inline int perf_regs_record_overflow(struct perf_event *event,
-					    struct perf_sample_data *data,
-					    struct pt_regs *regs, struct pt_regs *iregs)
-{
-	if (perf_regs_must_hide(event, regs) || perf_regs_must_hide(event, iregs))
-		perf_regs_clean_record(event, data, regs, iregs);
-
-	return perf_event_overflow(event, data, regs);
-}
-
-/* The same for perf_event_output(), which bypasses the overflow path. */
-static inline int perf_regs_record_output(struct perf_event *event,
-					  struct perf_sample_data *data,
-					  struct pt_regs *regs, struct pt_regs *iregs)
-{
-	if (perf_regs_must_hide(event, regs) || perf_regs_must_hide(event, iregs))
-		perf_regs_clean_record(event, data, regs, iregs);
-	if (perf_regs_must_hide(event, regs))
-		regs = perf_regs_clean_skid(&event->attr, data, regs);
-
-	return perf_event_output(event, data, regs);
-}
-#endif
 
 static inline void perf_regs_init_event(struct perf_event *event)
 {

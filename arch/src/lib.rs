@@ -2,9 +2,16 @@
 
 //! The register backends, and the C symbols through which the kernel calls them.
 //!
-//! There are three layers. `bindings` is what bindgen makes of the kernel's headers. The backends
-//! are safe code over that, and all of them build on every host. `kernel`, which exists only inside
-//! a kernel build, turns C's pointers into references and is the only place with `unsafe`.
+//! Each folder beside `src` is one architecture, under the kernel's name for it. Its `backend.rs` is
+//! safe code over bindgen's view of `struct pt_regs`, and builds on every host. The rest exists only
+//! inside a kernel build, and is the only place with `unsafe`. Each layer uses only those above it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `bindings` | What bindgen and the kernel's compiler make of the kernel's headers |
+//! | `boundary` | Turns C's pointers into references, for any architecture that implements `Port` |
+//! | `NAME::kernel` | One architecture's `Port` |
+//! | `kernel` | The exported symbols, for this kernel's architecture |
 
 #![no_std]
 #![deny(unsafe_code)]
@@ -12,21 +19,19 @@
 #[macro_use]
 mod frame;
 
+#[cfg(kernel)]
 mod bindings;
+#[cfg(kernel)]
+#[macro_use]
+#[expect(unsafe_code, reason = "this is the kernel boundary")]
+mod boundary;
 
-#[cfg(any(not(kernel), target_arch = "aarch64"))]
-pub mod arm64;
-#[cfg(any(not(kernel), target_arch = "x86"))]
-pub mod i386;
-#[cfg(any(not(kernel), kernel_lbr))]
-pub mod lbr;
-#[cfg(any(not(kernel), target_arch = "mips", target_arch = "mips64"))]
-pub mod mips;
-#[cfg(any(not(kernel), target_arch = "x86_64"))]
-pub mod x86_64;
-#[cfg(any(not(kernel), target_arch = "x86", target_arch = "x86_64"))]
-pub mod xmm;
+// `build.rs` declares every architecture's module. Kbuild declares the kernel's own, also as `native`.
+include!(concat!(env!("OUT_DIR"), "/architectures_generated.rs"));
 
 #[cfg(kernel)]
 #[expect(unsafe_code, reason = "this is the kernel boundary")]
 pub mod kernel;
+
+#[cfg(not(kernel))]
+pub use x86::{i386, lbr, x86_64, xmm};

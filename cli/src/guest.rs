@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use perf_regs_harness::{Guest, Job, Lab, Report, Stop, Stream};
+use perf_regs_guest::{Guest, Job, Lab, Report, Stop, Stream};
 use perf_regs_kernel_build::Target;
 
 use crate::options::seconds;

@@ -27,7 +27,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use perf_regs_harness::GuestError;
+use perf_regs_guest::GuestError;
 use perf_regs_kernel_build::BuildFailed;
 
 /// Builds, boots and tests Linux kernels whose perf register sampling is in Rust.

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use perf_regs_harness::Recorder;
+use perf_regs_guest::Recorder;
 use perf_regs_kernel_build::Target;
 
 use crate::guest::{MachineOptions, ProgramOptions, attend, conclude};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use perf_regs_harness::Recorder;
+use perf_regs_guest::Recorder;
 use perf_regs_unwind::{Error, Numbers, Options, Times, Unwinder, Weight};
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use perf_regs_harness::Job;
+use perf_regs_guest::Job;
 use perf_regs_kernel_build::Target;
 
 use crate::guest::{MachineOptions, ProgramOptions, attend, conclude};

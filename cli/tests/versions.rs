@@ -28,7 +28,7 @@ const OBJECTS: &[(&str, &[&str])] = &[
     ("", &["kernel/events/", "kernel/fork.o", "fs/exec.o"]),
     ("x86", &["arch/x86/events/intel/ds.o", "arch/x86/events/intel/lbr.o"]),
     ("x86", &["arch/x86/events/amd/ibs.o", "arch/x86/kernel/process.o"]),
-    ("malta", &["arch/mips/kernel/proc.o"]),
+    ("mips", &["arch/mips/kernel/proc.o"]),
 ];
 
 fn words(folder: &Path, script: &str) -> BTreeSet<String> {
@@ -40,7 +40,7 @@ fn words(folder: &Path, script: &str) -> BTreeSet<String> {
 fn options_that_we_read() -> BTreeSet<String> {
     let mut names = words(
         &Path::new(env!("CARGO_MANIFEST_DIR")).join(".."),
-        r"grep -hv '^#[ #]' kernel-build/kbuild/* arch/glue/* |
+        r"grep -hv '^#[ #]' kernel-build/kbuild/* arch/*/*.{c,h,mk} |
           grep -oP 'CONFIG_\K\w+|call (set|mitigation),\K[\w ]+|(unsupported .=|depends on) \K[^$]*' |
           grep -oP '\b[A-Z0-9_]{3,}\b'",
     );
@@ -125,7 +125,7 @@ fn extended_every_option_takes_for_each_version_flavor_and_target() {
 #[ignore = "builds in thirty kernel trees: make test-all runs it"]
 fn extended_our_code_compiles_for_each_version_and_target() {
     let failed = failures(&every_release(), None, |target| {
-        let is_built = |group: &str| group.is_empty() || target.kbuild.fragments.contains(&group);
+        let is_built = |group: &str| group.is_empty() || target.kbuild.folder == group;
         let groups = OBJECTS.iter().filter(|(group, _)| is_built(group));
         groups.flat_map(|(_, objects)| *objects).copied().collect()
     });

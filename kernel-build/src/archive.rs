@@ -13,11 +13,11 @@ use fs_err as fs;
 
 use crate::cache::Work;
 use crate::process::{command, output, tethered};
+use crate::tools::KEYRING;
 use crate::version::numbers;
 use crate::{Cache, Release, Version, tools};
 
 const SUITES: [&str; 4] = ["bookworm", "bookworm-backports", "trixie", "trixie-backports"];
-pub(crate) const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 /// The mirror answered, and has no such kernel.
 #[derive(Debug, thiserror::Error)]

@@ -15,6 +15,7 @@ mod kernel;
 mod make;
 mod mirror;
 mod overlay;
+mod own_files;
 mod perf;
 pub mod process;
 mod record;

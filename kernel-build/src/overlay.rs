@@ -7,22 +7,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
-use include_dir::{Dir, include_dir};
+use include_dir::Dir;
 
 use crate::files::Files;
 use crate::hunk::Hunk;
 use crate::process::{command, output};
 use crate::record::{self, Installed};
-use crate::{Cache, Source, Version, rust, series};
-
-static SOURCES: [(&str, Dir); 6] = [
-    ("", include_dir!("$CARGO_MANIFEST_DIR/kbuild")),
-    ("", include_dir!("$CARGO_MANIFEST_DIR/../arch/glue")),
-    ("uapi", include_dir!("$CARGO_MANIFEST_DIR/../uapi/src")),
-    ("core", include_dir!("$CARGO_MANIFEST_DIR/../core/src")),
-    ("arch", include_dir!("$CARGO_MANIFEST_DIR/../arch/src")),
-    ("leaf", include_dir!("$CARGO_MANIFEST_DIR/leaf/src")),
-];
+use crate::{Cache, Source, Version, own_files, rust, series};
 
 /// New content for each path that changes; `None` removes the file.
 pub(crate) type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
@@ -38,7 +29,7 @@ pub struct Overlay {
 
 impl Overlay {
     /// Our folder in a kernel tree.
-    pub const HOME: &str = "kernel/events/perf_regs";
+    pub const HOME: &str = own_files::HOME;
 
     /// The backends, for Debian's source of `version`.
     pub fn backend(cache: &Cache, version: &Version) -> Result<Self> {
@@ -47,26 +38,9 @@ impl Overlay {
 
     /// The backends, for the kernel tree at `root`.
     pub fn for_tree(cache: &Cache, root: &Path) -> Result<Self> {
-        let mut overlay = Self { files: Self::sources(), patches: series::select(root)?.patches };
+        let mut overlay = Self { files: own_files::all(), patches: series::select(root)?.patches };
         overlay.add_crate(cache, "static_assertions")?;
         Ok(overlay)
-    }
-
-    /// The files of our own that every tree gets.
-    pub(crate) fn sources() -> Files {
-        let mut files = Files::default();
-        for (to, folder) in &SOURCES {
-            files.add_embedded(Path::new(Self::HOME).join(to), folder);
-        }
-        // A kernel makes its own bindings. Headers that patched files include go where they look.
-        let bindings = Path::new(Self::HOME).join("arch/bindings");
-        files.0.retain(|path, _| !path.starts_with(&bindings) || path.ends_with("mod.rs"));
-        let public = |path: &PathBuf, _: &mut _| path.to_string_lossy().contains("/perf_regs_rust");
-        for (path, header) in files.0.extract_if(.., public).collect::<Vec<_>>() {
-            files
-                .add(Path::new("include/linux").join(path.file_name().unwrap_or_default()), header);
-        }
-        files
     }
 
     /// Only the patches to the `perf` tool.

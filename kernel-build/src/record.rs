@@ -7,18 +7,18 @@ use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use sha2::{Digest, Sha256};
 
-use crate::Overlay;
 use crate::files::Files;
 use crate::hunk::{self, Hunk};
+use crate::own_files::{self, HOME};
 
 /// The patches as they were applied.
 pub(crate) fn patch_folder() -> PathBuf {
-    Path::new(Overlay::HOME).join("patches")
+    Path::new(HOME).join("patches")
 }
 
 /// The added files, as `sha256sum` lists them. During a change it has the old and the new lines.
 pub(crate) fn manifest() -> PathBuf {
-    Path::new(Overlay::HOME).join("files")
+    Path::new(HOME).join("files")
 }
 
 /// The manifest of `files`.
@@ -65,7 +65,7 @@ impl Installed {
         let recorded: Vec<_> = patches.0.values().flat_map(|patch| Hunk::all_of(patch)).collect();
         let unpatched = unpatch(root, record, &recorded)?;
         // A file that is ours to the byte needs no record.
-        let mut copies = Overlay::sources().0;
+        let mut copies = own_files::all().0;
         copies.retain(|path, ours| fs::read(root.join(path)).is_ok_and(|it| it == **ours));
         let listed = sums.into_keys().chain(patches.0.into_keys());
         let files = listed.chain(copies.into_keys()).chain([manifest()]).collect();
@@ -138,6 +138,6 @@ fn checksum(content: &[u8]) -> String {
 
 fn inside(path: &Path) -> Result<&Path> {
     let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
-    ensure!(plain, "{} names {}, which is outside the tree", Overlay::HOME, path.display());
+    ensure!(plain, "{} names {}, which is outside the tree", HOME, path.display());
     Ok(path)
 }

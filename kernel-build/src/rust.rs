@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use toml_edit::DocumentMut;
 
 use crate::Cache;
 use crate::files::Files;
@@ -74,10 +75,11 @@ impl Toolchain {
 
 /// The source and licences of the registry's crate `name`, at the version in the lock file.
 pub fn fetch(cache: &Cache, name: &str) -> Result<Files> {
-    let lock = String::from_utf8_lossy(LOCK_FILE);
-    let version = lock
-        .split_once(&format!("name = \"{name}\"\nversion = \""))
-        .and_then(|(_, rest)| rest.split('"').next())
+    let lock: DocumentMut = str::from_utf8(LOCK_FILE)?.parse()?;
+    let mut packages = lock["package"].as_array_of_tables().into_iter().flatten();
+    let version = packages
+        .find(|package| package["name"].as_str() == Some(name))
+        .and_then(|package| package["version"].as_str())
         .with_context(|| format!("{name} is not in Cargo.lock"))?;
 
     let entry = cache.entry(&format!("crate-{name}-{version}"), |folder| {

@@ -10,6 +10,9 @@ use crate::rust::Toolchain;
 use crate::target::UserAbi;
 use crate::{Target, Version};
 
+/// The keys with which Debian signs its archive.
+pub(crate) const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
 /// Something that is needed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Need {
@@ -23,8 +26,7 @@ pub struct Need {
 
 /// Where the program `name` is on the path.
 pub fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    std::env::split_paths(&path).map(|folder| folder.join(&name)).find(|file| file.is_file())
+    which::which(name.as_ref()).ok()
 }
 
 fn program(name: &str, packages: &'static str) -> Need {
@@ -61,7 +63,7 @@ pub fn for_source(version: &Version) -> Vec<Need> {
 pub(crate) fn for_downloading() -> Vec<Need> {
     vec![
         program("apt-get", "apt"),
-        file(Path::new(crate::archive::KEYRING), "debian-archive-keyring"),
+        file(Path::new(KEYRING), "debian-archive-keyring"),
         program("setpriv", "util-linux"),
         program("xz", "xz-utils"),
     ]

@@ -14,7 +14,7 @@
  *   skid/path=2/	one that a context switch drains, with no interrupt frame
  */
 #include <linux/bitfield.h>
-#include <linux/perf_regs_rust.h>
+#include <linux/perf_regs_rust_x86.h>
 #include <linux/sched/task_stack.h>
 
 #include <asm/apic.h>

@@ -3,31 +3,16 @@
 //! `PERF_REGS_ABIS` lists them with their compilers, as in
 //! `x86-64=x86_64-linux-gnu-gcc;i386=i686-linux-gnu-gcc`. Without it there is one, for the ABI of
 //! the probe itself.
+//!
+//! An ABI's assembly is `workload/NUMBERING.S`, where `NUMBERING` is the name of its register
+//! numbering. `NUMBERING.flags` may have more flags for the compiler.
 
 use std::error::Error;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-struct Abi {
-    name: &'static str,
-    /// The values of `target_arch` for which a Rust program has this ABI.
-    rust: &'static [&'static str],
-    assembly: &'static str,
-    flags: &'static [&'static str],
-}
-
-const AARCH64: &[&str] = &["-mno-outline-atomics"];
-const MIPS: &[&str] = &["-mno-abicalls", "-G0"];
-const ABIS: &[Abi] = &[
-    Abi { name: "x86-64", rust: &["x86_64"], assembly: "x86_64.S", flags: &[] },
-    Abi { name: "i386", rust: &["x86"], assembly: "i386.S", flags: &[] },
-    Abi { name: "aarch64", rust: &["aarch64"], assembly: "aarch64.S", flags: AARCH64 },
-    Abi { name: "aarch32", rust: &["arm"], assembly: "aarch32.S", flags: &[] },
-    Abi { name: "n64", rust: &["mips64"], assembly: "mips.S", flags: MIPS },
-    Abi { name: "n32", rust: &[], assembly: "mips.S", flags: MIPS },
-    Abi { name: "o32", rust: &["mips"], assembly: "mips.S", flags: MIPS },
-];
+use perf_regs_uapi::UserAbi;
 
 const FLAGS: &str = "-O2 -Wall -Wextra -Werror -ffreestanding -fno-pic -fno-stack-protector \
                      -static -no-pie -nostdlib -s -Wl,--entry=_start,--fatal-warnings";
@@ -37,7 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=PERF_REGS_ABIS");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
-    let own = ABIS.iter().find(|abi| abi.rust.contains(&&*arch)).map(|abi| abi.name);
+    let own = UserAbi::ALL.iter().find(|abi| abi.rust_arch == Some(&arch)).map(|abi| abi.name);
     println!("cargo::rustc-env=PERF_REGS_READER={}", own.unwrap_or(&arch));
 
     let mut compilers = Vec::new();
@@ -59,9 +44,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut table = String::new();
     for (name, build) in compilers {
         let image = out.join(name);
-        compile(name, &build, &image, |abi| vec!["main.c", abi.assembly])?;
+        compile(name, &build, &image, |numbering| vec!["main.c".into(), format!("{numbering}.S")])?;
         if Some(name) == own && arch.starts_with("x86") {
-            compile(name, &build, &out.join("lbr"), |_| vec!["lbr.S"])?;
+            compile(name, &build, &out.join("lbr"), |_| vec!["lbr.S".into()])?;
         }
         write!(table, "({name:?}, include_bytes!({image:?})),")?;
     }
@@ -72,10 +57,11 @@ fn compile(
     name: &str,
     build: &cc::Build,
     image: &Path,
-    sources: fn(&Abi) -> Vec<&str>,
+    sources: fn(&str) -> Vec<String>,
 ) -> Result<(), Box<dyn Error>> {
-    let Some((index, abi)) = ABIS.iter().enumerate().find(|(_, abi)| abi.name == name) else {
-        let known: Vec<_> = ABIS.iter().map(|abi| abi.name).collect();
+    let Some((index, abi)) = UserAbi::ALL.iter().enumerate().find(|(_, abi)| abi.name == name)
+    else {
+        let known: Vec<_> = UserAbi::ALL.iter().map(|abi| abi.name).collect();
         return Err(
             format!("PERF_REGS_ABIS: no ABI `{name}`; use one of {}", known.join(", ")).into()
         );
@@ -83,9 +69,11 @@ fn compile(
     // Each ABI has addresses of its own, so a pc tells which side of an exec a sample is from.
     let base = 0x1000_0000 + index * 0x100_0000;
     let mut command = build.try_get_compiler()?.to_command();
-    command.args(FLAGS.split_whitespace()).args(abi.flags);
+    let numbering = abi.registers.name;
+    let flags = fs::read_to_string(format!("workload/{numbering}.flags")).unwrap_or_default();
+    command.args(FLAGS.split_whitespace()).args(flags.split_whitespace());
     command.arg(format!("-Wl,-Ttext-segment={base:#x}")).arg("-o").arg(image);
-    command.args(sources(abi).iter().map(|source| Path::new("workload").join(source)));
+    command.args(sources(numbering).iter().map(|source| Path::new("workload").join(source)));
     match command.status() {
         Ok(status) if status.success() => Ok(()),
         Ok(status) => Err(format!("the {name} workload did not compile ({status})").into()),

@@ -3,7 +3,7 @@
 //! For a frame from AArch32 user mode the kernel serves this numbering and [`arm64`](crate::arm64)'s
 //! at once: 13 and 31 are sp, 14 and 30 are lr, 15 and 32 are pc.
 
-use crate::{Arch, RegMask};
+use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {
     /// An AArch32 register.
@@ -37,4 +37,12 @@ pub const AARCH32: Arch = Arch {
     sp: Reg::Sp.number(),
     fp: Reg::Fp.number(),
     absent: "",
+};
+
+/// Arm and Thumb programs, by Arm's [AAPCS32](https://github.com/ARM-software/abi-aa/tree/main/aapcs32).
+pub const AARCH32_ABI: UserAbi = UserAbi {
+    link: Some(Reg::Lr.number()),
+    mode_mask: 1,
+    rust_arch: Some("arm"),
+    ..UserAbi::new("aarch32", &AARCH32, Abi::BITS_32, 40)
 };

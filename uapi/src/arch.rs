@@ -1,6 +1,6 @@
 use core::fmt;
 
-use crate::{RegMask, Register, aarch32, arm64, mips, x86};
+use crate::{RegMask, Register};
 
 /// A register numbering, and what a kernel serves of it.
 #[derive(Debug, PartialEq, Eq)]
@@ -28,10 +28,6 @@ pub struct Arch {
 }
 
 impl Arch {
-    /// Every numbering that this crate knows.
-    pub const ALL: &[&Self] =
-        &[&x86::X86_64, &x86::I386, &arm64::ARM64, &aarch32::AARCH32, &mips::MIPS];
-
     /// Looks a numbering up by its name or an alias, in any letter case.
     ///
     /// ```

@@ -1,6 +1,6 @@
 //! arm64. For a 32-bit task the kernel also serves the [`aarch32`](crate::aarch32) numbering.
 
-use crate::{Arch, RegMask};
+use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {
     /// An AArch64 register. `lr` keeps its pointer-authentication bits, and `vg` is the task's SVE
@@ -53,4 +53,12 @@ pub const ARM64: Arch = Arch {
     sp: Reg::Sp.number(),
     fp: Reg::X29.number(),
     absent: "",
+};
+
+/// 64-bit programs, by Arm's [AAPCS64](https://github.com/ARM-software/abi-aa/tree/main/aapcs64).
+pub const AARCH64_ABI: UserAbi = UserAbi {
+    link: Some(Reg::Lr.number()),
+    signs_return_addresses: true,
+    rust_arch: Some("aarch64"),
+    ..UserAbi::new("aarch64", &ARM64, Abi::BITS_64, 183)
 };

@@ -40,18 +40,40 @@ mod abi;
 mod arch;
 mod dump;
 mod mask;
+mod user_abi;
 mod words;
 
-pub mod aarch32;
-pub mod arm64;
-pub mod mips;
 pub mod sample;
 pub mod skid;
-pub mod x86;
+
+/// Declares each architecture's module, and lists its numberings and its user ABIs.
+macro_rules! architectures {
+    ($($module:ident: [$($numbering:ident),+], [$($abi:ident),+];)+) => {
+        $(pub mod $module;)+
+
+        impl Arch {
+            /// Every numbering that this crate knows.
+            pub const ALL: &[&Self] = &[$($(&$module::$numbering),+),+];
+        }
+
+        impl UserAbi {
+            /// Every user ABI that this crate knows.
+            pub const ALL: &[&Self] = &[$($(&$module::$abi),+),+];
+        }
+    };
+}
+
+architectures! {
+    x86: [X86_64, I386], [X86_64_ABI, I386_ABI];
+    arm64: [ARM64], [AARCH64_ABI];
+    aarch32: [AARCH32], [AARCH32_ABI];
+    mips: [MIPS], [N64_ABI, N32_ABI, O32_ABI];
+}
 
 pub use abi::Abi;
 pub use arch::{Arch, ParseMaskError, Refusal};
 pub use dump::Dump;
 pub use mask::RegMask;
 pub use register::Register;
+pub use user_abi::UserAbi;
 pub use words::{Endian, Truncated, Words};

@@ -1,6 +1,6 @@
 //! MIPS: one numbering for every width, byte order and ABI.
 
-use crate::{Arch, RegMask};
+use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {
     /// A MIPS register. The pc takes the place of `$0`, and 32-bit values come sign-extended.
@@ -55,3 +55,28 @@ pub const MIPS: Arch = Arch {
     fp: Reg::R30.number(),
     absent: "",
 };
+
+const EF_MIPS_ABI2: u32 = 0x20;
+
+/// 64-bit programs, by the "64-bit ELF Object File Specification" and the "MIPSpro N32 ABI Handbook".
+pub const N64_ABI: UserAbi = UserAbi {
+    sign_extends: true,
+    link: Some(Reg::R31.number()),
+    mode_mask: 1,
+    rust_arch: Some("mips64"),
+    ..UserAbi::new("n64", &MIPS, Abi::BITS_64, 8)
+};
+
+/// Programs with 64-bit registers and 32-bit pointers, by the same handbook.
+pub const N32_ABI: UserAbi = UserAbi {
+    name: "n32",
+    address_size: 4,
+    elf_flag_mask: EF_MIPS_ABI2,
+    elf_flags: EF_MIPS_ABI2,
+    rust_arch: None,
+    ..N64_ABI
+};
+
+/// 32-bit programs, by the [System V ABI's MIPS supplement](https://refspecs.linuxfoundation.org/elf/mipsabi.pdf).
+pub const O32_ABI: UserAbi =
+    UserAbi { name: "o32", width: Abi::BITS_32, elf_flags: 0, rust_arch: Some("mips"), ..N32_ABI };

@@ -1,6 +1,6 @@
 //! x86: one numbering for both kernels, which serve different parts of it.
 
-use crate::{Arch, RegMask};
+use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {
     /// An x86 register. An xmm register takes two bits: its low half, then its high half.
@@ -73,3 +73,11 @@ pub const I386: Arch = Arch {
     absent: "a 32-bit kernel has no r8 to r15",
     ..X86_64
 };
+
+/// 64-bit programs, by the [x86-64 psABI](https://gitlab.com/x86-psABIs/x86-64-ABI).
+pub const X86_64_ABI: UserAbi =
+    UserAbi { rust_arch: Some("x86_64"), ..UserAbi::new("x86-64", &X86_64, Abi::BITS_64, 62) };
+
+/// 32-bit programs on either kernel, by the [i386 psABI](https://gitlab.com/x86-psABIs/i386-ABI).
+pub const I386_ABI: UserAbi =
+    UserAbi { rust_arch: Some("x86"), ..UserAbi::new("i386", &I386, Abi::BITS_32, 3) };

@@ -8,9 +8,6 @@ use crate::modules::Backing;
 use crate::recording::{Event, Metadata};
 use crate::walk::Recorded;
 
-/// For a stop that lost records would explain, if there were any.
-pub const IF_RECORDS_WERE_LOST: &str = "records were lost; record with a larger buffer (-m 1024)";
-
 pub struct Circumstances<'a> {
     pub metadata: &'a Metadata,
     pub event: &'a Event,

@@ -1,11 +1,11 @@
 //! The user frames of a sample, from its registers and its stack dump.
 
 use crate::Stop;
-use crate::abi::UserAbi;
+use crate::code::UserAbi;
 use crate::machine::Machine;
 use crate::modules::Backing;
 use crate::recording::Recording;
-use crate::rule::{Origin, Step};
+use crate::rule::{Origin, PcKind, Step};
 use crate::shortcut::{Context, Shortcuts};
 use crate::sites::{Arrival, SiteId, Sites};
 use crate::tasks::{Mapping, Space};
@@ -61,7 +61,8 @@ impl DumpWalk<'_> {
             }
             links.push(Link { address, site });
 
-            let is_exact = arrival == Arrival::Interrupted;
+            let is_interrupted = arrival == Arrival::Interrupted;
+            let pc = if is_interrupted { PcKind::Interrupted } else { PcKind::ReturnAddress };
             arrival = match &self.sites.get(site).step {
                 Step::Outermost => return Ok(()),
                 Step::Stop(stop) => return Err(*stop),
@@ -73,7 +74,7 @@ impl DumpWalk<'_> {
                 }
                 Step::Caller(rule) if rule.origin == Origin::DwarfSignal => {
                     let frame = machine.sp()?;
-                    machine.apply(rule, false)?;
+                    machine.apply(rule, PcKind::ReturnAddress)?;
                     machine.left_signal_frame(frame);
                     Arrival::Interrupted
                 }
@@ -83,10 +84,12 @@ impl DumpWalk<'_> {
                         self.shortcuts.add(address, context, site, rule);
                     }
                     let below = machine.sp()?;
-                    let applied = machine.apply(rule, is_exact).and_then(|()| machine.sp());
+                    let applied = machine.apply(rule, pc).and_then(|()| machine.sp());
                     match (applied, rule.origin) {
                         // Only an interrupted function can be without a frame of its own.
-                        (Ok(sp), _) if sp > below || (sp == below && is_exact) => Arrival::Return,
+                        (Ok(sp), _) if sp > below || (sp == below && is_interrupted) => {
+                            Arrival::Return
+                        }
                         // The rule is not to blame if its frame was outside the dump already.
                         (Err(stop), _) if !machine.is_in_dump(below) => return Err(stop),
                         (Ok(_) | Err(Stop::OtherStack), Origin::Inferred) => {

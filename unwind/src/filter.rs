@@ -8,7 +8,7 @@ use std::str::FromStr;
 use perf_regs_uapi::sample::Sample;
 
 use crate::Error;
-use crate::output::OneLine;
+use crate::text::OneLine;
 
 /// The kernel keeps this many bytes of a thread's name.
 const COMM_LEN: usize = 15;

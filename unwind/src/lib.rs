@@ -20,8 +20,8 @@
 //! [`Unwinder::write`] gives any of the command's formats instead, and [`Unwinder::report`] its table.
 
 // `recording` gives the records in time order, `tasks` follows them, and `select` picks the samples.
-// For a sample, `walk` asks `sites` about each address in turn; `sites` finds the `binary` and makes
-// a `rule` once; `machine` applies the rule to the registers. Only `abi` knows an architecture.
+// For a sample, `walk` asks `sites` about each address in turn; `sites` finds the `binary`, and has
+// `code` make a `rule` once; `machine` applies the rule to the registers. Only `abi` knows an architecture.
 // `profile` adds samples up, for `output` and `report`.
 
 #![forbid(unsafe_code)]
@@ -30,10 +30,13 @@ mod abi;
 mod advice;
 mod binary;
 mod bytes;
+mod code;
 mod dump_walk;
+mod elf;
 mod error;
 mod filter;
 mod jit;
+mod kinds;
 mod machine;
 mod modules;
 mod names;
@@ -50,6 +53,7 @@ mod sites;
 mod stop;
 mod summary;
 mod tasks;
+mod text;
 mod trace;
 mod unwinder;
 mod walk;
@@ -57,10 +61,11 @@ mod warning;
 
 pub use error::Error;
 pub use filter::{Filter, Numbers, Times};
+pub use kinds::{FrameKind, Method};
 pub use options::{Options, Weight};
 pub use output::Format;
 pub use report::{By, Query, Report};
 pub use stop::Stop;
 pub use summary::Summary;
-pub use trace::{Frame, FrameKind, Method, Trace};
+pub use trace::{Frame, Trace};
 pub use unwinder::Unwinder;

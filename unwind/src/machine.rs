@@ -5,10 +5,10 @@ use perf_regs_uapi::sample::Stack;
 use perf_regs_uapi::{Dump, Endian};
 
 use crate::Stop;
-use crate::abi::UserAbi;
 use crate::bytes::Bytes;
+use crate::code::UserAbi;
 use crate::rule::dwarf::byte_order;
-use crate::rule::{Cfa, Place, Rule};
+use crate::rule::{Cfa, PcKind, Place, Rule};
 use crate::shortcut::Shortcut;
 
 /// The most operations that a DWARF expression may run.
@@ -96,9 +96,9 @@ impl<'a> Machine<'a> {
         address.wrapping_sub(self.base) < self.stack.rest.len() as u64
     }
 
-    /// Moves to the caller's frame. `is_exact` says that the current one was interrupted.
+    /// Moves to the caller's frame, from one whose pc is of this kind.
     #[inline]
-    pub fn apply(&mut self, rule: &Rule, is_exact: bool) -> Result<(), Stop> {
+    pub fn apply(&mut self, rule: &Rule, pc: PcKind) -> Result<(), Stop> {
         let (abi, sp) = (self.abi, self.sp()?);
         let cfa = match &rule.cfa {
             Cfa::Register(number, offset) => self.address(*number)?.wrapping_add_signed(*offset),
@@ -106,7 +106,7 @@ impl<'a> Machine<'a> {
         } & self.address_mask;
 
         // An epilogue has popped a slot below the stack pointer: its value is back in the register.
-        let is_popped = |offset| is_exact && cfa.wrapping_add_signed(offset) < sp;
+        let is_popped = |offset| pc == PcKind::Interrupted && cfa.wrapping_add_signed(offset) < sp;
         let return_address = match (&rule.return_address, abi.link) {
             (&Place::Saved(offset), Some(link)) if is_popped(offset) => self.get(link),
             (&Place::Saved(offset), _) => self.slot(cfa, offset),
@@ -158,7 +158,7 @@ impl<'a> Machine<'a> {
 
     /// Whether applying `rule` here gives the registers of `other`.
     pub fn leads_to(mut self, rule: &Rule, other: &Self) -> bool {
-        let is_applied = self.apply(rule, false).is_ok();
+        let is_applied = self.apply(rule, PcKind::ReturnAddress).is_ok();
         is_applied && self.values == other.values && self.unknown == other.unknown
     }
 

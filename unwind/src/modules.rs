@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::abi::UserAbi;
 use crate::binary::{BuildId, Found, KernelPlace, KernelSymbols, Mapped, Search};
+use crate::code::UserAbi;
 use crate::jit::{Answer, JitNames};
 use crate::recording::{Inode, KERNEL, Metadata, Mmap, Recording};
 use crate::warning::Warning;

@@ -8,9 +8,9 @@ use foldhash::HashMap;
 
 use crate::dump_walk::Link;
 use crate::names::NameId;
-use crate::output::{OneLine, file_name};
 use crate::recording::event_name::counts_time;
 use crate::sites::Sites;
+use crate::text::{OneLine, file_name};
 use crate::{Error, Trace, Unwinder, Weight};
 
 /// Periods count only until their sum is this large, so that no sum overflows in any format.

@@ -7,9 +7,9 @@
 use foldhash::HashMap;
 
 use crate::Error;
-use crate::output::OneLine;
 use crate::recording::event_name::{answers_to, numeric, on_any_core};
 use crate::recording::{Event, Share};
+use crate::text::OneLine;
 
 /// The events that are one to a user, as the cycles of big and of little cores are.
 struct Family {

@@ -4,7 +4,7 @@
 //! rule, each in its own place in memory. The stack dumps that stream by keep pushing those out of
 //! the CPU's cache. A shortcut has all that a plain frame needs in one cache line.
 
-use crate::abi::UserAbi;
+use crate::code::UserAbi;
 use crate::rule::{Cfa, Origin, Place, Rule};
 use crate::sites::SiteId;
 use crate::tasks::Space;

@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::abi::UserAbi;
-use crate::binary::{KernelPlace, SourceFrame};
-use crate::jit;
+use crate::binary::{self, KernelPlace, SourceFrame};
+use crate::code::Spot;
+use crate::code::UserAbi;
 use crate::modules::{Backing, Identity, ModuleId, Modules};
 use crate::names::{NameId, Names};
 use crate::recording::Recording;
-use crate::rule::{PcKind, Rule, Spot, Step};
+use crate::rule::{PcKind, Rule, Step};
 use crate::tasks::Mapping;
 use crate::warning::Warning;
 use crate::{FrameKind, Stop};
@@ -228,7 +228,7 @@ impl Sites {
                 || found.binary.as_ref().is_none_or(|binary| {
                     let address = binary.elf.address_of(offset);
                     address.is_some_and(|at| {
-                        Spot::new(binary, at, PcKind::ReturnAddress).can_be_returned_to()
+                        Spot::new(abi, binary, at, PcKind::ReturnAddress).can_be_returned_to()
                     })
                 })
         })
@@ -264,7 +264,7 @@ impl Sites {
         let mut site = self.nameless(key);
         let found = self.modules.find(key.module, abi, recording);
         let module = self.modules.get(key.module);
-        let (backing, is_injected) = (module.backing, jit::is_injected(&module.name));
+        let (backing, is_injected) = (module.backing, binary::is_injected(&module.name));
         let name = module.name.clone();
         let other_builds = found.other_builds.iter();
         self.modules
@@ -272,6 +272,7 @@ impl Sites {
             .extend(other_builds.map(|file| Warning::OtherBuild(file.clone(), name.clone())));
         let spot = found.binary.as_ref().and_then(|binary| {
             Some(Spot::new(
+                abi,
                 binary,
                 binary.elf.address_of(key.offset)?,
                 if key.arrival == Arrival::Return {
@@ -301,7 +302,7 @@ impl Sites {
             site.offset = site.offset.wrapping_sub(spot.mode_bit.into());
             // Nothing called a trampoline, so the byte before it is not its own.
             if site.step.is_signal() || spot.ends_context() {
-                spot = Spot::new(spot.binary, spot.pc, PcKind::Interrupted);
+                spot = Spot::new(abi, spot.binary, spot.pc, PcKind::Interrupted);
             }
             self.name(&mut site, &spot);
         }

@@ -2,10 +2,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use crate::advice::IF_RECORDS_WERE_LOST;
-use crate::output::OneLine;
+use crate::text::OneLine;
 use crate::warning::Warning;
 use crate::{Method, Stop};
+
+/// For a stop that lost records would explain, if there were any.
+const IF_RECORDS_WERE_LOST: &str = "records were lost; record with a larger buffer (-m 1024)";
 
 /// How many binaries are named for each cause.
 const NAMED: usize = 5;

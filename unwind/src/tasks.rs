@@ -8,7 +8,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use rpds::RedBlackTreeMap;
 
-use crate::abi::UserAbi;
+use crate::code::UserAbi;
 use crate::modules::{Backing, ModuleId, Modules};
 use crate::recording::{Change, Mmap, Task};
 

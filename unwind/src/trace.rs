@@ -1,14 +1,13 @@
-use std::fmt;
 use std::time::Duration;
 
 use perf_regs_uapi::{Arch, Dump, Register};
 
-use crate::Stop;
 use crate::dump_walk::Link;
 use crate::names::NameId;
 use crate::recording::{Record, Recording, Share};
 use crate::sites::Sites;
 use crate::walk::Chain;
+use crate::{FrameKind, Method, Stop};
 
 /// One sample and its stack.
 pub struct Trace<'a> {
@@ -55,45 +54,6 @@ impl Frame<'_> {
     /// Whether `name` says more than `module` does.
     pub(crate) fn is_named(&self) -> bool {
         self.symbol_offset.is_some() || !matches!(self.kind, FrameKind::User | FrameKind::Kernel)
-    }
-}
-
-/// What a [`Frame`] stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FrameKind {
-    /// A function of the task's.
-    User,
-    /// A function that was inlined into the next frame's.
-    Inlined,
-    /// A function of the kernel's.
-    Kernel,
-    /// The trampoline that a signal handler returns to. The next frame was interrupted.
-    Sigreturn,
-    /// No function: the sample excludes the kernel, but was taken there.
-    Skid,
-}
-
-/// Where the user frames of a stack come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Method {
-    /// They were unwound here, from the sample's registers and its copy of the stack.
-    StackDump,
-    /// The recording has their addresses: the kernel followed frame pointers (`perf record -g`), or
-    /// simpleperf unwound the stack as it recorded.
-    CallChain,
-    /// The CPU's last branch records, in call-stack mode.
-    Lbr,
-}
-
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::StackDump => "stack dump",
-            Self::CallChain => "call chain",
-            Self::Lbr => "LBR",
-        })
     }
 }
 

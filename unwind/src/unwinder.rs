@@ -1,4 +1,4 @@
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek};
 
 use perf_regs_uapi::Arch;
 
@@ -15,7 +15,7 @@ use crate::sites::{Detail, Sites};
 use crate::tasks::Tasks;
 use crate::trace::Origin;
 use crate::walk::{Chain, Walk};
-use crate::{Error, Format, Method, Options, Stop, Summary, Trace};
+use crate::{Error, Method, Options, Stop, Summary, Trace};
 
 /// Reads a recording and unwinds its samples, one at a time and in time order.
 ///
@@ -77,12 +77,6 @@ impl Unwinder {
     /// The next sample, or `None` after the last.
     pub fn next_trace(&mut self) -> Result<Option<Trace<'_>>, Error> {
         Ok(self.advance()?.map(|share| self.trace(share)))
-    }
-
-    /// Writes every remaining sample to `out`, which should be buffered.
-    pub fn write(&mut self, format: Format, mut out: impl Write) -> Result<(), Error> {
-        format.write(self, &mut out)?;
-        out.flush().map_err(Error::Write)
     }
 
     /// How it has gone so far.

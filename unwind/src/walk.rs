@@ -4,7 +4,8 @@ use perf_regs_uapi::sample::{Branches, Sample, context, misc};
 use perf_regs_uapi::skid::is_skid;
 use perf_regs_uapi::{Arch, Dump};
 
-use crate::abi::{self, UserAbi};
+use crate::abi;
+use crate::code::UserAbi;
 use crate::dump_walk::{DumpWalk, Link};
 use crate::machine::Machine;
 use crate::modules::Backing;

@@ -2,23 +2,14 @@
 
 //! Fails the build unless Rust and C agree. `frame!` checks `pt_regs`, and `export!` the signatures.
 
-use core::mem::offset_of;
-
 use perf_regs_core::Backend;
 use perf_regs_uapi::Abi;
 use perf_regs_uapi::sample::field;
 use static_assertions::{const_assert, const_assert_eq};
 
-use super::{Native, c, sample};
 use crate::bindings::layout;
-
-/// Holds bindgen's layout of each struct against the one that the kernel's compiler computed.
-macro_rules! same_layout {
-    ($($type:ident { $($field:ident $(in $union:ident)?),+ })+) => {$(
-        const_assert_eq!(size_of::<c::$type>(), layout::$type::SIZE);
-        $(const_assert_eq!(offset_of!(c::$type, $($union.)? $field), layout::$type::$field);)+
-    )+};
-}
+use crate::boundary::sample;
+use crate::native::kernel::Native;
 
 same_layout! {
     perf_regs { abi, regs }
@@ -29,20 +20,6 @@ same_layout! {
     perf_branch_stack { nr, entries }
     perf_branch_entry { from, to }
     perf_regs_stacks { sp, top, signal_start, signal_size }
-}
-
-#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-same_layout!(x86_perf_regs { regs, xmm_regs });
-
-#[cfg(kernel_lbr)]
-same_layout! {
-    perf_regs_lbr_hw {
-        depth, top, from, to, info, task_offset,
-        architectural, packed, has_info, sign_quirk, xsaves, lost_in_sleep, top_writable
-    }
-    perf_regs_lbr_driver { filter, cpu, events, in_use, enabled, guest_select }
-    perf_regs_lbr_event { branches, uses_ring, per_task, logs_counters, guest }
-    perf_regs_lbr_cpu { words }
 }
 
 macro_rules! same_fields {

@@ -9,28 +9,16 @@ use perf_regs_core::stack::{self, Stacks};
 use perf_regs_core::{Backend, BadIndex, dump};
 use perf_regs_uapi::{Abi, RegMask};
 
-use super::ring::Handle;
-use super::{Native, c, frame, native, sample, skid};
+use crate::bindings::generated as c;
 use crate::bindings::layout::EINVAL;
-
-/// Defines C functions, and fails the build if one disagrees with its prototype in the headers.
-macro_rules! export {
-    ($($(#[cfg($cfg:meta)])? fn $name:ident($($arg:ident: $type:ty),*) $(-> $ret:ty)? $body:block)+) => {$(
-        $(#[cfg($cfg)])?
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($($arg: $type),*) $(-> $ret)? $body
-
-        $(#[cfg($cfg)])?
-        const _: unsafe extern "C" fn($($type),*) $(-> $ret)? = c::$name;
-    )+};
-}
-#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-pub(super) use export;
+use crate::boundary::ring::Handle;
+use crate::boundary::{Port, sample, skid};
+use crate::native::kernel::Native;
 
 export! {
     fn perf_reg_value(regs: *mut c::pt_regs, index: c_int) -> u64 {
         // SAFETY: The caller passes a stopped frame, and asks for xmm only in a driver's.
-        let value = unsafe { native::backend(regs).value(frame(regs), index) };
+        let value = unsafe { Native::at(regs).value(Native::frame(regs), index) };
         value.unwrap_or_else(|BadIndex| {
             // SAFETY: The helper has no precondition.
             unsafe { c::perf_regs_helper_warn_bad_index() };
@@ -38,19 +26,19 @@ export! {
         })
     }
 
-    #[cfg(not(target_arch = "x86"))]
+    #[cfg(not(kernel_regparm))]
     fn perf_reg_validate(mask: u64) -> c_int {
         validate(mask)
     }
 
     fn perf_reg_abi(task: *mut c::task_struct) -> u64 {
         // SAFETY: The caller passes a live task.
-        unsafe { native::abi(task) }.word()
+        unsafe { Native::task_abi(task) }.word()
     }
 
     fn perf_get_regs_user(out: *mut c::perf_regs, regs: *mut c::pt_regs) {
         // SAFETY: The caller passes the interrupted frame, and a place for the result.
-        unsafe { out.write(native::user_regs(frame(regs))) }
+        unsafe { out.write(Native::user_regs(Native::frame(regs))) }
     }
 
     fn perf_regs_software_serves(mask: *const u64) -> bool {
@@ -64,7 +52,7 @@ export! {
             let (ring, c::perf_regs { abi, regs }) = (Handle::from_raw(handle), regs.read());
             match Abi::from_word(abi) {
                 Abi::NONE => dump::write_none(ring),
-                abi => dump::write(ring, abi, RegMask::from_bits(*mask), native::backend(regs), frame(regs)),
+                abi => dump::write(ring, abi, RegMask::from_bits(*mask), Native::at(regs), Native::frame(regs)),
             }
         }
     }
@@ -84,7 +72,7 @@ export! {
 
     fn perf_regs_clean_skid(attr: *const c::perf_event_attr, data: *mut c::perf_sample_data, regs: *mut c::pt_regs) -> *mut c::pt_regs {
         // SAFETY: The caller passes an overflow's event, its unprepared sample and its frame.
-        unsafe { skid::clean(&*attr, data, regs) }
+        unsafe { skid::clean::<Native>(&*attr, data, regs) }
     }
 
     fn perf_regs_stack_that_fits(size: u32, other_fields: u32) -> u32 {
@@ -105,7 +93,7 @@ export! {
 }
 
 /// With `-mregparm=3` gcc passes a `u64` in two registers, where rustc would use the stack.
-#[cfg(target_arch = "x86")]
+#[cfg(kernel_regparm)]
 #[unsafe(no_mangle)]
 extern "C" fn perf_reg_validate(low: u32, high: u32) -> c_int {
     const _: unsafe extern "C" fn(u64) -> c_int = c::perf_reg_validate;
@@ -114,6 +102,6 @@ extern "C" fn perf_reg_validate(low: u32, high: u32) -> c_int {
 
 fn validate(mask: u64) -> c_int {
     // SAFETY: Validating reads no register, so it needs no frame.
-    let backend = unsafe { native::backend(core::ptr::null()) };
+    let backend = unsafe { Native::at(core::ptr::null()) };
     if backend.validate(RegMask::from_bits(mask)) { 0 } else { -(EINVAL as c_int) }
 }

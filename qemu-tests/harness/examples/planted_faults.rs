@@ -33,13 +33,13 @@ const EVERYWHERE: [Fault; 2] = [
 const MIPS: [Fault; 2] = [
     (
         SWAP,
-        "arch/mips.rs",
+        "arch/mips/backend.rs",
         "slot::regs + number as usize",
         "slot::regs + (number ^ (number / 2 == 10) as u32) as usize",
     ),
     (
         ABI,
-        "arch/mips.rs",
+        "arch/mips/backend.rs",
         "<$word>::BITS == 32 || task.narrow_registers",
         "<$word>::BITS != 32 && task.narrow_registers",
     ),
@@ -55,22 +55,27 @@ const OWN: [(&str, [Fault; 2]); 4] = [
     (
         "x86_64",
         [
-            (SWAP, "arch/x86_64.rs", X86_SWAP.0, X86_SWAP.1),
-            (ABI, "arch/x86_64.rs", "cs == USER_CS ||", "cs != 0 ||"),
+            (SWAP, "arch/x86/x86_64.rs", X86_SWAP.0, X86_SWAP.1),
+            (ABI, "arch/x86/x86_64.rs", "cs == USER_CS ||", "cs != 0 ||"),
         ],
     ),
     (
         "i386",
         [
-            (SWAP, "arch/i386.rs", X86_SWAP.0, X86_SWAP.1),
-            (ABI, "arch/i386.rs", "Abi::BITS_32", "Abi::BITS_64"),
+            (SWAP, "arch/x86/i386.rs", X86_SWAP.0, X86_SWAP.1),
+            (ABI, "arch/x86/i386.rs", "Abi::BITS_32", "Abi::BITS_64"),
         ],
     ),
     (
         "arm64",
         [
-            (SWAP, "arch/arm64.rs", "=> x(number),", "=> x(number ^ (number / 2 == 10) as u32),"),
-            (ABI, "arch/arm64.rs", "if task.compat {", "if task.compat && false {"),
+            (
+                SWAP,
+                "arch/arm64/backend.rs",
+                "=> x(number),",
+                "=> x(number ^ (number / 2 == 10) as u32),",
+            ),
+            (ABI, "arch/arm64/backend.rs", "if task.compat {", "if task.compat && false {"),
         ],
     ),
     ("mips", MIPS),

@@ -1,31 +1,16 @@
-//! Boots guests, runs programs in them and reads the results.
+//! The conformance suite and the benchmark, with the test kernels and the probe that they run.
 //!
-//! A [`Lab`] builds what is needed, a [`Job`] says what to run, and a [`Guest`] runs it. This is the
-//! inside of the `perf-regs` command, not a stable interface.
+//! This is the inside of the `perf-regs` command, not a stable interface.
 
 #![forbid(unsafe_code)]
 
 pub mod bench;
-mod elf;
-mod fetch;
-mod gdb;
-mod guest;
-mod image;
-mod initramfs;
-mod job;
 mod lab;
-mod memory;
-mod programs;
-mod record;
-mod root;
-mod session;
 pub mod suite;
 mod test_kernel;
-mod tree;
 
-pub use guest::Guest;
-pub use job::Job;
-pub use lab::{Choice, Lab};
-pub use record::Recorder;
-pub use session::{Finished, GuestError, Outcome, Report, Stop, Stream};
+pub use lab::Lab;
+pub use perf_regs_guest::{
+    Choice, Finished, Guest, GuestError, Job, Outcome, Recorder, Report, Stop, Stream,
+};
 pub use test_kernel::Extras;

@@ -23,7 +23,7 @@ pub enum Extras {
 
 /// Only the versions that have our LBR option get the model of its hardware.
 pub(crate) fn has_lbr_model(target: &Target, version: &Version) -> bool {
-    version.is_since("6.12") && target.kbuild.fragments.contains(&"x86")
+    version.is_since("6.12") && target.kbuild.folder == "x86"
 }
 
 pub(crate) fn tests(

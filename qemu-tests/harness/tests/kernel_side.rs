@@ -41,7 +41,8 @@ fn clippy_passes_and_the_committed_bindings_are_current() {
         let generated =
             kernel.make(&lab.cache, &[&clippy, &format!("{}/", Overlay::HOME)], read).unwrap();
 
-        let committed = project().join(format!("arch/src/bindings/{}.rs", target.name));
+        let committed =
+            project().join(format!("arch/{}/bindings/{}.rs", target.kbuild.folder, target.name));
         if std::env::var_os("PERF_REGS_UPDATE_BINDINGS").is_some() {
             fs::write(&committed, format!("{HEADING}{generated}")).unwrap();
         }
@@ -60,7 +61,7 @@ fn clippy_passes_and_the_committed_bindings_are_current() {
 fn a_wrong_layout_number_signature_or_export_fails_the_build() {
     let lab = Lab::open(Choice::default()).unwrap();
     let faults = [
-        ("arch/x86_64.rs", "cs = ip + 1", "cs = ip + 2", "frame!"),
+        ("arch/x86/x86_64.rs", "cs = ip + 1", "cs = ip + 2", "frame!"),
         ("uapi/x86.rs", "R15 = 23", "R15 = 24", "same_numbers"),
         (
             "arch/kernel/exports.rs",
@@ -85,7 +86,7 @@ fn a_wrong_layout_number_signature_or_export_fails_the_build() {
         let log = fs::read_to_string(&error.downcast::<BuildFailed>().unwrap().log).unwrap();
         assert!(log.contains(check), "{wrong} was not caught by {check}:\n{log}");
     }
-    assert!(kernel.plant(&lab.cache, "arch/x86_64.rs", "no such text", "").is_err());
+    assert!(kernel.plant(&lab.cache, "arch/x86/x86_64.rs", "no such text", "").is_err());
 }
 
 #[test]

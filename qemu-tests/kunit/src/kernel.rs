@@ -8,7 +8,7 @@
 use core::hint::black_box;
 use core::mem::{MaybeUninit, zeroed};
 
-use perf_regs_arch::kernel::{Frame, skid};
+use perf_regs_arch::kernel::{Frame, Native, skid};
 use perf_regs_core::skid::{Mode, Origin};
 use perf_regs_uapi::sample::{Layout, field};
 use perf_regs_uapi::{Abi, RegMask};
@@ -155,12 +155,16 @@ impl Ring {
                     c::perf_regs_test_write_back(data, regs);
                     regs
                 }
-                Skid::From(mode, origin, user) => {
-                    skid::clean_from(&attr, data, mode, origin, user.map(DriverFrame::raw))
-                }
+                Skid::From(mode, origin, user) => skid::clean_from::<Native>(
+                    &attr,
+                    data,
+                    mode,
+                    origin,
+                    user.map(DriverFrame::raw),
+                ),
                 Skid::WithDumps(origin, user) => {
                     c::perf_regs_test_ibs_dumps(data, event, user.raw());
-                    skid::clean_from(&attr, data, Mode::Vdso, origin, Some(user.raw()))
+                    skid::clean_from::<Native>(&attr, data, Mode::Vdso, origin, Some(user.raw()))
                 }
             };
             let words = self

@@ -17,7 +17,7 @@ pub mod c {
     use core::ffi;
 
     pub use perf_regs_arch::kernel::c::*;
-    include!(concat!(env!("PERF_REGS_OBJ"), "/kunit_generated.rs"));
+    include!(concat!(env!("OUT_DIR"), "/kunit_generated.rs"));
 }
 
 /// The running case.

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::cases::{Instance, Report, masks};
+use crate::case::{Instance, Report};
+use crate::cases::masks;
 use crate::kernel_log::KernelLog;
 use crate::machine::Machine;
 use crate::outcome::Stop;
@@ -23,7 +24,8 @@ pub fn run(out: &mut impl Write, machine: &Machine, cases: &[Instance]) -> io::R
     let mut passed = true;
     for (index, instance) in cases.iter().enumerate() {
         let report = instance.run(&mut log);
-        passed &= write_result(out, index + 1, &instance.name, instance.case.difference, &report)?;
+        passed &=
+            write_result(out, index + 1, &instance.name, instance.case.difference_here(), &report)?;
     }
     Ok(passed)
 }

@@ -3,10 +3,21 @@
 use std::fs;
 use std::path::Path;
 
-use crate::arch::Kernel;
-use crate::cases::mix::Plan;
-use crate::sys;
+use crate::kernel::Kernel;
 use crate::workload::Workload;
+
+/// How long a run of `record_mix` is, and which one of that length. The command line can change both.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub records: usize,
+    pub seed: u64,
+}
+
+impl Default for Plan {
+    fn default() -> Self {
+        Self { records: 1500, seed: 1 }
+    }
+}
 
 pub struct Machine {
     pub kernel: &'static Kernel,
@@ -19,10 +30,8 @@ impl Machine {
     /// The ABI of the probe itself.
     pub const READER: &str = env!("PERF_REGS_READER");
 
-    pub fn detect() -> Result<Self, String> {
-        let name = sys::machine();
-        let kernel =
-            Kernel::find(&name).ok_or(format!("the probe does not know {name} kernels"))?;
+    pub fn new(kernel: &'static Kernel) -> Result<Self, String> {
+        let name = kernel.numbering.name;
         let workloads: Vec<_> = kernel.abis.iter().filter_map(Workload::embedded).collect();
         if workloads.is_empty() {
             return Err(format!(

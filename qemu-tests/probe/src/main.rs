@@ -1,8 +1,11 @@
 //! Checks the register samples of the kernel that it runs on. `docs/probe.md` is its manual.
 
 mod arch;
+mod attr;
 mod bench;
+mod case;
 mod cases;
+mod kernel;
 mod kernel_log;
 mod ktap;
 mod machine;
@@ -22,8 +25,9 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
+use crate::arch::Port;
 use crate::bench::Columns;
-use crate::cases::Instance;
+use crate::case::{Case, Instance};
 use crate::machine::Machine;
 use crate::outcome::Stop;
 
@@ -61,9 +65,12 @@ fn run(args: &[&str]) -> Result<bool, Box<dyn Error>> {
         writeln!(out, "{USAGE}")?;
         return Ok(true);
     }
-    let machine = &mut Machine::detect()?;
+    let name = sys::machine();
+    let port = Port::find(&name).ok_or(format!("the probe does not know {name} kernels"))?;
+    let machine = &mut Machine::new(&port.kernel)?;
+    let cases: Vec<_> = cases::GROUPS.iter().chain(port.cases).copied().flatten().collect();
     match *args {
-        ["tour"] => tour::run(out, machine),
+        ["tour"] => tour::run(out, machine, &cases),
         ["stress", seconds] => {
             let duration = seconds.parse().ok().and_then(|it| Duration::try_from_secs_f64(it).ok());
             let duration = duration.ok_or(format!("`{seconds}` is not a number of seconds"))?;
@@ -79,13 +86,14 @@ fn run(args: &[&str]) -> Result<bool, Box<dyn Error>> {
             writeln!(out, "{checked} samples have the planted values")?;
             Ok(true)
         }
-        _ => conform(out, machine, args),
+        _ => conform(out, machine, &cases, args),
     }
 }
 
 fn conform(
     out: &mut impl Write,
     machine: &mut Machine,
+    cases: &[&Case],
     args: &[&str],
 ) -> Result<bool, Box<dyn Error>> {
     let (mut glob, mut list) = ("*", false);
@@ -100,7 +108,7 @@ fn conform(
         }
     }
     let pattern = WildMatch::new_case_insensitive(glob);
-    let mut cases = Instance::all(machine);
+    let mut cases = Instance::all(cases, machine);
     cases.retain(|it| pattern.matches(&it.name) || glob.eq_ignore_ascii_case(it.case.behaviour));
     if list {
         cases.iter().try_for_each(|instance| writeln!(out, "{}", instance.name))?;

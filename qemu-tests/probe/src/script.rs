@@ -8,7 +8,7 @@ use std::process::{self, Stdio};
 
 use perf_regs_uapi::{Dump, Endian};
 
-use crate::arch::Kernel;
+use crate::kernel::Kernel;
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::workload::{Command, Hello, Plant, Rows, Workload};
 
@@ -107,10 +107,11 @@ fn parse(kernel: &Kernel, dump: &str) -> Option<(u64, BTreeMap<u32, u64>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::arch::Port;
 
     /// Checks twelve lines of o32 samples, of which the last ends with `last`.
     fn check_lines(last: &str) -> Result<usize> {
-        let kernel = Kernel::find("mips").unwrap();
+        let kernel = &Port::find("mips").unwrap().kernel;
         let mut hello = Hello::default();
         (hello.spin.start, hello.spin.end) = (0x400, 0x800);
         let rows = Rows::new(&kernel.abis[0], &hello, Plant::default());

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::thread::{available_parallelism, sleep};
 use std::time::{Duration, Instant};
 
-use crate::cases::{Context, Observed, Report, values};
+use crate::case::{Context, Observed, Report};
+use crate::cases::values;
 use crate::kernel_log::KernelLog;
 use crate::ktap;
 use crate::machine::Machine;

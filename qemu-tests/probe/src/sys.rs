@@ -1,8 +1,9 @@
-//! The system calls that the standard library lacks. All of the probe's `unsafe` is here.
+//! The system calls that the standard library lacks. All of the probe's `unsafe` is here, for those that
+//! rustix lacks too or cannot make safe.
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_int, c_long};
+use std::ffi::{c_int, c_long};
 use std::fs::File;
 use std::io::{Error, Result};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
@@ -10,7 +11,14 @@ use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 use std::{mem, ptr};
 
-use crate::perf::Attr;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+pub use rustix::param::page_size;
+use rustix::process::{Pid, Uid, geteuid};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity, set_thread_res_uid};
+
+use crate::attr::Attr;
 
 fn check<T: Default + PartialOrd>(result: T) -> Result<T> {
     if result < T::default() { Err(Error::last_os_error()) } else { Ok(result) }
@@ -94,13 +102,9 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn new(file: &File, len: usize, writable: bool) -> Result<Self> {
-        let access = libc::PROT_READ | if writable { libc::PROT_WRITE } else { 0 };
-        let fd = file.as_raw_fd();
+        let access = ProtFlags::READ | if writable { ProtFlags::WRITE } else { ProtFlags::empty() };
         // SAFETY: The kernel picks the address, so no existing memory is replaced.
-        let start = unsafe { libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, fd, 0) };
-        if start == libc::MAP_FAILED {
-            return Err(Error::last_os_error());
-        }
+        let start = unsafe { mmap(ptr::null_mut(), len, access, MapFlags::SHARED, file, 0) }?;
         Ok(Self { start: start.cast(), len })
     }
 
@@ -121,108 +125,79 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: This is the whole mapping, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.start.cast(), self.len) };
+        unsafe { munmap(self.start.cast(), self.len) }.ok();
     }
-}
-
-pub fn page_size() -> usize {
-    // SAFETY: The call takes no pointer.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// A file in memory that stays open across `exec`.
 pub fn memory_file() -> Result<File> {
-    // SAFETY: The name ends with a NUL, and the result is a new descriptor.
-    unsafe { descriptor(libc::memfd_create(c"workload".as_ptr(), 0).into()).map(File::from) }
+    Ok(memfd_create("workload", MemfdFlags::empty())?.into())
 }
 
 /// A copy of a descriptor that stays open across `exec`.
 pub fn inheritable(file: &impl AsFd) -> Result<OwnedFd> {
-    // SAFETY: The call takes no pointer, and the result is a new descriptor.
-    unsafe { descriptor(libc::dup(file.as_fd().as_raw_fd()).into()) }
+    Ok(rustix::io::dup(file)?)
 }
 
 /// Waits until a read would not block. False if `patience` runs out first.
 pub fn readable(file: &impl AsFd, patience: Duration) -> Result<bool> {
-    let mut poll = libc::pollfd { fd: file.as_fd().as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    // SAFETY: There is one entry, as the count says.
-    check(unsafe { libc::poll(&mut poll, 1, patience.as_millis() as c_int) }).map(|count| count > 0)
+    let patience = Timespec::try_from(patience).map_err(Error::other)?;
+    Ok(poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&patience))? > 0)
 }
 
 /// What `uname -m` prints.
 pub fn machine() -> String {
-    // SAFETY: All zeros is a valid `utsname`, and its strings end with a NUL after the call too.
-    unsafe {
-        let mut names = mem::zeroed::<libc::utsname>();
-        libc::uname(&mut names);
-        CStr::from_ptr(names.machine.as_ptr()).to_string_lossy().into_owned()
-    }
-}
-
-fn affinity() -> Result<libc::cpu_set_t> {
-    // SAFETY: All zeros is the empty set, and the call is given its size.
-    unsafe {
-        let mut set = mem::zeroed();
-        check(libc::sched_getaffinity(0, size_of_val(&set), &mut set)).map(|_| set)
-    }
+    rustix::system::uname().machine().to_string_lossy().into_owned()
 }
 
 /// The CPUs on which the probe and its tasks may run.
 pub fn allowed_cpus() -> Result<Vec<u32>> {
-    let set = affinity()?;
-    // SAFETY: The number is within the set.
-    let allowed = |&cpu: &u32| unsafe { libc::CPU_ISSET(cpu as usize, &set) };
-    Ok((0..8 * size_of_val(&set) as u32).filter(allowed).collect())
+    let set = sched_getaffinity(None)?;
+    Ok((0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).map(|cpu| cpu as u32).collect())
 }
 
 /// Lets a task run only on `cpu`. A `pid` of 0 is the probe.
 pub fn move_task(pid: u32, cpu: u32) -> Result<()> {
-    // SAFETY: All zeros is the empty set, and the call is given its size.
-    unsafe {
-        let mut only = mem::zeroed();
-        libc::CPU_SET(cpu as usize, &mut only);
-        check(libc::sched_setaffinity(pid as libc::pid_t, size_of_val(&only), &only)).map(drop)
-    }
+    let mut only = CpuSet::new();
+    only.set(cpu as usize);
+    Ok(sched_setaffinity(Pid::from_raw(pid.cast_signed()), &only)?)
 }
 
 /// Keeps the probe, and the tasks that it starts, on one CPU until it is dropped.
 pub struct Pinned {
     pub cpu: u32,
-    before: libc::cpu_set_t,
+    before: CpuSet,
 }
 
 impl Pinned {
     pub fn here() -> Result<Self> {
-        // SAFETY: The call takes no pointer.
-        Self::on(check(unsafe { libc::sched_getcpu() })? as u32)
+        Self::on(rustix::thread::sched_getcpu() as u32)
     }
 
     pub fn on(cpu: u32) -> Result<Self> {
-        let before = affinity()?;
+        let before = sched_getaffinity(None)?;
         move_task(0, cpu).map(|()| Self { cpu, before })
     }
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        // SAFETY: The call is given the size of the set.
-        unsafe { libc::sched_setaffinity(0, size_of_val(&self.before), &self.before) };
+        sched_setaffinity(None, &self.before).ok();
     }
 }
 
-/// Makes a probe that runs as root an ordinary user until it is dropped.
+/// Makes a thread that runs as root, and the tasks that it starts, an ordinary user's until it is
+/// dropped.
 pub struct Unprivileged {
     was_root: bool,
 }
 
 impl Unprivileged {
     pub fn new() -> Result<Self> {
-        const NOBODY: libc::uid_t = 65534;
-        // SAFETY: The call takes no pointer.
-        let was_root = unsafe { libc::geteuid() } == 0;
+        const NOBODY: Uid = Uid::from_raw_unchecked(65534);
+        let was_root = geteuid().is_root();
         if was_root {
-            // SAFETY: The call takes no pointer.
-            check(unsafe { libc::setresuid(NOBODY, NOBODY, 0) })?;
+            set_thread_res_uid(NOBODY, NOBODY, Uid::ROOT)?;
         }
         Ok(Self { was_root })
     }
@@ -231,8 +206,7 @@ impl Unprivileged {
 impl Drop for Unprivileged {
     fn drop(&mut self) {
         if self.was_root {
-            // SAFETY: The call takes no pointer.
-            unsafe { libc::setresuid(0, 0, 0) };
+            set_thread_res_uid(Uid::ROOT, Uid::ROOT, Uid::ROOT).ok();
         }
     }
 }

@@ -5,8 +5,9 @@ use std::io::Write;
 
 use perf_regs_uapi::sample::field;
 
-use crate::arch::{Kernel, Width};
-use crate::cases::{Budget, Instance};
+use crate::case::{Case, Instance};
+use crate::cases::Budget;
+use crate::kernel::{Kernel, Width};
 use crate::kernel_log::KernelLog;
 use crate::machine::Machine;
 use crate::outcome::{Result, Stop};
@@ -22,7 +23,11 @@ struct Table {
 }
 
 /// Returns whether everything was as it should be on this backend.
-pub fn run(out: &mut impl Write, machine: &Machine) -> std::result::Result<bool, Box<dyn Error>> {
+pub fn run(
+    out: &mut impl Write,
+    machine: &Machine,
+    cases: &[&Case],
+) -> std::result::Result<bool, Box<dyn Error>> {
     let rust = machine.has_rust_backend();
     let backend = if rust { "Rust" } else { "stock C" };
     let kernel = machine.kernel;
@@ -44,7 +49,7 @@ pub fn run(out: &mut impl Write, machine: &Machine) -> std::result::Result<bool,
     }
 
     let mut log = KernelLog::open();
-    for instance in Instance::toured(machine) {
+    for instance in Instance::toured(cases, machine) {
         let topic = instance.case.toured.unwrap_or_default();
         match instance.run(&mut log).result {
             Ok(observed) => writeln!(out, "{topic}: {observed}")?,

@@ -4,9 +4,12 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{UserAbi, aarch32, arm64, mips, x86};
-use crate::binary::{Binary, Elf, Source};
-use crate::rule::{Cfa, PcKind, Place, Rule, Spot, Step};
+use super::{aarch32, arm64, mips, x86};
+use crate::binary::Binary;
+use crate::code::Spot;
+use crate::code::UserAbi;
+use crate::elf::{Elf, Source};
+use crate::rule::{Cfa, PcKind, Place, Rule, Step};
 
 /// How many instructions are tried, evenly spread over those that have a table.
 const TRIED: usize = 1500;
@@ -27,14 +30,14 @@ fn compile(abi: &'static UserAbi, compiler: &str, folder: &Path) -> Binary {
 
 /// Two rules can differ and both be right: either of two registers may give the CFA, and between a
 /// store and the next call the return address is in two places.
-fn contradict(read: &Rule, table: &Rule, is_exact: bool) -> bool {
+fn contradict(read: &Rule, table: &Rule, is_interrupted: bool) -> bool {
     let cfa = match (&read.cfa, &table.cfa) {
         (Cfa::Register(a, x), Cfa::Register(b, y)) => a == b && x != y,
         _ => false,
     };
     cfa || match (&read.return_address, &table.return_address) {
         (Place::Saved(x), Place::Saved(y)) => x != y,
-        (x, y) => !is_exact && x != y,
+        (x, y) => !is_interrupted && x != y,
     }
 }
 
@@ -69,33 +72,35 @@ fn instructions(compiler: &str, program: &Path) -> Vec<u64> {
 }
 
 /// The tables of these hand-written x86 functions miss pushes, or count the dynamic linker's.
-fn has_wrong_table(binary: &Binary, pc: u64) -> bool {
-    let spot = Spot::new(binary, pc, PcKind::Interrupted);
+fn has_wrong_table(abi: &'static UserAbi, binary: &Binary, pc: u64) -> bool {
+    let spot = Spot::new(abi, binary, pc, PcKind::Interrupted);
     let name = String::from_utf8_lossy(spot.name());
     let parts = ["__mpn_", "_dl_runtime_", "_ia32", "_sse"];
-    binary.abi.link.is_none() && parts.iter().any(|part| name.contains(part))
+    abi.link.is_none() && parts.iter().any(|part| name.contains(part))
 }
 
 fn check(abi: &'static UserAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
     let binary = compile(abi, &format!("{compiler} -static"), folder.path());
     let mut addresses = instructions(compiler, &folder.path().join("scenes"));
-    addresses.retain(|&pc| binary.dwarf_step(pc).is_some() && !has_wrong_table(&binary, pc));
+    addresses.retain(|&pc| binary.dwarf_step(pc).is_some() && !has_wrong_table(abi, &binary, pc));
     let (mut asked, mut answered, mut wrong) = (0, 0, Vec::new());
     for &pc in addresses.iter().step_by(addresses.len().div_ceil(TRIED)) {
         let is_thumb = binary.symbol_at(pc).is_some_and(|symbol| symbol.mode_bit);
-        for (is_exact, is_stripped) in [(true, false), (true, true), (false, false), (false, true)]
+        for (is_interrupted, is_stripped) in
+            [(true, false), (true, true), (false, false), (false, true)]
         {
-            let kind = if is_exact { PcKind::Interrupted } else { PcKind::ReturnAddress };
-            let mut spot = Spot::new(&binary, pc | u64::from(is_thumb && !is_exact), kind);
+            let kind = if is_interrupted { PcKind::Interrupted } else { PcKind::ReturnAddress };
+            let mut spot =
+                Spot::new(abi, &binary, pc | u64::from(is_thumb && !is_interrupted), kind);
             spot.symbol = spot.symbol.filter(|_| !is_stripped);
-            if (is_exact || (abi.follows_call)(&spot))
+            if (is_interrupted || (abi.follows_call)(&spot))
                 && let Some(Step::Caller(table)) = binary.dwarf_step(spot.inside())
             {
                 let read = (abi.infer)(&spot);
                 asked += 1;
                 answered += usize::from(read.is_some());
-                if let Some(read) = read.filter(|read| contradict(read, &table, is_exact)) {
+                if let Some(read) = read.filter(|read| contradict(read, &table, is_interrupted)) {
                     wrong.push(format!("{pc:#x}: {read:?} against {table:?}"));
                 }
             }
@@ -173,7 +178,7 @@ fn check_stub_names(abi: &'static UserAbi, compiler: &str) {
         };
         // A stub for Thumb callers starts with four bytes that switch to Arm.
         let inside = u64::from_str_radix(address, 16).unwrap() + 4;
-        let spot = Spot::new(&binary, inside, PcKind::Interrupted);
+        let spot = Spot::new(abi, &binary, inside, PcKind::Interrupted);
         assert_eq!(String::from_utf8_lossy(spot.name()), format!("{name}@plt"), "{compiler}");
         checked += 1;
     }
@@ -191,7 +196,7 @@ fn check_stub_rules(abi: &'static UserAbi, compiler: &str) {
             continue;
         }
         let address = u64::from_str_radix(address.trim(), 16).unwrap();
-        let rule = (abi.infer)(&Spot::new(&binary, address, PcKind::Interrupted));
+        let rule = (abi.infer)(&Spot::new(abi, &binary, address, PcKind::Interrupted));
         let cfa = Cfa::Register(abi.registers.sp, (pushed + 1) * i64::from(abi.address_size));
         assert_eq!(rule.map(|rule| rule.cfa), Some(cfa), "{compiler}: {address:x}: {text}");
         pushed = if text.contains("jmp") { 0 } else { pushed + i64::from(text.contains("push")) };
@@ -245,15 +250,16 @@ fn extended_plt_stubs_of_other_linkers_have_names_and_rules() {
 #[ignore = "needs the cross compilers: make test runs it"]
 fn arm64_arm_string_functions_keep_their_caller_in_lr() {
     let (folder, compiler) = (tempfile::tempdir().unwrap(), "arm-linux-gnueabihf-gcc -static");
-    let binary = compile(&aarch32::AARCH32, compiler, folder.path());
+    let abi = &aarch32::AARCH32;
+    let binary = compile(abi, compiler, folder.path());
     let (mut asked, mut answered) = (0, 0);
     for pc in instructions(compiler, &folder.path().join("scenes")) {
-        let mut spot = Spot::new(&binary, pc, PcKind::Interrupted);
+        let mut spot = Spot::new(abi, &binary, pc, PcKind::Interrupted);
         if matches!(spot.name(), b"__memcpy_neon" | b"__memcpy_vfp" | b"memset") {
-            let with_symbol = (binary.abi.infer)(&spot);
+            let with_symbol = (abi.infer)(&spot);
             spot.symbol = None;
             asked += 1;
-            if let Some(rule) = (binary.abi.infer)(&spot) {
+            if let Some(rule) = (abi.infer)(&spot) {
                 answered += 1;
                 assert_eq!(rule.return_address, Place::Register(14), "{pc:#x}");
                 assert_eq!(Some(rule.cfa), with_symbol.map(|rule| rule.cfa), "{pc:#x}");
@@ -268,13 +274,14 @@ fn arm64_arm_string_functions_keep_their_caller_in_lr() {
 #[ignore = "needs the cross compilers: make test runs it"]
 fn arm64_lazy_binding_restores_the_callers_sp() {
     let (folder, compiler) = (tempfile::tempdir().unwrap(), "aarch64-linux-gnu-gcc -static");
-    let binary = compile(&arm64::AARCH64, compiler, folder.path());
-    let spot = |pc| Spot::new(&binary, pc, PcKind::Interrupted);
+    let abi = &arm64::AARCH64;
+    let binary = compile(abi, compiler, folder.path());
+    let spot = |pc| Spot::new(abi, &binary, pc, PcKind::Interrupted);
     let all = instructions(compiler, &folder.path().join("scenes"));
     let inside = all.into_iter().find(|&pc| spot(pc).name() == b"_dl_runtime_resolve").unwrap();
     for pc in spot(inside).function().unwrap().step_by(4) {
         let Step::Caller(rule) = spot(pc).step() else { panic!("no rule at {pc:#x}") };
-        let callers_sp = (binary.abi.registers.sp, Place::Offset(16));
+        let callers_sp = (abi.registers.sp, Place::Offset(16));
         assert!(rule.saves.contains(&callers_sp), "{pc:#x}: {rule:?}");
     }
 }

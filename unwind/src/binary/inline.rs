@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use gimli::{EndianRcSlice, Reader, RunTimeEndian};
 
-use super::elf::Elf;
+use crate::elf::Elf;
 use crate::rule::dwarf::byte_order;
 
 /// A function at an address, and the line that it is running.

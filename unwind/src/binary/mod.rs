@@ -1,6 +1,5 @@
 //! A program or library: its code, symbols and unwind tables, each read when first needed.
 
-mod elf;
 pub mod host;
 mod inline;
 mod kernel;
@@ -15,30 +14,37 @@ use std::iter;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use perf_regs_uapi::UserAbi;
 
-#[cfg(test)]
-pub use self::elf::Source;
-pub use self::elf::{Elf, Kind};
 use self::inline::Inlines;
 pub use self::inline::SourceFrame;
 pub use self::kernel::{KernelPlace, KernelSymbols};
 pub use self::plt::SUFFIX as PLT_SUFFIX;
-pub use self::replaced::{BuildId, Mapped};
+pub use self::replaced::{BuildId, Mapped, is_injected};
 pub use self::search::{Found, Search};
 pub use self::symbols::Symbol;
 use self::symbols::Symbols;
-use crate::abi::UserAbi;
 use crate::bytes::Bytes;
-use crate::rule::Step;
+use crate::elf::Elf;
 use crate::rule::dwarf::Table;
 use crate::rule::exidx::Index;
+use crate::rule::{Rule, Step};
 
 /// Code is read from the file in blocks of this size.
 const BLOCK: u64 = 32 << 10;
 
+/// What reading a binary takes of its ABI.
+pub trait Abi {
+    fn definition(&self) -> &UserAbi;
+
+    /// If a PLT stub starts at `address`, the address of the pointer through which it jumps.
+    fn plt_slot(&self, binary: &Binary, address: u64) -> Option<u64>;
+}
+
 pub struct Binary {
     pub elf: Elf,
     pub abi: &'static UserAbi,
+    stubs: &'static dyn Abi,
     debug_file: Option<Elf>,
     symbols: OnceCell<Symbols>,
     plt_sections: Vec<Range<u64>>,
@@ -51,12 +57,13 @@ pub struct Binary {
 }
 
 impl Binary {
-    pub fn new(elf: Elf, debug_file: Option<Elf>, abi: &'static UserAbi) -> Self {
+    pub fn new(elf: Elf, debug_file: Option<Elf>, abi: &'static dyn Abi) -> Self {
         Self {
             plt_sections: plt::sections(&elf),
             plt_symbols: OnceCell::new(),
             elf,
-            abi,
+            abi: abi.definition(),
+            stubs: abi,
             debug_file,
             symbols: OnceCell::new(),
             eh_frame: OnceCell::new(),
@@ -113,8 +120,10 @@ impl Binary {
         })
     }
 
-    pub fn exidx(&self) -> Option<&Index> {
-        self.exidx.get_or_init(|| Index::read(&self.elf)).as_ref()
+    /// What Arm's exception table says about `address`.
+    pub fn exidx_rule(&self, address: u64) -> Option<Rule> {
+        let index = self.exidx.get_or_init(|| Index::read(&self.elf));
+        index.as_ref()?.rule(address, |at| self.u32(at))
     }
 
     /// The functions inlined at `address`, innermost first, and then the one that holds them.

@@ -32,7 +32,7 @@ pub fn symbols(binary: &Binary) -> Symbols {
     for section in &binary.plt_sections {
         let starts = section.clone().step_by(ALIGNMENT);
         let mut stubs: Vec<_> = starts
-            .filter_map(|start| Some((start, (binary.abi.plt_slot)(binary, start)?)))
+            .filter_map(|start| Some((start, binary.stubs.plt_slot(binary, start)?)))
             .collect();
         // A stub with a landing pad is also found without it.
         stubs.dedup_by_key(|(_, slot)| *slot);

@@ -9,7 +9,6 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::host;
-use crate::jit;
 use crate::recording::{Inode, Recording};
 
 /// What is known of the file that a task had mapped.
@@ -45,7 +44,7 @@ impl Mapped<'_> {
         match self.build_id {
             BuildId::OfMapping(_) => false,
             // These are written after their samples were taken.
-            _ if jit::is_injected(&self.path.to_string_lossy()) => false,
+            _ if is_injected(&self.path.to_string_lossy()) => false,
             BuildId::Unknown if self.is_deleted => true,
             _ if self.is_deleted || !host::made(recording) => false,
             _ => fs::metadata(self.path).is_ok_and(|file| self.differs_from(&file, recording)),
@@ -83,4 +82,10 @@ fn latest_date_of_sample(recording: &Recording) -> Option<SystemTime> {
     let to_come = times.map_or(0, |(_, last)| last.saturating_sub(now));
     // The two clocks may differ in speed by a thousandth.
     metadata.written?.checked_sub(Duration::from_nanos(to_come - to_come / 1000))
+}
+
+/// Whether this is one of the files into which `perf inject --jit` puts a generated function.
+pub fn is_injected(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    name.starts_with("jitted-") && name.ends_with(".so")
 }

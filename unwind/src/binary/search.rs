@@ -6,10 +6,9 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::elf::{Elf, Source};
-use super::{Binary, Mapped, host};
-use crate::abi::UserAbi;
+use super::{Abi, Binary, Mapped, host};
 use crate::bytes::Bytes;
+use crate::elf::{Elf, Source};
 use crate::recording::{KernelModule, Recording};
 
 /// perf's names for the vDSO: its own, and a 32-bit task's if it is a 64-bit program itself.
@@ -50,7 +49,7 @@ impl Search {
     }
 
     /// The file that a task had mapped.
-    pub fn binary(&self, mapped: &Mapped, abi: &'static UserAbi, recording: &Recording) -> Found {
+    pub fn binary(&self, mapped: &Mapped, abi: &'static dyn Abi, recording: &Recording) -> Found {
         let (path, build_id) = (mapped.path, mapped.build_id.bytes());
         let in_sysroots = self.in_sysroots(path);
         if mapped.is_replaced(recording) {
@@ -78,15 +77,15 @@ impl Search {
     }
 
     /// The vDSO that the recorded kernel gives to tasks of `abi`.
-    pub fn vdso(&self, abi: &'static UserAbi, recording: &Recording) -> Found {
+    pub fn vdso(&self, abi: &'static dyn Abi, recording: &Recording) -> Found {
         let recorded = VDSO_NAMES.iter().filter_map(|&name| recording.metadata.build_ids.get(name));
         let ids: Vec<&[u8]> = recorded.map(|id| &id[..]).collect();
         let cached = ids.iter().flat_map(|id| self.cached(id, "vdso")).map(Source::File);
         let own = (!ids.is_empty() || is_this_kernel(recording)).then(host::vdso).flatten();
 
         // A 64-bit perf often notes its own vDSO's build id for a 32-bit task's.
-        let checked = if abi.address_size == 8 { &ids[..] } else { &[] };
-        let name = format!("vdso-{}.so", abi.name);
+        let checked = if abi.definition().address_size == 8 { &ids[..] } else { &[] };
+        let name = format!("vdso-{}.so", abi.definition().name);
         let saved = self.kernel_roots(recording).map(|root| Source::File(root.join(&name)));
         let others = cached.chain(own.map(Source::Memory)).map(|source| (source, &ids[..]));
         let sources = saved.map(|source| (source, checked)).chain(others);
@@ -98,12 +97,13 @@ impl Search {
         &self,
         sources: impl Iterator<Item = (Source, &'a [&'a [u8]])>,
         path: &Path,
-        abi: &'static UserAbi,
+        abi: &'static dyn Abi,
         recording: &Recording,
     ) -> Found {
         let mut found = Found::default();
         for (source, ids) in sources {
-            let fits = |elf: &Elf| (abi.runs)(&elf.kind) && elf.kind.endian == recording.endian;
+            let fits =
+                |elf: &Elf| elf.kind.is_of(abi.definition()) && elf.kind.endian == recording.endian;
             let Some(elf) = Elf::open(source).filter(fits) else { continue };
             let own = elf.build_id.as_deref().unwrap_or_default();
             if ids.is_empty() || ids.iter().any(|id| padded(id) == padded(own)) {

@@ -167,9 +167,3 @@ fn locate(
     }
     Some(path.into())
 }
-
-/// Whether this is one of the files into which `perf inject --jit` puts a generated function.
-pub fn is_injected(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or_default();
-    name.starts_with("jitted-") && name.ends_with(".so")
-}

@@ -14,12 +14,13 @@ use foldhash::HashMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{file_name, stop_frame};
+use super::stop_frame;
 use crate::dump_walk::Link;
 use crate::names::NameId;
 use crate::profile::{Amount, Collector, PerSite, Table, Totals};
 use crate::recording::event_name::counts_cpu_time;
 use crate::sites::{Detail, Sites};
+use crate::text::file_name;
 use crate::trace::frames_at;
 use crate::{Error, FrameKind, Stop, Trace, Unwinder, Weight};
 

@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use super::OneLine;
 use super::stacks::{Stacks, pack, unpack};
 use crate::names::NameId;
 use crate::profile::{Amount, Collector, PerSite, Totals};
+use crate::text::OneLine;
 use crate::{Error, Trace, Unwinder};
 
 pub fn write(unwinder: &mut Unwinder, out: &mut impl Write) -> Result<(), Error> {

@@ -8,7 +8,6 @@ mod script;
 pub mod stacks;
 mod svg;
 
-use std::fmt::{self, Write};
 use std::io;
 
 use crate::{Error, Stop, Unwinder};
@@ -37,8 +36,16 @@ pub enum Format {
     Pprof,
 }
 
+impl Unwinder {
+    /// Writes every remaining sample to `out`, which should be buffered.
+    pub fn write(&mut self, format: Format, mut out: impl io::Write) -> Result<(), Error> {
+        format.write(self, &mut out)?;
+        out.flush().map_err(Error::Write)
+    }
+}
+
 impl Format {
-    pub(crate) fn write(self, from: &mut Unwinder, out: &mut impl io::Write) -> Result<(), Error> {
+    fn write(self, from: &mut Unwinder, out: &mut impl io::Write) -> Result<(), Error> {
         match self {
             Self::Script { registers } => from.each(|trace| script::script(trace, registers, out)),
             Self::Json { registers } => from.each(|trace| json::json(trace, registers, out)),
@@ -53,27 +60,4 @@ impl Format {
 /// The name of the frame that an export puts under a stack that stopped early.
 fn stop_frame(stop: Stop) -> String {
     format!("[stopped: {stop}]")
-}
-
-/// The last part of a path.
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-/// Prints a name from the recording with its control characters escaped, so that it cannot break a
-/// line, command a terminal or make XML invalid.
-pub struct OneLine<'a>(pub &'a str);
-
-impl fmt::Display for OneLine<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            return f.write_str(self.0);
-        }
-        self.0.chars().try_for_each(|c| match c {
-            '\0'..' ' | '\x7f'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}' => {
-                write!(f, "{}", c.escape_default())
-            }
-            _ => f.write_char(c),
-        })
-    }
 }

@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use super::OneLine;
+use crate::text::OneLine;
 use crate::{FrameKind, Trace};
 
 pub fn script(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::Result<()> {

@@ -9,10 +9,10 @@ use std::ops::Range;
 
 use inferno::flamegraph::{self, Options};
 
-use super::OneLine;
 use super::folded::Folded;
 use super::stacks::split_first;
 use crate::profile::Totals;
+use crate::text::OneLine;
 use crate::{Error, Unwinder};
 
 /// The narrowest box, in percent of the whole. It doubles while the picture is over the limits,

@@ -8,9 +8,9 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use self::tally::{Entry, Tally};
-use crate::output::OneLine;
 use crate::profile::Totals;
 use crate::sites::Detail;
+use crate::text::OneLine;
 use crate::{Error, Unwinder, Weight};
 
 /// How many names are offered for a function that is in no stack.

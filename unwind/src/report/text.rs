@@ -6,7 +6,7 @@ use super::tally::Entry;
 use super::{Body, By, Path, Report, Row};
 use crate::Weight;
 use crate::filter::Seconds;
-use crate::output::{OneLine, file_name};
+use crate::text::{OneLine, file_name};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -6,12 +6,11 @@ use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice, RegisterRule,
     RunTimeEndian, UnwindContext, UnwindExpression, UnwindSection, Vendor,
 };
-use perf_regs_uapi::Endian;
+use perf_regs_uapi::{Endian, UserAbi};
 
 use super::{Cfa, Origin, Place, Rule, Step};
 use crate::Stop;
-use crate::abi::UserAbi;
-use crate::binary::Elf;
+use crate::elf::Elf;
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 

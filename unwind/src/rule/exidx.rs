@@ -5,7 +5,7 @@
 use perf_regs_uapi::aarch32::Reg;
 
 use super::{Cfa, Origin, Place, Rule};
-use crate::binary::{Binary, Elf};
+use crate::elf::Elf;
 
 const CANNOT_UNWIND: u32 = 1;
 /// Set in a word that holds instructions, clear in one that holds an offset.
@@ -27,13 +27,14 @@ impl Index {
         Some(Self(entries.collect()))
     }
 
-    pub fn rule(&self, binary: &Binary, address: u64) -> Option<Rule> {
+    /// `read` gives the word that was linked at an address.
+    pub fn rule(&self, address: u64, read: impl Fn(u64) -> Option<u32>) -> Option<Rule> {
         let after = self.0.partition_point(|&(function, ..)| u64::from(function) <= address);
         let (_, place, word) = self.0[after.checked_sub(1)?];
         match word {
             CANNOT_UNWIND => None,
             COMPACT.. => interpret(&word.to_be_bytes()[1..]),
-            _ => interpret(&out_of_line(binary, relative(place, word).into())?),
+            _ => interpret(&out_of_line(read, relative(place, word).into())?),
         }
     }
 }
@@ -44,10 +45,10 @@ fn relative(place: u32, word: u32) -> u32 {
 }
 
 /// The instructions of the `.ARM.extab` entry at `address`.
-fn out_of_line(binary: &Binary, mut address: u64) -> Option<Vec<u8>> {
+fn out_of_line(read: impl Fn(u64) -> Option<u32>, mut address: u64) -> Option<Vec<u8>> {
     let mut next = || {
         address += 4;
-        binary.u32(address - 4).map(u32::to_be_bytes)
+        read(address - 4).map(u32::to_be_bytes)
     };
     let (mut instructions, more_words) = match next()? {
         [0x80, rest @ ..] => (rest.to_vec(), 0),

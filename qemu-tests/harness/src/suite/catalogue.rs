@@ -1,13 +1,17 @@
 //! The names of the cases, each with a line about it. They are known without building a kernel.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 
+use include_dir::{Dir, File, include_dir};
 use perf_regs_kernel_build::Target;
 use serde::Serialize;
 use wildmatch::WildMatch;
 
 use super::Case;
 use super::case::{GUEST, behaviour};
+
+static LISTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/suite/cases");
 
 /// A case, for all of a target's ABIs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -17,8 +21,6 @@ pub struct Entry {
     pub name: &'static str,
     /// What it checks.
     pub about: &'static str,
-    #[serde(skip)]
-    targets: &'static str,
 }
 
 /// The cases of any of `targets` that `filter` matches, leaving aside the ABI in it.
@@ -28,24 +30,17 @@ pub fn matching(targets: &[&Target], filter: &str) -> Vec<Entry> {
 }
 
 fn of(targets: &[&Target]) -> Vec<Entry> {
-    let lines = include_str!("cases.txt").lines().filter(|line| !line.starts_with('#'));
-    let entries = lines.filter_map(|line| {
-        let (name, rest) = line.split_once(' ')?;
-        let (targets, about) = rest.trim_start().split_once(' ')?;
-        Some(Entry { name, about: about.trim_start(), targets })
-    });
-    entries.filter(|entry| targets.iter().any(|target| entry.is_for(target))).collect()
+    let is_wanted = |name: &OsStr| {
+        name == "all" || targets.iter().any(|it| name == it.kbuild.folder || name == it.name)
+    };
+    let lists = LISTS.files().filter(|list| list.path().file_stem().is_some_and(is_wanted));
+    lists.flat_map(entries).collect()
 }
 
-impl Entry {
-    fn is_for(&self, target: &Target) -> bool {
-        match self.targets {
-            "all" => true,
-            "x86" => ["x86_64", "i386"].contains(&target.name),
-            "mips" => ["mips64el", "mips"].contains(&target.name),
-            name => name == target.name,
-        }
-    }
+fn entries(list: &'static File) -> impl Iterator<Item = Entry> {
+    let lines = list.contents_utf8().unwrap_or_default().lines();
+    let rows = lines.filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
+    rows.map(|(name, about)| Entry { name, about: about.trim_start() })
 }
 
 /// A failure, unless `cases` are the listed ones. Those that are `optional` may be missing.
@@ -60,7 +55,7 @@ pub(super) fn check(
         .symmetric_difference(&seen)
         .filter(|name| !optional(name))
         .map(|name| match seen.contains(name) {
-            true => format!("the case {name} has no line in cases.txt"),
+            true => format!("the case {name} has no line in suite/cases/"),
             false => format!("the case {name} gave no result"),
         })
         .collect();
@@ -75,8 +70,7 @@ mod tests {
 
     #[test]
     fn every_line_is_for_some_target() {
-        let lines = include_str!("cases.txt").lines().filter(|line| !line.starts_with('#'));
-        assert_eq!(of(&Vec::from_iter(Target::ALL)).len(), lines.count());
+        assert_eq!(of(&Vec::from_iter(Target::ALL)).len(), LISTS.files().flat_map(entries).count());
     }
 
     #[test]
@@ -90,7 +84,7 @@ mod tests {
         cases.push(passed("new"));
         assert_eq!(
             check(target, &cases, |_| false).unwrap().messages,
-            ["the case k0_k1 gave no result", "the case new has no line in cases.txt"]
+            ["the case k0_k1 gave no result", "the case new has no line in suite/cases/"]
         );
     }
 }

@@ -20,13 +20,13 @@ pub(super) struct TestKernel {
 impl TestKernel {
     /// The behaviours that must skip in the boot named `variant`.
     fn skips(&self, variant: &str) -> Vec<&'static str> {
-        let (target, is_stock) = (self.target.name, self.backend == Backend::Stock);
-        let has_counters = target == "arm64" && variant != "no-pmu";
+        let (machine, is_stock) = (&self.target.machine, self.backend == Backend::Stock);
+        let has_counters = machine.has_counters && variant != "no-pmu";
         let has_sve = variant != "no-sve";
         let rules: &[(bool, &[&str])] = &[
             (!has_counters, &["*_hardware"]),
-            (target.starts_with("mips"), &["*breakpoint"]),
-            (self.target.machine.max_cpus == 1, &["migration"]),
+            (!machine.has_breakpoints, &["*breakpoint"]),
+            (machine.max_cpus == 1, &["migration"]),
             (has_sve, &["vg_needs_sve"]),
             (!has_sve, &["vg_hardware", "vg_software", "vg_tracepoint", "vg_breakpoint"]),
             (is_stock, &["kunit", "live_*"]),

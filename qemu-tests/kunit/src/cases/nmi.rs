@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-use perf_regs_arch::x86_64::{Frame, USER_CS, slot};
+use perf_regs_arch::x86::x86_64::{Frame, USER_CS, slot};
 use perf_regs_uapi::Abi;
 use perf_regs_uapi::x86::Reg;
 

@@ -4,58 +4,51 @@ use std::fs;
 use perf_regs_uapi::arm64::{self, Reg};
 use perf_regs_uapi::{Abi, RegMask, aarch32};
 
-use super::{
-    Answer, Convention, Kernel, LAST_ADDRESS, Source, UserAbi, Width, any_value, every_bit,
-};
-use crate::cases::{Case, Context, Observed, collect_few, masks, values};
+use super::Port;
+use crate::case::{Case, Context, Observed};
+use crate::cases::{collect_few, masks, values};
+use crate::kernel::{Answer, Convention, Kernel, LAST_ADDRESS, Source, UserAbi};
 use crate::outcome::{Stop, ensure};
 use crate::perf::pmu::{self, Pmu};
 use crate::workload::{Command, Plant, action};
 
-pub static ARM64: Kernel = Kernel {
-    machines: &["aarch64"],
-    numbering: &arm64::ARM64,
-    abis: &[AARCH64, AARCH32],
-    private: RegMask::EMPTY,
-    extended: serves_vg,
-    addresses: &[0xfff0_0000_0000_0000..=LAST_ADDRESS],
-    thread_word: Abi::BITS_64,
-    bpf_pc: 32,
+pub const ARM64: Port = Port {
+    kernel: Kernel {
+        machines: &["aarch64"],
+        numbering: &arm64::ARM64,
+        abis: &[AARCH64, AARCH32],
+        private: RegMask::EMPTY,
+        extended: serves_vg,
+        addresses: &[0xfff0_0000_0000_0000..=LAST_ADDRESS],
+        thread_word: Abi::BITS_64,
+        bpf_pc: 32,
+    },
     cases: &[CASES],
 };
 
-const AARCH64: UserAbi = UserAbi {
-    name: "aarch64",
-    numbering: &arm64::ARM64,
-    width: Width::Full,
-    planted: RegMask::range(Reg::X0.number(), Reg::Lr.number()),
-    loadable: any_value,
-    significant: every_bit,
-    derived: &[],
-    call: Convention {
-        number: Reg::X8.number(),
-        arguments: [Reg::X0.number(), Reg::X1.number(), Reg::X2.number()],
-        result: Reg::X0.number(),
-        changes: &[],
-        unsaved: RegMask::EMPTY,
-        callee_saved: RegMask::EMPTY,
-    },
+const CALL: Convention = Convention {
+    number: Reg::X8.number(),
+    arguments: [Reg::X0.number(), Reg::X1.number(), Reg::X2.number()],
+    result: Reg::X0.number(),
+    changes: &[],
+    unsaved: RegMask::EMPTY,
+    callee_saved: RegMask::EMPTY,
 };
 
+const AARCH64: UserAbi =
+    UserAbi::new(&arm64::AARCH64_ABI, RegMask::range(Reg::X0.number(), Reg::Lr.number()), CALL);
+
 const AARCH32: UserAbi = UserAbi {
-    name: "aarch32",
-    numbering: &aarch32::AARCH32,
-    width: Width::ZeroExtended,
-    planted: aarch32::AARCH32
-        .general
-        .without(aarch32::Reg::Sp.mask().union(aarch32::Reg::Pc.mask())),
     derived: &[
         (Reg::Lr.number(), Source::Register(aarch32::Reg::Lr.number())),
         (Reg::Sp.number(), Source::Register(aarch32::Reg::Sp.number())),
         (Reg::Pc.number(), Source::Register(aarch32::Reg::Pc.number())),
     ],
-    call: Convention { number: aarch32::Reg::R7.number(), ..AARCH64.call },
-    ..AARCH64
+    ..UserAbi::new(
+        &aarch32::AARCH32_ABI,
+        aarch32::AARCH32.general.without(aarch32::Reg::Sp.mask().union(aarch32::Reg::Pc.mask())),
+        Convention { number: aarch32::Reg::R7.number(), ..CALL },
+    )
 };
 
 fn has_sve() -> bool {

@@ -1,30 +1,40 @@
-use perf_regs_uapi::mips::{KERNEL_ONLY, MIPS, Reg};
+use perf_regs_uapi::mips::{KERNEL_ONLY, MIPS, N32_ABI, N64_ABI, O32_ABI, Reg};
 use perf_regs_uapi::{Abi, RegMask};
 
-use super::{Convention, Kernel, LAST_ADDRESS, UserAbi, Width, any_value, every_bit};
-use crate::cases::{Case, Context, Observed, contexts, values};
+use super::Port;
+use crate::case::{Case, Context, Observed};
+use crate::cases::{contexts, values};
+use crate::kernel::{Convention, Kernel, LAST_ADDRESS, UserAbi};
 use crate::outcome::ensure;
 use crate::perf::pmu;
 
-pub static MIPS64: Kernel = Kernel {
-    machines: &["mips64"],
-    numbering: &MIPS,
-    abis: &[N64, UserAbi { name: "n32", ..N64 }, UserAbi { name: "o32", width: O32.width, ..N64 }],
-    private: KERNEL_ONLY,
-    extended: |_| None,
-    addresses: &[0x4000_0000_0000_0000..=LAST_ADDRESS],
-    thread_word: Abi::BITS_64,
-    bpf_pc: 37,
+pub const MIPS64: Port = Port {
+    kernel: Kernel {
+        machines: &["mips64"],
+        numbering: &MIPS,
+        abis: &[abi(&N64_ABI, SYSCALL), abi(&N32_ABI, SYSCALL), abi(&O32_ABI, SYSCALL)],
+        private: KERNEL_ONLY,
+        extended: |_| None,
+        addresses: &[0x4000_0000_0000_0000..=LAST_ADDRESS],
+        thread_word: Abi::BITS_64,
+        bpf_pc: 37,
+    },
     cases: &[CASES],
 };
 
-pub static MIPS32: Kernel = Kernel {
-    machines: &["mips"],
-    abis: &[O32],
-    // Dumps sign-extend an address, and the other fields do not.
-    addresses: &[0x8000_0000..=LAST_ADDRESS as u32 as u64, 0xffff_ffff_8000_0000..=LAST_ADDRESS],
-    thread_word: Abi::BITS_32,
-    bpf_pc: 45,
+pub const MIPS32: Port = Port {
+    kernel: Kernel {
+        machines: &["mips"],
+        abis: &[abi(&O32_ABI, SYSCALL_32)],
+        // Dumps sign-extend an address, and the other fields do not.
+        addresses: &[
+            0x8000_0000..=LAST_ADDRESS as u32 as u64,
+            0xffff_ffff_8000_0000..=LAST_ADDRESS,
+        ],
+        thread_word: Abi::BITS_32,
+        bpf_pc: 45,
+        ..MIPS64.kernel
+    },
     ..MIPS64
 };
 
@@ -41,23 +51,14 @@ const SYSCALL: Convention = Convention {
     callee_saved: span(Reg::R16, Reg::R23).union(Reg::R30.mask()),
 };
 
-const N64: UserAbi = UserAbi {
-    name: "n64",
-    numbering: &MIPS,
-    width: Width::Full,
-    planted: span(Reg::R1, Reg::R31).without(KERNEL_ONLY).without(Reg::R29.mask()),
-    loadable: any_value,
-    significant: every_bit,
-    derived: &[],
-    call: SYSCALL,
-};
+/// A 32-bit kernel leaves out `$8` and `$9` too.
+const SYSCALL_32: Convention =
+    Convention { unsaved: SYSCALL.unsaved.union(span(Reg::R8, Reg::R9)), ..SYSCALL };
 
-const O32: UserAbi = UserAbi {
-    name: "o32",
-    width: Width::SignExtended,
-    call: Convention { unsaved: SYSCALL.unsaved.union(span(Reg::R8, Reg::R9)), ..SYSCALL },
-    ..N64
-};
+const fn abi(abi: &perf_regs_uapi::UserAbi, call: Convention) -> UserAbi {
+    let planted = span(Reg::R1, Reg::R31).without(KERNEL_ONLY).without(Reg::R29.mask());
+    UserAbi::new(abi, planted, call)
+}
 
 const CASES: &[Case] = &[
     Case::once("k0_k1", k0_k1).difference("mips-k0-k1"),

@@ -1,141 +1,47 @@
-//! What the probe knows of each architecture: data, and the cases that only it has.
+//! What the probe knows of each architecture: its kernels, and the cases that only they have.
 
-mod arm64;
-mod mips;
-mod x86;
+use crate::case::Case;
+use crate::kernel::{Kernel, UserAbi};
 
-use std::ops::RangeInclusive;
-
-use perf_regs_uapi::{Abi, Arch, RegMask};
-
-use crate::cases::Case;
-use crate::perf::pmu::Pmu;
-
-const KERNELS: &[&Kernel] =
-    &[&x86::X86_64, &x86::I386, &arm64::ARM64, &mips::MIPS64, &mips::MIPS32];
-
-pub struct Kernel {
-    /// What `uname -m` may print.
-    machines: &'static [&'static str],
-    pub numbering: &'static Arch,
-    /// The native one first.
-    pub abis: &'static [UserAbi],
-    /// Registers that it accepts, but that a task does not own.
-    pub private: RegMask,
-    /// Its answer to a request for an extended register. `None` leaves that to a case of its own.
-    pub extended: fn(Pmu) -> Option<Answer>,
-    /// Where its own code and data can be.
-    pub addresses: &'static [RangeInclusive<u64>],
-    /// The ABI word of a kernel thread's `REGS_INTR`.
-    pub thread_word: Abi,
-    /// The index of the pc among the words of the frame that BPF programs see.
-    pub bpf_pc: i16,
+/// One of an architecture's kernels.
+pub struct Port {
+    pub kernel: Kernel,
     /// Groups of cases, beside those that every kernel gets.
     pub cases: &'static [&'static [Case]],
 }
 
-impl Kernel {
+/// Declares each architecture's module, and lists its kernels.
+macro_rules! architectures {
+    ($($module:ident: $($port:ident),+;)+) => {
+        $(mod $module;)+
+        const PORTS: &[Port] = &[$($($module::$port),+),+];
+    };
+}
+
+architectures! {
+    x86: X86_64, I386;
+    arm64: ARM64;
+    mips: MIPS64, MIPS32;
+}
+
+const _: () = {
+    let mut abis = perf_regs_uapi::UserAbi::ALL;
+    while let [abi, rest @ ..] = abis {
+        assert!(is_run_by(PORTS, abi.name), "a user ABI of `uapi` has no kernel here");
+        abis = rest;
+    }
+};
+
+const fn is_run_by(ports: &[Port], name: &str) -> bool {
+    const fn is_among(abis: &[UserAbi], name: &str) -> bool {
+        matches!(abis, [abi, rest @ ..] if abi.name.eq_ignore_ascii_case(name) || is_among(rest, name))
+    }
+    matches!(ports, [port, rest @ ..] if is_among(port.kernel.abis, name) || is_run_by(rest, name))
+}
+
+impl Port {
+    /// The one for which `uname -m` prints `machine`.
     pub fn find(machine: &str) -> Option<&'static Self> {
-        KERNELS.iter().copied().find(|kernel| kernel.machines.contains(&machine))
+        PORTS.iter().find(|port| port.kernel.machines.contains(&machine))
     }
-
-    /// The mask of a full dump.
-    pub fn mask(&self) -> RegMask {
-        self.numbering.general.without(self.private)
-    }
-
-    pub fn owns(&self, address: u64) -> bool {
-        self.addresses.iter().any(|range| range.contains(&address))
-    }
-}
-
-/// The result of `perf_event_open`: nothing, or an errno.
-pub type Answer = Result<(), i32>;
-
-/// The highest 64-bit word that is neither an errno nor a call chain's marker.
-const LAST_ADDRESS: u64 = perf_regs_uapi::sample::context::MAX - 1;
-
-/// A kind of task, as one kernel sees it.
-pub struct UserAbi {
-    pub name: &'static str,
-    pub numbering: &'static Arch,
-    pub width: Width,
-    /// The registers that its workload loads from a row.
-    pub planted: RegMask,
-    /// Turns a register's number, a row and a pattern into a value that the register can hold.
-    pub loadable: fn(u32, usize, u64) -> u64,
-    /// The bits of a register that a sample must get right.
-    pub significant: fn(u32) -> u64,
-    /// Registers whose values are known without being planted.
-    pub derived: &'static [(u32, Source)],
-    pub call: Convention,
-}
-
-impl UserAbi {
-    /// A register's name in messages, such as `ax` or `k0 (r26)`.
-    pub fn label(&self, number: u32) -> String {
-        let Some(register) = self.numbering.register(number) else {
-            return format!("bit {number}");
-        };
-        match register.aliases.first() {
-            Some(alias) if register.name == format!("r{number}") => {
-                format!("{alias} ({})", register.name)
-            }
-            _ => register.name.into(),
-        }
-    }
-}
-
-/// How wide a task's registers are, and how a dump widens them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Width {
-    Full,
-    ZeroExtended,
-    SignExtended,
-}
-
-impl Width {
-    pub fn word(self) -> Abi {
-        if self == Self::Full { Abi::BITS_64 } else { Abi::BITS_32 }
-    }
-
-    pub fn bytes(self) -> usize {
-        if self == Self::Full { 8 } else { 4 }
-    }
-
-    pub fn extend(self, value: u64) -> u64 {
-        match self {
-            Self::Full => value,
-            Self::ZeroExtended => (value as u32).into(),
-            Self::SignExtended => value as i32 as u64,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Source {
-    Value(u64),
-    /// The same as this register.
-    Register(u32),
-}
-
-/// How a system call uses the registers.
-pub struct Convention {
-    pub number: u32,
-    pub arguments: [u32; 3],
-    pub result: u32,
-    /// What entry to the kernel overwrites.
-    pub changes: &'static [(u32, Source)],
-    /// What a stock kernel's entry code leaves out of the frame.
-    pub unsaved: RegMask,
-    /// Those of `unsaved` that an unwinder needs.
-    pub callee_saved: RegMask,
-}
-
-fn any_value(_number: u32, _row: usize, pattern: u64) -> u64 {
-    pattern
-}
-
-fn every_bit(_number: u32) -> u64 {
-    u64::MAX
 }

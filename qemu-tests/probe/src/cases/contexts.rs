@@ -6,7 +6,7 @@ use perf_regs_uapi::sample::field;
 use perf_regs_uapi::{Abi, RegMask};
 
 use super::{Case, Context, Observed, PLANTED, collect, values};
-use crate::arch::Kernel;
+use crate::kernel::Kernel;
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::perf::{Attr, Taken, pmu};
 use crate::workload::{Plant, Rows, Task, action};

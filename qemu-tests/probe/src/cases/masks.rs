@@ -5,7 +5,7 @@ use std::io;
 use perf_regs_uapi::RegMask;
 
 use super::{Case, Context, Observed};
-use crate::arch::Answer;
+use crate::kernel::Answer;
 use crate::outcome::{Result, ensure, errno_name};
 use crate::perf::pmu::Pmu;
 use crate::perf::{Attr, Target};

@@ -6,22 +6,10 @@ use perf_regs_uapi::sample::{context, field};
 
 use super::records::{self, HEADER, LATER_FIELDS, LONGEST, STRAY_FAULT};
 use super::{Context, Observed, values};
+use crate::machine::Plan;
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::{Attr, Sampler, Taken, flag, pmu};
 use crate::workload::{Plant, ROW_BYTES, ROWS, Rows, Task};
-
-/// How long a run is, and which one of that length. The command line can change both.
-#[derive(Clone, Copy)]
-pub struct Plan {
-    pub records: usize,
-    pub seed: u64,
-}
-
-impl Default for Plan {
-    fn default() -> Self {
-        Self { records: 1500, seed: 1 }
-    }
-}
 
 const EARLIER_FIELDS: [u64; 10] = [
     field::IDENTIFIER,

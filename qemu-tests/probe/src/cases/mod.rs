@@ -1,13 +1,11 @@
 //! The conformance cases. A group of them is a module with a `CASES` table, listed in [`GROUPS`]
-//! or, if only one architecture has it, in that kernel's [`cases`](crate::arch::Kernel::cases).
+//! or, if only one architecture has it, in its module of `arch`.
 
 mod collect;
 pub mod contexts;
-pub mod lbr;
 pub mod live;
 pub mod masks;
-pub mod mix;
-pub mod nmi;
+mod mix;
 pub mod records;
 mod rings;
 pub mod skid;
@@ -15,18 +13,11 @@ mod stack;
 mod tasks;
 pub mod values;
 
-use std::fmt::Display;
-
 pub use collect::{Budget, collect, collect_few};
-use perf_regs_uapi::RegMask;
 
-use crate::arch::Kernel;
-use crate::kernel_log::KernelLog;
-use crate::machine::Machine;
-use crate::outcome::{Result, Stop};
-use crate::workload::Workload;
+use crate::case::{Case, Context, Observed};
 
-const GROUPS: &[&[Case]] = &[
+pub const GROUPS: &[&[Case]] = &[
     masks::CASES,
     values::CASES,
     contexts::CASES,
@@ -38,146 +29,4 @@ const GROUPS: &[&[Case]] = &[
     skid::CASES,
 ];
 
-/// What the kernel did, in under 45 characters that are the same on every run.
-pub type Observed = Result<String>;
-type Check = fn(&mut Context) -> Observed;
-
 const PLANTED: &str = "the planted values";
-
-#[derive(Clone, Copy)]
-enum Scope {
-    Once,
-    EachAbi,
-    Only(&'static str),
-}
-
-pub struct Case {
-    /// Its name, without an ABI.
-    pub behaviour: &'static str,
-    scope: Scope,
-    check: Check,
-    every_reader: bool,
-    /// The key of the deliberate difference from stock Linux that it checks.
-    pub difference: Option<&'static str>,
-    /// The topic under which the tour shows its result.
-    pub toured: Option<&'static str>,
-}
-
-impl Case {
-    /// A case that no task's ABI bears on. Its context has the native workload.
-    pub const fn once(behaviour: &'static str, check: Check) -> Self {
-        let scope = Scope::Once;
-        Self { behaviour, scope, check, every_reader: false, difference: None, toured: None }
-    }
-
-    pub const fn each_abi(behaviour: &'static str, check: Check) -> Self {
-        Self { scope: Scope::EachAbi, ..Self::once(behaviour, check) }
-    }
-
-    pub const fn only(abi: &'static str, behaviour: &'static str, check: Check) -> Self {
-        Self { scope: Scope::Only(abi), ..Self::once(behaviour, check) }
-    }
-
-    /// A 32-bit probe runs it on a 64-bit kernel too.
-    pub const fn every_reader(self) -> Self {
-        Self { every_reader: true, ..self }
-    }
-
-    pub const fn difference(self, key: &'static str) -> Self {
-        Self { difference: Some(key), ..self }
-    }
-
-    pub const fn toured(self, topic: &'static str) -> Self {
-        Self { toured: Some(topic), ..self }
-    }
-}
-
-/// What a check works with.
-pub struct Context<'a> {
-    pub machine: &'a Machine,
-    pub kernel: &'static Kernel,
-    /// The program for the ABI under test.
-    pub workload: &'a Workload,
-    pub log: &'a mut KernelLog,
-    notes: Vec<String>,
-}
-
-impl Context<'_> {
-    /// The mask of a full dump.
-    pub fn mask(&self) -> RegMask {
-        self.kernel.mask()
-    }
-
-    /// Adds a diagnostic line, which may vary from run to run.
-    pub fn note(&mut self, note: impl Display) {
-        self.notes.push(note.to_string());
-    }
-}
-
-/// A case, for one ABI.
-pub struct Instance<'a> {
-    pub name: String,
-    pub case: &'a Case,
-    machine: &'a Machine,
-    workload: &'a Workload,
-}
-
-pub struct Report {
-    pub notes: Vec<String>,
-    pub result: Observed,
-}
-
-fn cases(machine: &Machine) -> impl Iterator<Item = &'static Case> {
-    GROUPS.iter().chain(machine.kernel.cases).copied().flatten()
-}
-
-impl<'a> Instance<'a> {
-    /// Every case that applies to this machine and this probe.
-    pub fn all(machine: &'a Machine) -> Vec<Self> {
-        let cases = cases(machine).filter(|case| case.every_reader || !machine.has_wider_reader());
-        cases.flat_map(|case| Self::of(case, machine)).collect()
-    }
-
-    /// The cases of the tour, each for its first ABI.
-    pub fn toured(machine: &'a Machine) -> impl Iterator<Item = Self> {
-        let cases = cases(machine).filter(|case| case.toured.is_some());
-        cases.filter_map(|case| Self::of(case, machine).next())
-    }
-
-    fn of(case: &'a Case, machine: &'a Machine) -> impl Iterator<Item = Self> {
-        machine.workloads.iter().enumerate().filter_map(move |(index, workload)| {
-            let (behaviour, abi) = (case.behaviour, workload.abi.name);
-            let name = match case.scope {
-                Scope::Once if index == 0 => behaviour.into(),
-                Scope::EachAbi => format!("{behaviour}/{abi}"),
-                Scope::Only(only) if only == abi => format!("{behaviour}/{abi}"),
-                _ => return None,
-            };
-            Some(Self { name, case, machine, workload })
-        })
-    }
-
-    pub fn run(&self, log: &mut KernelLog) -> Report {
-        Report::of(self.machine, self.workload, log, self.case.check)
-    }
-}
-
-impl Report {
-    /// Runs `check`. A kernel warning fails it.
-    pub fn of(
-        machine: &Machine,
-        workload: &Workload,
-        log: &mut KernelLog,
-        check: impl FnOnce(&mut Context) -> Observed,
-    ) -> Self {
-        let mut cx = Context { machine, kernel: machine.kernel, workload, log, notes: Vec::new() };
-        let mut result = check(&mut cx);
-        if let Some(warning) = cx.log.warning() {
-            match result {
-                Err(Stop::Fail { .. }) => cx.note(warning),
-                _ => result = Err(Stop::fail("a kernel warning", warning)),
-            }
-        }
-        Self { notes: cx.notes, result }
-    }
-}

@@ -1,7 +1,7 @@
 use perf_regs_uapi::{Abi, Dump, RegMask};
 
 use super::{ROW_BYTES, ROWS, Rows};
-use crate::arch::Source;
+use crate::kernel::Source;
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::Taken;
 
@@ -168,7 +168,7 @@ mod tests {
     use perf_regs_uapi::mips::{KERNEL_ONLY, MIPS, Reg};
 
     use super::*;
-    use crate::arch::Kernel;
+    use crate::arch::Port;
     use crate::workload::{Hello, Plant};
 
     const PC: u64 = 0x40_0120;
@@ -176,7 +176,7 @@ mod tests {
 
     /// Checks a true dump of row 5 in a system call, after `spoil` has changed its words.
     fn check(spoil: impl Fn(&mut [u64], &Rows)) -> Result<usize> {
-        let abi = &Kernel::find("mips").unwrap().abis[0];
+        let abi = &Port::find("mips").unwrap().kernel.abis[0];
         let hello = Hello { rows: 0x1000_0000, ..Hello::default() };
         let rows = Rows::new(abi, &hello, Plant::default());
         let mut words = vec![1, PC];

@@ -3,7 +3,7 @@ use std::array;
 use perf_regs_uapi::Endian;
 
 use super::{Hello, ROW_BYTES, ROWS};
-use crate::arch::UserAbi;
+use crate::kernel::UserAbi;
 
 /// The registers that a row must set for the round's system call or store.
 #[derive(Clone, Copy, Default)]

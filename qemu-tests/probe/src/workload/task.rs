@@ -7,7 +7,7 @@ use std::process::{self, Child, Stdio};
 use std::time::Duration;
 
 use super::{Command, Hello, Plant, Reply, Rows, Stack};
-use crate::arch::UserAbi;
+use crate::kernel::UserAbi;
 use crate::outcome::{Attempt, PATIENCE, Result, Stop, ensure};
 use crate::perf::Target;
 use crate::sys;

@@ -6,26 +6,19 @@ mod common;
 mod mode;
 mod thumb;
 
-use object::elf::EM_ARM;
+use perf_regs_uapi::RegMask;
 use perf_regs_uapi::aarch32::{self, Reg};
 use perf_regs_uapi::arm64::ARM64;
-use perf_regs_uapi::{Abi, RegMask};
 
 use self::mode::instruction_set;
-use super::{SignalFrame, UserAbi};
 use crate::binary::Binary;
-use crate::rule::{Rule, Spot};
+use crate::code::Spot;
+use crate::code::{SignalFrame, UserAbi};
+use crate::rule::Rule;
 
 pub static AARCH32: UserAbi = UserAbi {
-    name: "aarch32",
-    registers: &aarch32::AARCH32,
+    definition: aarch32::AARCH32_ABI,
     machines: &[&ARM64, &aarch32::AARCH32],
-    width: Abi::BITS_32,
-    address_size: 4,
-    runs: |kind| kind.machine == EM_ARM,
-    link: Some(LR),
-    mode_mask: 1,
-    signs_return_addresses: false,
     has_frame_records: false,
     optional: &[],
     // A `ucontext`, with or without a `siginfo` in front. r0 is its ninth word.
@@ -69,8 +62,7 @@ fn system_call(binary: &Binary, pc: u64) -> Option<u8> {
 /// only the code tells the truth.
 fn infer(spot: &Spot) -> Option<Rule> {
     // Start-up code that was written in C has an entry, though it has no caller.
-    let table =
-        || spot.binary.exidx().filter(|_| !spot.is_near_entry())?.rule(spot.binary, spot.inside());
+    let table = || spot.binary.exidx_rule(spot.inside()).filter(|_| !spot.is_near_entry());
     let code = || instruction_set(spot)?.rule(spot);
     if spot.is_interrupted() { code().or_else(table) } else { table().or_else(code) }
 }

@@ -2,25 +2,16 @@
 
 mod decode;
 
-use object::elf::EM_AARCH64;
-use perf_regs_uapi::Abi;
 use perf_regs_uapi::aarch32::AARCH32;
-use perf_regs_uapi::arm64::{ARM64, Reg};
+use perf_regs_uapi::arm64::{AARCH64_ABI, ARM64, Reg};
 
 use self::decode::A64;
-use super::{SignalFrame, UserAbi};
 use crate::Stop;
+use crate::code::{SignalFrame, UserAbi};
 
 pub static AARCH64: UserAbi = UserAbi {
-    name: "aarch64",
-    registers: &ARM64,
+    definition: AARCH64_ABI,
     machines: &[&ARM64, &AARCH32],
-    width: Abi::BITS_64,
-    address_size: 8,
-    runs: |kind| kind.machine == EM_AARCH64 && kind.is_64,
-    link: Some(Reg::Lr.number()),
-    mode_mask: 0,
-    signs_return_addresses: true,
     has_frame_records: true,
     optional: &[(Reg::Vg.number(), Stop::NoVg)],
     // A `siginfo`, a `ucontext` up to its `sigcontext`, and the fault address.

@@ -3,14 +3,14 @@
 
 mod decode;
 
-use object::elf::{EF_MIPS_ABI2, EM_MIPS};
-use perf_regs_uapi::mips::{MIPS, Reg};
-use perf_regs_uapi::{Abi, RegMask};
+use perf_regs_uapi::RegMask;
+use perf_regs_uapi::mips::{MIPS, N32_ABI, N64_ABI, O32_ABI, Reg};
 
-use self::decode::{MIPS_CODE, RA};
-use super::{SignalFrame, UserAbi};
+use self::decode::MIPS_CODE;
 use crate::binary::Binary;
-use crate::rule::{Rule, Spot};
+use crate::code::Spot;
+use crate::code::{SignalFrame, UserAbi};
+use crate::rule::Rule;
 
 /// A signal frame starts with room for o32's arguments and two spare words.
 const PADDING: u64 = 24;
@@ -18,15 +18,8 @@ const SIGINFO: u64 = 128;
 const GENERAL: RegMask = RegMask::range(Reg::R1.number(), Reg::R31.number());
 
 pub static N64: UserAbi = UserAbi {
-    name: "n64",
-    registers: &MIPS,
+    definition: N64_ABI,
     machines: &[&MIPS],
-    width: Abi::BITS_64,
-    address_size: 8,
-    runs: |kind| kind.machine == EM_MIPS && kind.is_64,
-    link: Some(RA),
-    mode_mask: 1,
-    signs_return_addresses: false,
     has_frame_records: false,
     optional: &[],
     signal_frames: &[signal_frame_64(PADDING + SIGINFO + 40)],
@@ -39,9 +32,7 @@ pub static N64: UserAbi = UserAbi {
 };
 
 pub static N32: UserAbi = UserAbi {
-    name: "n32",
-    address_size: 4,
-    runs: |kind| kind.machine == EM_MIPS && !kind.is_64 && kind.flags.contains(EF_MIPS_ABI2),
+    definition: N32_ABI,
     signal_frames: &[signal_frame_64(PADDING + SIGINFO + 24)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 6211),
     ends_thread: |spot| ends_thread(spot, 6058),
@@ -49,10 +40,7 @@ pub static N32: UserAbi = UserAbi {
 };
 
 pub static O32: UserAbi = UserAbi {
-    name: "o32",
-    width: Abi::BITS_32,
-    address_size: 4,
-    runs: |kind| kind.machine == EM_MIPS && !kind.is_64 && !kind.flags.contains(EF_MIPS_ABI2),
+    definition: O32_ABI,
     signal_frames: &[signal_frame_32(PADDING), signal_frame_32(PADDING + SIGINFO + 24)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 4119) || is_system_call(binary, pc, 4193),
     ends_thread: |spot| ends_thread(spot, 4001),

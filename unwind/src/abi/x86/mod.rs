@@ -4,24 +4,17 @@ mod decode;
 mod plt;
 mod realigned;
 
-use object::elf::{EM_386, EM_X86_64};
+use perf_regs_uapi::RegMask;
 use perf_regs_uapi::x86::{self, Reg};
-use perf_regs_uapi::{Abi, RegMask};
 
 use self::decode::{CODE_32, CODE_64};
-use super::{SignalFrame, UserAbi};
-use crate::rule::{Rule, Spot};
+use crate::code::Spot;
+use crate::code::{SignalFrame, UserAbi};
+use crate::rule::Rule;
 
 pub static X86_64: UserAbi = UserAbi {
-    name: "x86-64",
-    registers: &x86::X86_64,
+    definition: x86::X86_64_ABI,
     machines: &[&x86::X86_64, &x86::I386],
-    width: Abi::BITS_64,
-    address_size: 8,
-    runs: |kind| kind.machine == EM_X86_64 && kind.is_64,
-    link: None,
-    mode_mask: 0,
-    signs_return_addresses: false,
     has_frame_records: true,
     optional: &[],
     // A `ucontext`, whose `sigcontext` follows five words.
@@ -48,11 +41,7 @@ pub static X86_64: UserAbi = UserAbi {
 };
 
 pub static I386: UserAbi = UserAbi {
-    name: "i386",
-    registers: &x86::I386,
-    width: Abi::BITS_32,
-    address_size: 4,
-    runs: |kind| kind.machine == EM_386,
+    definition: x86::I386_ABI,
     // The signal's number and a `sigcontext`; or three arguments, a `siginfo` and a `ucontext`.
     signal_frames: &[signal_frame_32(4), signal_frame_32(12 + 128 + 20)],
     // pop %eax; mov $119, %eax; int $0x80. Or: mov $173, %eax; int $0x80

@@ -17,7 +17,8 @@ use iced_x86::{Mnemonic, OpKind, Register};
 
 use super::decode::{Decoded, disassemble, listing};
 use crate::binary::Binary;
-use crate::rule::{Cfa, Origin, Place, Rule, Spot};
+use crate::code::Spot;
+use crate::rule::{Cfa, Origin, Place, Rule};
 
 /// The dynamic linker expects this many words on top of the return address.
 const RESOLVER_ARGUMENTS: i64 = 2;

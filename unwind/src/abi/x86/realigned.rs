@@ -16,7 +16,8 @@ use iced_x86::{Mnemonic, Register};
 use memchr::memmem;
 
 use super::decode::{is_mov_bp_sp, listing};
-use crate::rule::{Place, Rule, Spot};
+use crate::code::Spot;
+use crate::rule::{Place, Rule};
 
 /// `lea 4(%esp), %ecx`, and `and $N, %esp` without its N.
 const START: &[u8] = b"\x8d\x4c\x24\x04\x83\xe4";

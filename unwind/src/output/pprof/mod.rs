@@ -10,12 +10,13 @@ use flate2::write::GzEncoder;
 use prost::Message;
 
 use super::stacks::{Stacks, unpack};
-use super::{file_name, stop_frame};
+use super::stop_frame;
 use crate::dump_walk::Link;
 use crate::modules::ModuleId;
 use crate::names::NameId;
 use crate::profile::{Amount, Collector, PerSite, Table, Totals};
 use crate::sites::{Detail, Sites};
+use crate::text::file_name;
 use crate::trace::frames_at;
 use crate::{Error, FrameKind, Stop, Trace, Unwinder, Weight};
 

@@ -7,7 +7,7 @@ use perf_regs_uapi::Endian;
 use super::Source;
 use super::cleaned::all_fields;
 use super::subject::Subject;
-use crate::cases::{Context, Observed};
+use crate::case::{Context, Observed};
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::perf::{Target, flag};
 use crate::sys::{self, Control, Pinned};

@@ -9,7 +9,8 @@ use perf_regs_uapi::sample::field;
 
 use super::Source;
 use super::subject::{Judge, Subject, each_source};
-use crate::cases::{Budget, Context, Observed, contexts};
+use crate::case::{Context, Observed};
+use crate::cases::{Budget, contexts};
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::perf::pmu::{self, Pmu};
 use crate::perf::{Attr, Taken, Target, flag};

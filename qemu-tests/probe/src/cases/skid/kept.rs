@@ -8,7 +8,8 @@ use perf_regs_uapi::sample::field;
 
 use super::Source;
 use super::subject::{Subject, each_source};
-use crate::cases::{Budget, Context, Observed, contexts, values};
+use crate::case::{Context, Observed};
+use crate::cases::{Budget, contexts, values};
 use crate::outcome::{Attempt, PATIENCE, Result, ensure};
 use crate::perf::{Taken, flag};
 use crate::sys::{self, Control, Unprivileged};

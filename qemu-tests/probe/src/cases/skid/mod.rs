@@ -4,11 +4,10 @@
 //! PMU, whichever of them there is.
 
 mod bpf;
-mod cleaned;
+pub mod cleaned;
 mod kept;
-pub mod pebs;
 mod source;
-mod subject;
+pub mod subject;
 
 pub use cleaned::{in_nmi, without_vdso};
 pub use source::Source;

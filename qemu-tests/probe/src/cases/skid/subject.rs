@@ -3,8 +3,9 @@ use perf_regs_uapi::skid::is_skid;
 use perf_regs_uapi::{Abi, Endian, RegMask};
 
 use super::Source;
-use crate::arch::Kernel;
-use crate::cases::{Budget, Context, tasks};
+use crate::case::Context;
+use crate::cases::{Budget, tasks};
+use crate::kernel::Kernel;
 use crate::outcome::{Attempt, Result, ensure};
 use crate::perf::{Sampler, Taken};
 use crate::sys::Unprivileged;

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! What the arm64 backend reads of the running kernel.
+
+use perf_regs_core::Backend;
+use perf_regs_uapi::Abi;
+
+use super::{Arm64, Sve, Task};
+use crate::bindings::generated as c;
+use crate::bindings::layout::task as layout;
+use crate::boundary::Port;
+
+/// This kernel's backend.
+pub type Native = Arm64<Cpu>;
+
+/// The CPU that the sample is taken on.
+pub struct Cpu;
+
+impl Sve for Cpu {
+    fn supported(&self) -> bool {
+        // SAFETY: The helper has no precondition.
+        unsafe { c::perf_regs_helper_system_supports_sve() }
+    }
+
+    fn vector_bytes(&self) -> u32 {
+        // SAFETY: The helper has no precondition.
+        unsafe { c::perf_regs_helper_current_sve_vl() }
+    }
+}
+
+// SAFETY: Its frame comes from `frame!`.
+unsafe impl Port for Native {
+    unsafe fn at(_regs: *const c::pt_regs) -> Self {
+        Arm64(Cpu)
+    }
+
+    unsafe fn task_abi(task: *mut c::task_struct) -> Abi {
+        // SAFETY: The caller passes a live task, which has its flags there. Other CPUs may set others.
+        let flags = unsafe { task.byte_add(layout::FLAGS).cast::<usize>().read_volatile() };
+        Self::abi(Task { compat: flags & layout::COMPAT != 0 })
+    }
+}

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! Safe wrappers around the kernel's pointers and the helpers in C. They know an architecture only
+//! as a [`Port`].
+
+#[macro_use]
+mod macros;
+
+mod port;
+pub mod ring;
+pub mod sample;
+pub mod skid;
+
+pub use port::{NO_REGS, Port};

@@ -1,0 +1,123 @@
+//! Turns the user's choice of kernel into images and guest programs.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use perf_regs_kernel_build::config::{Config, Flavor};
+use perf_regs_kernel_build::{
+    Backend, Cache, Kernel, Perf, Release, Source, Target, Version, tools,
+};
+
+use crate::{Guest, programs};
+
+/// Which kernel to use.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    /// Whose register sampling it has.
+    pub backend: Backend,
+    /// A kernel that is already built, in place of one of ours.
+    pub image: Option<PathBuf>,
+    /// A source folder or tarball, in place of Debian's.
+    pub source: Option<PathBuf>,
+    /// The user's options.
+    pub fragment: Config,
+    /// Options of ours beyond the target's.
+    pub flavor: Option<Flavor>,
+}
+
+impl Default for Choice {
+    fn default() -> Self {
+        Self {
+            backend: Backend::Rust,
+            image: None,
+            source: None,
+            fragment: Config::default(),
+            flavor: None,
+        }
+    }
+}
+
+/// The cache, and a choice of kernel. Everything is built when it is first asked for.
+pub struct Lab {
+    /// The cache.
+    pub cache: Cache,
+    /// The choice.
+    pub choice: Choice,
+    release: Release,
+    source: OnceCell<Source>,
+}
+
+impl Lab {
+    /// Opens the user's cache.
+    pub fn open(choice: Choice) -> Result<Self> {
+        if let Some(image) = &choice.image {
+            let file = fs_err::metadata(image).context("--image must name a kernel image")?;
+            ensure!(
+                file.is_file(),
+                "{} is not a file: --image must name a kernel image",
+                image.display()
+            );
+        }
+        let release = Release::from(&Version::ALL[0]);
+        Ok(Self { cache: Cache::open()?, choice, release, source: OnceCell::new() })
+    }
+
+    /// Takes Debian's source of `release` in place of the default, unless the choice has a source.
+    #[must_use]
+    pub fn with_release(self, release: Release) -> Self {
+        Self { release, source: OnceCell::new(), ..self }
+    }
+
+    /// The chosen kernel source.
+    pub fn source(&self) -> Result<&Source> {
+        if let Some(source) = self.source.get() {
+            return Ok(source);
+        }
+        let source = match &self.choice.source {
+            Some(path) => Source::at(&self.cache, path)?,
+            None => Source::release(&self.cache, self.release)?,
+        };
+        Ok(self.source.get_or_init(|| source))
+    }
+
+    /// The chosen kernel as users get it.
+    pub fn kernel(&self, target: &'static Target) -> Result<Kernel<'_>> {
+        tools::require(&tools::for_kernel(target))?;
+        let Choice { backend, flavor, fragment, .. } = self.choice.clone();
+        Ok(Kernel { target, source: self.source()?, backend, flavor, fragment, tests: None })
+    }
+
+    /// The chosen image.
+    pub fn image(&self, target: &'static Target) -> Result<PathBuf> {
+        match &self.choice.image {
+            Some(image) => Ok(image.clone()),
+            None => Ok(self.kernel(target)?.build(&self.cache)?.path),
+        }
+    }
+
+    /// A guest that boots the chosen image.
+    pub fn guest(&self, target: &'static Target) -> Result<Guest> {
+        self.guest_of(target, || self.image(target))
+    }
+
+    /// A guest that boots the image that `image` gives. Missing tools are noticed before that builds.
+    pub fn guest_of(
+        &self,
+        target: &'static Target,
+        image: impl FnOnce() -> Result<PathBuf>,
+    ) -> Result<Guest> {
+        if let Some(image) = &self.choice.image {
+            crate::image::check(image, target)?;
+        }
+        tools::require(
+            &[tools::for_booting(target), tools::for_programs(&target.abis[..1])].concat(),
+        )?;
+        Ok(Guest::new(target, image()?, programs::init(&self.cache, target)?))
+    }
+
+    /// The real `perf`, from the chosen source.
+    pub fn perf(&self, target: &'static Target) -> Result<PathBuf> {
+        Perf { target, source: self.source()?, patched: true }.build(&self.cache)
+    }
+}
