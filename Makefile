@@ -20,8 +20,8 @@ test-all:
 	@tools/check.sh $@
 
 bindings:
-	@tools/setup.sh test
-	PERF_REGS_UPDATE_BINDINGS=1 cargo test --locked --package perf-regs-harness --test kernel_side -- --ignored
+	@tools/setup.sh run all
+	PERF_REGS_UPDATE_BINDINGS=1 cargo test --locked --package perf-regs-harness --test kernel_side -- --ignored bindings
 
 planted-faults:
 	@tools/setup.sh test
@@ -29,7 +29,8 @@ planted-faults:
 
 bench:
 	@tools/setup.sh test
-	cargo run --quiet --locked --package perf-regs -- bench
+	@tools/setup.sh run all
+	cargo run --quiet --locked --package perf-regs -- bench all
 	cargo bench --quiet --locked --package perf-regs-oracle --bench dump
 	cargo bench --quiet --locked --package perf-regs-unwind --bench scale
 

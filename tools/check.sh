@@ -89,8 +89,9 @@ llvm_rust_and_realtime() {
 extended_tests() {
 	local target version old=--kernel-src=/usr/src/linux-source-6.1.tar.xz
 
-	check perf-regs compare
-	for target in x86_64 i386 arm64 mips64el mips; do
+	check perf-regs compare all
+	for target in $(perf-regs targets | awk 'NR > 1 { print $1 }'); do
+		check perf-regs test "$target" --stress 3
 		check long_mix_on "$target"
 	done
 	check perf-regs test x86_64 arm64 --flavor hardened

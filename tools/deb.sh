@@ -26,7 +26,7 @@ cp -r README.md docs "$root/usr/share/doc/perf-regs/"
 
 sed -e "s/@VERSION@/$version/; s/@ARCHITECTURE@/$architecture/" \
 	-e "s/@MAINTAINER@/$(sed -n 's/^Signed-off-by: //p' kernel-build/patches/0002-*.patch)/" \
-	-e "s/@TOOLS@/$("$command" doctor --packages --all | sed 's/ /, /g')/" packaging/control | put DEBIAN/control
+	-e "s/@TOOLS@/$("$command" doctor all --packages --all | sed 's/ /, /g')/" packaging/control | put DEBIAN/control
 
 package=$out/perf-regs_${version}_$architecture.deb
 dpkg-deb --root-owner-group --build "$root" "$package" >&2

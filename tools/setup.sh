@@ -71,6 +71,7 @@ setup_checks() {
 }
 
 setup_extended_checks() {
+	setup_targets all
 	# x86_64's defconfig and Debian's configs sign things, and Debian's have BTF.
 	install_packages libssl-dev openssl pahole zlib1g-dev
 	# For LLVM=1, and for the kernel's own Rust support.

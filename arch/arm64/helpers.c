@@ -4,6 +4,11 @@
 
 #include "helpers.h"
 
+u64 perf_regs_helper_vdso(void)
+{
+	return (unsigned long)current->mm->context.vdso;
+}
+
 bool perf_regs_helper_system_supports_sve(void)
 {
 	return system_supports_sve();

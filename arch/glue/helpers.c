@@ -83,11 +83,6 @@ bool perf_regs_helper_in_guest(void)
 	return perf_guest_state();
 }
 
-u64 perf_regs_helper_vdso(void)
-{
-	return (unsigned long)current->mm->context.vdso;
-}
-
 u64 perf_regs_helper_task_size_max(void)
 {
 	return TASK_SIZE_MAX;

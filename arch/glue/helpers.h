@@ -31,11 +31,13 @@ void perf_regs_helper_warn_bad_index(void);
 bool perf_regs_helper_skid_zero(void);
 bool perf_regs_helper_has_user_memory(void);
 bool perf_regs_helper_in_guest(void);
-u64 perf_regs_helper_vdso(void);
 u64 perf_regs_helper_task_size_max(void);
 void perf_regs_helper_resize_sample(struct perf_sample_data *data, int bytes);
 void perf_regs_helper_drop_branches(struct perf_sample_data *data);
 struct perf_callchain_entry *perf_regs_helper_empty_chain(void);
 struct pt_regs *perf_regs_helper_spare_frame(void);
+
+/* In the architecture's helpers.c: the start of the current task's vDSO, or 0. */
+u64 perf_regs_helper_vdso(void);
 
 #endif /* _PERF_REGS_HELPERS_H */

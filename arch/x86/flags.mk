@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-obj-y += $(arch)/helpers.o
 opaque += fred_.s perf_event_pmu_context
 bindgen-types += x86_perf_regs
 

@@ -6,6 +6,11 @@
 
 #include "helpers.h"
 
+u64 perf_regs_helper_vdso(void)
+{
+	return (unsigned long)current->mm->context.vdso;
+}
+
 bool perf_regs_helper_in_nmi(void)
 {
 	return in_nmi();

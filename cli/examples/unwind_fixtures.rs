@@ -36,7 +36,7 @@ fn main() -> Result<()> {
     std::fs::copy(tests.join("programs/tiny.c"), "tiny.c")?;
     let lab = Lab::open(Choice::default())?;
 
-    for target in Target::ALL {
+    for target in Target::DEFAULT {
         let (mut job, mut files) = (Job::new(target, &[])?, Vec::new());
         for abi in target.abis {
             let pair = format!("{}-{}", target.name, abi.name);

@@ -33,18 +33,26 @@ pub fn check_writable(path: &Path) -> Result<()> {
 /// Any number of targets.
 #[derive(clap::Args)]
 pub struct Targets {
-    /// The targets [default: all]
-    #[arg(value_name = "TARGET", value_parser = target)]
-    named: Vec<&'static Target>,
+    /// The targets, or `all` [default: x86_64, i386, arm64, mips64el and mips]
+    #[arg(value_name = "TARGET", value_parser = targets)]
+    named: Vec<&'static [Target]>,
+}
+
+fn targets(name: &str) -> Result<&'static [Target], String> {
+    if name.trim().eq_ignore_ascii_case("all") {
+        return Ok(Target::ALL);
+    }
+    target(name).map(std::slice::from_ref)
 }
 
 impl Targets {
-    /// Those that were named, each once, or all.
+    /// Those that were named, each once, or else the default ones.
     pub fn list(&self) -> Vec<&'static Target> {
-        let wanted = |target: &&Target| {
-            self.named.is_empty() || self.named.iter().any(|t| t.name == target.name)
-        };
-        Target::ALL.iter().filter(wanted).collect()
+        if self.named.is_empty() {
+            return Target::DEFAULT.iter().collect();
+        }
+        let is_named = |it: &&Target| self.named.iter().copied().flatten().any(|t| t.name == it.name);
+        Target::ALL.iter().filter(is_named).collect()
     }
 }
 

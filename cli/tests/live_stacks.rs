@@ -97,7 +97,8 @@ fn mips_loses_no_frame() {
 #[test]
 #[ignore = "boots guests: make test-all runs it"]
 fn extended_other_targets_lose_no_frame() {
-    ["i386", "arm64", "mips64el"].into_iter().for_each(check_target);
+    let names = Target::ALL.iter().map(|target| target.name);
+    names.filter(|name| !["x86_64", "mips"].contains(name)).for_each(check_target);
 }
 
 /// The host's perf is Debian's, and knows nothing of live stacks. It records too, since it cannot

@@ -15,7 +15,17 @@ use support::{Ran, command, compile, perf_regs, run, shell, started, with_guest}
 #[test]
 #[ignore = "boots guests: make test runs it"]
 fn the_tour_shows_every_abi_on_users_images() {
-    for target in Target::ALL {
+    check_tours(Target::DEFAULT);
+}
+
+#[test]
+#[ignore = "boots the other targets: make test-all runs it"]
+fn extended_the_tour_runs_on_the_other_targets() {
+    check_tours(Target::OTHERS);
+}
+
+fn check_tours(targets: &[Target]) {
+    for target in targets {
         let ran = perf_regs(Path::new("/"), ["run", target.name]);
         for abi in target.abis {
             ran.is(0, abi.name).is(0, "Rust");

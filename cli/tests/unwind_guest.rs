@@ -186,6 +186,14 @@ fn mips_stacks_are_whole() {
     check_target("mips", 2048);
 }
 
+#[test]
+#[ignore = "boots the other targets: make test-all runs it"]
+fn extended_stacks_are_whole_on_the_other_targets() {
+    for target in Target::OTHERS {
+        check_target(target.name, 8192);
+    }
+}
+
 /// The emulated PMU really skids.
 #[test]
 #[ignore = "boots guests: make test runs it"]

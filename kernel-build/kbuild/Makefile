@@ -2,11 +2,11 @@
 #
 # The Rust register backends: C glue, generated bindings, and one Rust object.
 
-obj-y += helpers.o params.o rust.o stack.o
-
 # $(src) is relative to the source tree before 6.10, and includes it since.
 here := $(srctree)/$(obj)
 arch := arch/$(SRCARCH)
+
+obj-y += helpers.o params.o rust.o stack.o $(arch)/helpers.o
 
 # Structs that Rust only points to, and types that it needs although no function names them.
 opaque := task_struct perf_event perf_buffer perf_raw_record perf_sample_weight perf_mem_data_src

@@ -1,7 +1,7 @@
 //! `include_dir!` notices edits, but not files that come and go.
 
 fn main() {
-    for embedded in ["../probe", "../kernel", "../kunit", "src/suite/cases"] {
+    for embedded in ["../probe", "../kernel", "../kunit", "src/suite"] {
         println!("cargo::rerun-if-changed={embedded}");
     }
 }

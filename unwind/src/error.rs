@@ -24,7 +24,7 @@ pub enum Error {
     #[error("a part of what `perf record --threads` wrote; record without --threads")]
     Split,
     /// The recording is from this machine type, which has no unwinder.
-    #[error("recorded on `{0}`; only x86, Arm and MIPS recordings can be unwound")]
+    #[error("recorded on `{0}`; `perf-regs targets` lists the architectures that can be unwound")]
     Architecture(String),
     /// [`Options::event`](crate::Options::event) names none of the recording's events.
     #[error("no event is named `{wanted}`; the recording has: {known}")]

@@ -12,7 +12,7 @@ const AARCH64: UserAbi = UserAbi {
     ..UserAbi::of(&arm64::AARCH64_ABI, Endian::Little)
 };
 
-const AARCH32: UserAbi = UserAbi {
+pub const AARCH32: UserAbi = UserAbi {
     toolchain: "arm-linux-gnueabihf",
     rust: Some("armv7-unknown-linux-gnueabihf"),
     gcc_package: "gcc-arm-linux-gnueabihf",

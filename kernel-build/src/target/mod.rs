@@ -176,6 +176,12 @@ impl Machine {
 }
 
 impl Target {
+    /// The targets of a command that names none, and of `make test`.
+    pub const DEFAULT: &[Self] = Self::ALL.split_at(5).0;
+
+    /// The rest, whose tools a machine needs only if it asks for them.
+    pub const OTHERS: &[Self] = Self::ALL.split_at(5).1;
+
     /// Looks a target up by its name or an alias, in any letter case.
     pub fn named(name: &str) -> Result<&'static Self> {
         let known =

@@ -27,13 +27,23 @@ fn essence(bindings: &str) -> String {
 #[test]
 #[ignore = "builds in kernel trees: make test runs it"]
 fn clippy_passes_and_the_committed_bindings_are_current() {
+    check_clippy_and_bindings(Target::DEFAULT);
+}
+
+#[test]
+#[ignore = "builds in the other targets' trees: make test-all runs it"]
+fn extended_clippy_passes_and_the_bindings_are_current_on_the_other_targets() {
+    check_clippy_and_bindings(Target::OTHERS);
+}
+
+fn check_clippy_and_bindings(targets: &'static [Target]) {
     let lab = Lab::open(Choice::default()).unwrap();
     // The kernel's own settings for clippy name an older Rust than ours.
     let clippy = format!(
         "PERF_REGS_CLIPPY=CLIPPY_CONF_DIR=/ {}",
         Toolchain::find().unwrap().tool("clippy-driver").display()
     );
-    for target in Target::ALL {
+    for target in targets {
         let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
         let read = |output: &Path| {
             Ok(fs::read_to_string(output.join(Overlay::HOME).join("pt_regs_generated.rs"))?)

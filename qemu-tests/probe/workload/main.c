@@ -33,15 +33,17 @@ struct short_timespec {
 };
 
 struct rt_sigaction {
-#ifdef SA_RESTORER
-	void (*handler)(int sig, siginfo_t *info, void *context);
-	unsigned long flags;
-	void (*restorer)(void);
-	__u32 mask[2];
-#else
+#ifdef __mips__
 	unsigned int flags;
 	void (*handler)(int sig, siginfo_t *info, void *context);
 	__u32 mask[4];
+#else
+	void (*handler)(int sig, siginfo_t *info, void *context);
+	unsigned long flags;
+#ifdef SA_RESTORER
+	void (*restorer)(void);
+#endif
+	__u32 mask[2];
 #endif
 };
 

@@ -79,7 +79,7 @@ fn has_wrong_table(abi: &'static UserAbi, binary: &Binary, pc: u64) -> bool {
     abi.link.is_none() && parts.iter().any(|part| name.contains(part))
 }
 
-fn check(abi: &'static UserAbi, compiler: &str) {
+pub fn check(abi: &'static UserAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
     let binary = compile(abi, &format!("{compiler} -static"), folder.path());
     let mut addresses = instructions(compiler, &folder.path().join("scenes"));
@@ -164,7 +164,7 @@ fn stubs(abi: &'static UserAbi, compiler: &str, folder: &Path) -> (Binary, Strin
 }
 
 /// Every stub has the name that objdump gives it, or mold's own symbol for it.
-fn check_stub_names(abi: &'static UserAbi, compiler: &str) {
+pub fn check_stub_names(abi: &'static UserAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
     let (binary, listing) = stubs(abi, compiler, folder.path());
     // objdump misreads mold's i386 stubs.

@@ -34,13 +34,14 @@ fn of(targets: &[&Target]) -> Vec<Entry> {
         name == "all" || targets.iter().any(|it| name == it.kbuild.folder || name == it.name)
     };
     let lists = LISTS.files().filter(|list| list.path().file_stem().is_some_and(is_wanted));
-    lists.flat_map(entries).collect()
+    lists.flat_map(rows).map(|(name, about)| Entry { name, about }).collect()
 }
 
-fn entries(list: &'static File) -> impl Iterator<Item = Entry> {
+/// The first word and the rest of each line that is no comment.
+pub(super) fn rows(list: &'static File) -> impl Iterator<Item = (&'static str, &'static str)> {
     let lines = list.contents_utf8().unwrap_or_default().lines();
     let rows = lines.filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
-    rows.map(|(name, about)| Entry { name, about: about.trim_start() })
+    rows.map(|(first, rest)| (first, rest.trim_start()))
 }
 
 /// A failure, unless `cases` are the listed ones. Those that are `optional` may be missing.
@@ -70,7 +71,7 @@ mod tests {
 
     #[test]
     fn every_line_is_for_some_target() {
-        assert_eq!(of(&Vec::from_iter(Target::ALL)).len(), LISTS.files().flat_map(entries).count());
+        assert_eq!(of(&Vec::from_iter(Target::ALL)).len(), LISTS.files().flat_map(rows).count());
     }
 
     #[test]
