@@ -12,7 +12,7 @@ use perf_regs_uapi::{Arch, ParseMaskError, RegMask};
 /// Exits with 1 for a mask that the kernel would refuse.
 #[derive(clap::Args)]
 pub struct Args {
-    /// x86_64, i386, arm64, aarch32 or mips, or an alias such as amd64
+    /// A target such as x86_64 or arm64, an alias such as amd64, or aarch32
     arch: String,
     /// A mask such as 0xff0fff, or names such as pc,sp,vg
     #[arg(value_name = "MASK|NAMES", required = true)]

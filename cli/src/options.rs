@@ -51,7 +51,8 @@ impl Targets {
         if self.named.is_empty() {
             return Target::DEFAULT.iter().collect();
         }
-        let is_named = |it: &&Target| self.named.iter().copied().flatten().any(|t| t.name == it.name);
+        let is_named =
+            |it: &&Target| self.named.iter().copied().flatten().any(|t| t.name == it.name);
         Target::ALL.iter().filter(is_named).collect()
     }
 }

@@ -111,7 +111,7 @@ pub struct Machine {
     pub max_initramfs_mib: u64,
     /// Whether the usual CPU has hardware counters that take samples.
     pub has_counters: bool,
-    /// Whether the kernel has hardware breakpoints on it.
+    /// Whether the kernel can watch for writes to an address on it.
     pub has_breakpoints: bool,
     /// The kernel's name for the serial port.
     pub console: &'static str,

@@ -7,7 +7,6 @@ use super::{Case, Verdict};
 
 static SYMPTOMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/suite/known");
 
-
 /// Adds a line to `case`, from a kernel with the C backend, if it failed as stock Linux does.
 pub(super) fn explain(case: &mut Case) {
     let (Some(key), Some(observed)) = (&case.difference, &case.observed) else { return };

@@ -38,7 +38,7 @@ const CALL: Convention = Convention {
 const AARCH64: UserAbi =
     UserAbi::new(&arm64::AARCH64_ABI, RegMask::range(Reg::X0.number(), Reg::Lr.number()), CALL);
 
-const AARCH32: UserAbi = UserAbi {
+pub const AARCH32: UserAbi = UserAbi {
     derived: &[
         (Reg::Lr.number(), Source::Register(aarch32::Reg::Lr.number())),
         (Reg::Sp.number(), Source::Register(aarch32::Reg::Sp.number())),

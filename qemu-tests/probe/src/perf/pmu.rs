@@ -78,10 +78,18 @@ pub fn cycles() -> Result<Attr> {
 }
 
 pub fn write_breakpoint(address: u64) -> Result<Attr> {
+    const READ: u32 = 1;
     const WRITE: u32 = 2;
     let mut attr = Attr::new(BREAKPOINT, 0, 1);
     (attr.bp_type, attr.bp_addr, attr.bp_len) = (WRITE, address, 4);
-    available(attr, "data breakpoints")
+    available(attr, "data breakpoints").map_err(|stop| {
+        // Before Armv8, a fault does not say which kind of access it was.
+        attr.bp_type = READ | WRITE;
+        match Target::PROBE.try_open(&attr, None) {
+            Ok(_) => Stop::skip("this CPU's data breakpoints cannot tell a write from a read"),
+            Err(_) => stop,
+        }
+    })
 }
 
 /// `name` is `GROUP/EVENT`.
