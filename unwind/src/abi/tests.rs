@@ -14,7 +14,7 @@ use crate::rule::{Cfa, PcKind, Place, Rule, Step};
 /// How many instructions are tried, evenly spread over those that have a table.
 const TRIED: usize = 1500;
 
-fn compile(abi: &'static UserAbi, compiler: &str, folder: &Path) -> Binary {
+pub fn compile(abi: &'static UserAbi, compiler: &str, folder: &Path) -> Binary {
     let program = folder.join("scenes");
     let mut words = compiler.split_whitespace();
     let done = Command::new(words.next().unwrap())
@@ -57,7 +57,7 @@ fn is_padding(text: &str) -> bool {
 }
 
 /// Where a task can be interrupted, by objdump's account: not in data, padding or a delay slot.
-fn instructions(compiler: &str, program: &Path) -> Vec<u64> {
+pub fn instructions(compiler: &str, program: &Path) -> Vec<u64> {
     let listing = objdump(compiler, &["--section=.text".into()], program);
     let mut is_delay_slot = false;
     let address = |line: &str| {
@@ -72,11 +72,14 @@ fn instructions(compiler: &str, program: &Path) -> Vec<u64> {
 }
 
 /// The tables of these hand-written x86 functions miss pushes, or count the dynamic linker's.
+/// On RISC-V those of two more are blank.
 fn has_wrong_table(abi: &'static UserAbi, binary: &Binary, pc: u64) -> bool {
     let spot = Spot::new(abi, binary, pc, PcKind::Interrupted);
     let name = String::from_utf8_lossy(spot.name());
     let parts = ["__mpn_", "_dl_runtime_", "_ia32", "_sse"];
-    abi.link.is_none() && parts.iter().any(|part| name.contains(part))
+    let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+    (abi.link.is_none() && has_any(&parts))
+        || (abi.has_blank_tables && has_any(&["_dl_runtime_", "setcontext"]))
 }
 
 pub fn check(abi: &'static UserAbi, compiler: &str) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{UserAbi, go};
 use crate::Stop;
 use crate::binary::{Binary, Symbol};
-use crate::rule::{PcKind, Rule, Step};
+use crate::rule::{Cfa, PcKind, Place, Rule, Step};
 
 /// How far the code at a binary's entry point is taken to reach when no symbol says so.
 const ENTRY_CODE: u64 = 192;
@@ -89,7 +89,7 @@ impl<'a> Spot<'a> {
         if is_entry || self.ends_context() {
             return Step::Outermost;
         }
-        if let Some(step) = go::step(self).or_else(|| self.binary.dwarf_step(self.inside())) {
+        if let Some(step) = go::step(self).or_else(|| self.step_from_table()) {
             return step;
         }
         if self.is_in_trampoline() {
@@ -116,6 +116,24 @@ impl<'a> Spot<'a> {
         }
         let from_table = self.binary.dwarf_step(self.inside());
         from_table.unwrap_or_else(|| Step::Caller(Rule::frame_record(self.abi)))
+    }
+
+    /// What DWARF says, unless it leaves the code at the bottom of a stack or a trampoline to us.
+    fn step_from_table(&self) -> Option<Step> {
+        let step = self.binary.dwarf_step(self.inside())?;
+        let Step::Caller(rule) = &step else { return Some(step) };
+        // The table of RISC-V's trampoline marks it as one, and says nothing more.
+        let is_empty = step.is_signal() && rule.saves.is_empty();
+        // Start-up code may keep a return address of 0 in a register.
+        let is_outermost =
+            || matches!(rule.return_address, Place::Register(_)) && (self.abi.ends_thread)(self);
+        if is_empty || is_outermost() {
+            return None;
+        }
+        let is_first_rule = rule.cfa == Cfa::Register(self.abi.registers.sp, 0)
+            && Some(&rule.return_address) == self.abi.link.map(Place::Register).as_ref();
+        let read = (self.abi.has_blank_tables && is_first_rule).then(|| (self.abi.infer)(self));
+        Some(read.flatten().filter(|read| read.cfa != rule.cfa).map_or(step, Step::Caller))
     }
 
     fn is_in_trampoline(&self) -> bool {

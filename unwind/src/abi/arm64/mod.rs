@@ -13,6 +13,7 @@ pub static AARCH64: UserAbi = UserAbi {
     definition: AARCH64_ABI,
     machines: &[&ARM64, &AARCH32],
     has_frame_records: true,
+    has_blank_tables: false,
     optional: &[(Reg::Vg.number(), Stop::NoVg)],
     // A `siginfo`, a `ucontext` up to its `sigcontext`, and the fault address.
     signal_frames: &[SignalFrame {

@@ -21,6 +21,7 @@ pub static N64: UserAbi = UserAbi {
     definition: N64_ABI,
     machines: &[&MIPS],
     has_frame_records: false,
+    has_blank_tables: false,
     optional: &[],
     signal_frames: &[signal_frame_64(PADDING + SIGINFO + 40)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 5211),

@@ -71,6 +71,9 @@ struct FromStart {
     at_switch: Option<Rule>,
     /// A return pops more than was pushed, so the function starts earlier.
     is_unbalanced: bool,
+    /// It has a `switch` and no frame there. A case that follows a call which never returns, such
+    /// as the default's `abort()`, then seems to have that call's frame.
+    has_bare_switch: bool,
 }
 
 impl InstructionSet {
@@ -81,8 +84,11 @@ impl InstructionSet {
         let Some(function) = spot.function() else {
             return self.rule_from_return(spot).or_else(|| self.rule_from_prologue(spot));
         };
-        let FromStart { at_spot, at_switch, .. } =
+        let FromStart { at_spot, at_switch, has_bare_switch, .. } =
             self.read_from_start(spot, function.start, Bounds::Function(function));
+        if has_bare_switch && spot.is_interrupted() {
+            return self.rule_from_return(spot).or(at_spot).or(at_switch);
+        }
         at_spot.or_else(|| self.rule_from_return(spot)).or(at_switch)
     }
 
@@ -131,6 +137,7 @@ impl InstructionSet {
         let entry = self.at_entry();
         let (mut at_spot, mut at_switch) = (None, None);
         let (mut has_variable_frame, mut is_unbalanced) = (false, false);
+        let (mut has_frameless_jump, mut has_call) = (false, false);
         for visit in Search::new(self, spot.binary, start, entry, bounds) {
             let sp = visit.after.relative(Role::Sp);
             // Without a frame, an indirect jump may as well be a tail call.
@@ -141,11 +148,18 @@ impl InstructionSet {
             } else if visit.flow == Flow::Switch && has_frame {
                 at_switch = Some(visit.after);
             }
+            has_frameless_jump |= visit.flow == Flow::Switch && !has_frame;
+            has_call |= visit.flow == Flow::Call;
             has_variable_frame |= sp.is_none();
             is_unbalanced |= visit.is_sure_return() && sp.is_some_and(|sp| sp.offset > 0);
         }
         let rule = |state: Option<State>| self.rule_since_start(&state?, has_variable_frame);
-        FromStart { at_spot: rule(at_spot), at_switch: rule(at_switch), is_unbalanced }
+        FromStart {
+            at_spot: rule(at_spot),
+            at_switch: rule(at_switch),
+            is_unbalanced,
+            has_bare_switch: has_frameless_jump && has_call,
+        }
     }
 
     /// The rule for a `state` that is measured from the function's start, where sp was the CFA.
