@@ -68,6 +68,7 @@ architectures! {
     arm64: [ARM64], [AARCH64_ABI];
     aarch32: [AARCH32], [AARCH32_ABI];
     mips: [MIPS], [N64_ABI, N32_ABI, O32_ABI];
+    riscv: [RISCV64], [RV64_ABI];
 }
 
 pub use abi::Abi;

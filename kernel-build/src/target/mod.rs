@@ -19,6 +19,7 @@ architectures! {
     x86: X86_64, I386;
     arm64: ARM64;
     mips: MIPS64EL, MIPS;
+    riscv: RISCV64;
 }
 
 const _: () = {

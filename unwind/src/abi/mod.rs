@@ -18,4 +18,5 @@ architectures! {
     arm64: AARCH64;
     aarch32: AARCH32;
     mips: N64, N32, O32;
+    riscv: RV64;
 }

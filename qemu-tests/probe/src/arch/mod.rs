@@ -22,6 +22,7 @@ architectures! {
     x86: X86_64, I386;
     arm64: ARM64;
     mips: MIPS64, MIPS32;
+    riscv: RISCV64;
 }
 
 const _: () = {

@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+unsupported += ARCH_RV32I SHADOW_CALL_STACK
+rust-target := riscv64imac-unknown-none-elf
+rust-cpu := generic-rv64
+rust-features := +m +a $(if $(call set,RISCV_ISA_C),+c)
+clang-target := riscv64-linux-gnu
+rust-flags += $(if $(call set,RELOCATABLE),-Crelocation-model=pie)
