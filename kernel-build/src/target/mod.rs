@@ -20,6 +20,7 @@ architectures! {
     arm64: ARM64;
     mips: MIPS64EL, MIPS;
     riscv: RISCV64;
+    arm: ARM;
 }
 
 const _: () = {

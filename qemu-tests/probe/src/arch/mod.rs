@@ -23,6 +23,7 @@ architectures! {
     arm64: ARM64;
     mips: MIPS64, MIPS32;
     riscv: RISCV64;
+    arm: ARM;
 }
 
 const _: () = {

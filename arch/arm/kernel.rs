@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+//! The 32-bit Arm backend needs nothing of the running kernel.
+
+use perf_regs_core::Backend;
+use perf_regs_uapi::Abi;
+
+pub use super::Arm as Native;
+use crate::bindings::generated as c;
+use crate::boundary::Port;
+
+// SAFETY: Its frame comes from `frame!`.
+unsafe impl Port for Native {
+    unsafe fn at(_regs: *const c::pt_regs) -> Self {
+        Self
+    }
+
+    unsafe fn task_abi(_task: *mut c::task_struct) -> Abi {
+        Self::abi(())
+    }
+}
