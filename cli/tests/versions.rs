@@ -42,7 +42,7 @@ fn options_that_we_read() -> BTreeSet<String> {
         &Path::new(env!("CARGO_MANIFEST_DIR")).join(".."),
         r"grep -hv '^#[ #]' kernel-build/kbuild/* arch/*/*.{c,h,mk} |
           grep -oP 'CONFIG_\K\w+|call (set|mitigation),\K[\w ]+|(unsupported .=|depends on) \K[^$]*' |
-          grep -oP '\b[A-Z0-9_]{3,}\b'",
+          grep -oP '\b[A-Z0-9_]{3}\w*'",
     );
     // Our own, and the starts of the names of MIPS CPUs.
     names.retain(|name| !name.contains("PERF_REGS_") && !name.ends_with('_'));
