@@ -30,6 +30,8 @@ pub struct Guest {
     target: &'static Target,
     image: PathBuf,
     init: PathBuf,
+    /// Whether the kernel may rewrite code that another CPU is running, as static keys do.
+    pub(crate) patches_itself: bool,
     /// QEMU's `-cpu`.
     pub cpu: String,
     /// How many CPUs.
@@ -61,6 +63,7 @@ impl Guest {
             target,
             image,
             init,
+            patches_itself: false,
             cpu: target.machine.cpu.to_owned(),
             cpus: target.machine.max_cpus.min(2),
             append: Vec::new(),
@@ -164,6 +167,11 @@ impl Guest {
         qemu.arg("-initrd").arg(initramfs).args(["-append", &line, "-kernel"]).arg(&self.image);
         if let Some(icount) = self.count_instructions.then_some("shift=0").or(machine.icount) {
             qemu.args(["-icount", icount]);
+        }
+        // With a thread for each CPU, QEMU 7.2 can keep running code that has been rewritten. x86
+        // puts a breakpoint there for a moment, and panics if it meets that later.
+        if self.patches_itself {
+            qemu.args(["-accel", "tcg,thread=single"]);
         }
         qemu
     }

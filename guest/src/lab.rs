@@ -38,6 +38,15 @@ impl Default for Choice {
     }
 }
 
+impl Choice {
+    /// Our own configs do not ask for `JUMP_LABEL`. Most others do.
+    fn may_have_static_keys(&self) -> bool {
+        self.image.is_some()
+            || self.flavor == Some(Flavor::Debian)
+            || self.fragment.get("JUMP_LABEL") == "y"
+    }
+}
+
 /// The cache, and a choice of kernel. Everything is built when it is first asked for.
 pub struct Lab {
     /// The cache.
@@ -113,11 +122,29 @@ impl Lab {
         tools::require(
             &[tools::for_booting(target), tools::for_programs(&target.abis[..1])].concat(),
         )?;
-        Ok(Guest::new(target, image()?, programs::init(&self.cache, target)?))
+        let mut guest = Guest::new(target, image()?, programs::init(&self.cache, target)?);
+        guest.patches_itself = self.choice.may_have_static_keys();
+        Ok(guest)
     }
 
     /// The real `perf`, from the chosen source.
     pub fn perf(&self, target: &'static Target) -> Result<PathBuf> {
         Perf { target, source: self.source()?, patched: true }.build(&self.cache)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_config_that_is_not_ours_may_have_static_keys() {
+        let ours = Choice::default;
+        let fragment = Config::parse("CONFIG_JUMP_LABEL=y").unwrap();
+        assert!(!ours().may_have_static_keys());
+        assert!(!Choice { flavor: Some(Flavor::Hardened), ..ours() }.may_have_static_keys());
+        assert!(Choice { flavor: Some(Flavor::Debian), ..ours() }.may_have_static_keys());
+        assert!(Choice { image: Some("Image".into()), ..ours() }.may_have_static_keys());
+        assert!(Choice { fragment, ..ours() }.may_have_static_keys());
     }
 }
