@@ -69,10 +69,13 @@ impl<'a> Suite<'a> {
         image: impl FnOnce() -> Result<PathBuf>,
         has_kunit: bool,
     ) -> Result<Self> {
+        let mut guest = lab.guest_of(target, image)?;
+        // Linux's default. Debian's config raises it, and then an ordinary user cannot open an event.
+        guest.append.push("sysctl.kernel.perf_event_paranoid=2".to_owned());
         Ok(Self {
             lab,
             target,
-            guest: lab.guest_of(target, image)?,
+            guest,
             has_kunit,
             known: None,
             filter: "*".to_owned(),
