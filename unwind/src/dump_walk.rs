@@ -86,8 +86,11 @@ impl DumpWalk<'_> {
                     let below = machine.sp()?;
                     let applied = machine.apply(rule, pc).and_then(|()| machine.sp());
                     match (applied, rule.origin) {
-                        // Only an interrupted function can be without a frame of its own.
-                        (Ok(sp), _) if sp > below || (sp == below && is_interrupted) => {
+                        (Ok(sp), _) if sp > below => Arrival::Return,
+                        // Hardly any but an interrupted function is without a frame of its own.
+                        (Ok(sp), _)
+                            if sp == below && (is_interrupted || self.called_vdso(links)) =>
+                        {
                             Arrival::Return
                         }
                         // The rule is not to blame if its frame was outside the dump already.
@@ -116,8 +119,12 @@ impl DumpWalk<'_> {
                 let is_last_inferred = self.sites.get(site).step.is_inferred();
                 mapping = match self.space.find(address) {
                     Some(next) => next,
+                    // The start-up code ends the stack with a return address of 0.
+                    None if address == 0 && arrival == Arrival::Return && abi.ends_at_zero => {
+                        return Ok(());
+                    }
                     None if is_last_inferred => return Err(Stop::NoUnwindTable),
-                    // Some start-up code ends the stack with a return address of 0.
+                    // Other start-up code may do so too, but a wrongly inferred rule also finds zeros.
                     None if address == 0 && arrival == Arrival::Return && !is_inferred => {
                         return Ok(());
                     }
@@ -148,6 +155,12 @@ impl DumpWalk<'_> {
             assert!(matches!(step, Step::Caller(rule) if callee.leads_to(rule, machine)));
         }
         Some((shortcut.site, caller))
+    }
+
+    /// Whether the last frame has called the vDSO, which on PowerPC makes a frame for its caller.
+    fn called_vdso(&self, links: &[Link]) -> bool {
+        let callee = links.last_chunk().and_then(|[callee, _]| self.space.find(callee.address));
+        callee.is_some_and(|mapping| self.is_kernel_supplied(&mapping))
     }
 
     /// The kernel's code in a task calls nothing outside, so only a signal handler returns into it.

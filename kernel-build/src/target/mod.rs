@@ -70,6 +70,8 @@ pub struct Kbuild {
     pub fragments: &'static [&'static str],
     /// Debian's name for the architecture, if `--flavor debian` can use its config.
     pub debian: Option<&'static str>,
+    /// The oldest Rust that can build its backend, if that is newer than the project's.
+    pub rust_version: Option<&'static str>,
     /// The bootable file in the build folder. Its last component is the goal that makes it.
     pub image: &'static str,
     /// What tells that file from other targets' images.
@@ -98,6 +100,8 @@ pub struct Machine {
     pub package: &'static str,
     /// `-M`.
     pub board: &'static str,
+    /// Other arguments that the board needs.
+    pub arguments: &'static [&'static str],
     /// `-cpu`.
     pub cpu: &'static str,
     /// Other CPUs on which registers are served differently, each with a name for reports.
@@ -113,6 +117,8 @@ pub struct Machine {
     pub max_initramfs_mib: u64,
     /// Whether the usual CPU has hardware counters that take samples.
     pub has_counters: bool,
+    /// The event to record if none is named, where perf's own choice would take no samples.
+    pub default_event: Option<&'static str>,
     /// Whether the kernel can watch for writes to an address on it.
     pub has_breakpoints: bool,
     /// The kernel's name for the serial port.
@@ -163,6 +169,7 @@ impl Machine {
         qemu: "",
         package: "",
         board: "",
+        arguments: &[],
         cpu: "max",
         other_cpus: &[],
         max_cpus: 8,
@@ -170,6 +177,7 @@ impl Machine {
         max_memory_mib: 255 << 10,
         max_initramfs_mib: 1 << 10,
         has_counters: false,
+        default_event: None,
         has_breakpoints: true,
         console: "ttyS0",
         virtio_serial: "virtio-serial-pci",

@@ -48,10 +48,10 @@ fn objdump(compiler: &str, options: &[String], program: &Path) -> String {
     String::from_utf8(output.unwrap().stdout).unwrap()
 }
 
-/// Whether an instruction of objdump's is data or padding. x86 also pads with moves that do nothing.
+/// Whether an instruction of objdump's is data or padding. x86 and PowerPC also pad with moves that do nothing.
 fn is_padding(text: &str) -> bool {
     text.starts_with(['.', 'n'])
-        || ["nop", "int3", "%eiz", "0x0(%esi),%esi", "%ax,%ax", "%al,(%eax)"]
+        || ["nop", "int3", "%eiz", "0x0(%esi),%esi", "%ax,%ax", "%al,(%eax)", "ori     r2,r2,0"]
             .iter()
             .any(|part| text.contains(part))
 }
@@ -79,7 +79,7 @@ fn has_wrong_table(abi: &'static UserAbi, binary: &Binary, pc: u64) -> bool {
     let parts = ["__mpn_", "_dl_runtime_", "_ia32", "_sse"];
     let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     (abi.link.is_none() && has_any(&parts))
-        || (abi.has_blank_tables && has_any(&["_dl_runtime_", "setcontext"]))
+        || (abi.name == "rv64" && has_any(&["_dl_runtime_", "setcontext"]))
 }
 
 pub fn check(abi: &'static UserAbi, compiler: &str) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{UserAbi, go};
 use crate::Stop;
 use crate::binary::{Binary, Symbol};
-use crate::rule::{Cfa, PcKind, Place, Rule, Step};
+use crate::rule::{Origin, PcKind, Place, Rule, Step};
 
 /// How far the code at a binary's entry point is taken to reach when no symbol says so.
 const ENTRY_CODE: u64 = 192;
@@ -114,29 +114,29 @@ impl<'a> Spot<'a> {
         if has_just_begun || !self.abi.has_frame_records {
             return self.step();
         }
-        let from_table = self.binary.dwarf_step(self.inside());
-        from_table.unwrap_or_else(|| Step::Caller(Rule::frame_record(self.abi)))
+        self.binary
+            .dwarf_step(self.inside())
+            .unwrap_or_else(|| Step::Caller(Rule::frame_record(self.abi)))
     }
 
     /// What DWARF says, unless it leaves the code at the bottom of a stack or a trampoline to us.
     fn step_from_table(&self) -> Option<Step> {
-        let step = self.binary.dwarf_step(self.inside())?;
-        let Step::Caller(rule) = &step else { return Some(step) };
+        let rule = match self.binary.dwarf_step(self.inside())? {
+            Step::Caller(rule) => rule,
+            step => return Some(step),
+        };
         // The table of RISC-V's trampoline marks it as one, and says nothing more.
-        let is_empty = step.is_signal() && rule.saves.is_empty();
+        let is_empty = rule.origin == Origin::DwarfSignal && rule.saves.is_empty();
         // Start-up code may keep a return address of 0 in a register.
         let is_outermost =
             || matches!(rule.return_address, Place::Register(_)) && (self.abi.ends_thread)(self);
         if is_empty || is_outermost() {
             return None;
         }
-        let is_first_rule = rule.cfa == Cfa::Register(self.abi.registers.sp, 0)
-            && Some(&rule.return_address) == self.abi.link.map(Place::Register).as_ref();
-        let read = (self.abi.has_blank_tables && is_first_rule).then(|| (self.abi.infer)(self));
-        Some(read.flatten().filter(|read| read.cfa != rule.cfa).map_or(step, Step::Caller))
+        (self.abi.mend_table)(self, rule).map(Step::Caller)
     }
 
-    fn is_in_trampoline(&self) -> bool {
+    pub fn is_in_trampoline(&self) -> bool {
         // A handler returns to the first instruction, but an interrupt can come at any.
         let mut earliest = self.pc;
         if self.is_interrupted() {

@@ -16,8 +16,10 @@ pub struct UserAbi {
     pub machines: &'static [&'static Arch],
     /// Frame pointers form a chain, which can be followed through code that has no file.
     pub has_frame_records: bool,
-    /// Its C library's assembly has tables that never leave a function's first rule.
-    pub has_blank_tables: bool,
+    /// Its start-up code leaves no frame, only a return address of 0.
+    pub ends_at_zero: bool,
+    /// The rule to use where DWARF gives this one. `None` goes on as if there were no table.
+    pub mend_table: fn(&Spot, Rule) -> Option<Rule>,
     /// Registers that a recording may well lack, and what to report when a rule needs one.
     pub optional: &'static [(u32, Stop)],
     /// The kernel's signal frames. One that starts with a `siginfo` comes last, so that the

@@ -75,40 +75,9 @@ impl Table {
 
     /// `None` if no entry covers `address`.
     pub fn step(&self, address: u64) -> Option<Step> {
-        let (range, offset) = self.entry(address)?;
-        let at =
-            |address| with_section!(self, section => self.translate(&section, *offset, address));
-        let mut rule = match at(address) {
-            // The correction below is only for ABIs with a link register.
-            Some(Step::Caller(rule)) if self.abi.link.is_some() => rule,
-            other => return other.or(Some(Step::Stop(Stop::BadUnwindTable))),
-        };
-        // The table of `_dl_runtime_resolve` places the return address only after a first `nop`.
-        let second = (address == range.start).then(|| at(address.saturating_add(4))).flatten();
-        let pushed = match &second {
-            Some(Step::Caller(second)) => self.pushed_by_stub(second),
-            _ => self.pushed_by_stub(&rule),
-        };
-        if let Some(pushed) = pushed {
-            let callers_sp = (self.abi.registers.sp, Place::Offset(pushed));
-            rule.saves = rule.saves.into_iter().chain([callers_sp]).collect();
-        }
-        Some(Step::Caller(rule))
-    }
-
-    /// On arm64 a PLT pushes the return address before it enters glibc's `_dl_runtime_resolve`, whose
-    /// table takes sp after that push for the caller's. It shows in a return address above the CFA.
-    fn pushed_by_stub(&self, rule: &Rule) -> Option<i64> {
-        let sp = self.abi.registers.sp;
-        let is_plain = rule.origin == Origin::Dwarf
-            && matches!(rule.cfa, Cfa::Register(base, _) if base == sp)
-            && rule.saves.iter().all(|&(number, _)| number != sp);
-        match rule.return_address {
-            Place::Saved(offset @ 0..) if is_plain => {
-                offset.checked_add(self.abi.register_size().into())
-            }
-            _ => None,
-        }
+        let &(_, offset) = self.entry(address)?;
+        let step = with_section!(self, section => self.translate(&section, offset, address));
+        step.or(Some(Step::Stop(Stop::BadUnwindTable)))
     }
 
     /// The addresses of the entry that covers `address`.

@@ -70,6 +70,12 @@ pub enum Origin {
 }
 
 impl Rule {
+    /// The same rule, but the caller's value of register `number` is at `place`.
+    pub fn with(self, number: u32, place: Place) -> Self {
+        let others = self.saves.into_iter().filter(|&(other, _)| other != number);
+        Self { saves: others.chain([(number, place)]).collect(), ..self }
+    }
+
     /// Follows a frame pointer to the caller's frame pointer, with the return address above it.
     pub fn frame_record(abi: &UserAbi) -> Self {
         let (fp, word) = (abi.registers.fp, i64::from(abi.address_size));

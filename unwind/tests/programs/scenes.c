@@ -30,7 +30,8 @@
 			sink++;                                                                    \
 	}
 
-static volatile unsigned int sink;
+static _Alignas(4096) volatile unsigned int sinks[1024];
+#define sink sinks[0]
 
 LEAF(chain)
 LEAF(recursion)
@@ -226,6 +227,9 @@ int main(void)
 	struct sigaction with_info = { .sa_sigaction = on_siginfo, .sa_flags = SA_SIGINFO };
 	pthread_t other;
 
+	// QEMU 7.2 for s390x makes stores very slow in a page that once held code, until it is rewritten.
+	for (int i = 0; i < 1024; i++)
+		sinks[i] = 0;
 	if (sigaction(SIGUSR1, &plain, NULL) || sigaction(SIGUSR2, &with_info, NULL))
 		return 1;
 	play(outer);

@@ -184,7 +184,7 @@ fn what_cannot_be_unwound_is_refused_with_the_next_step() {
     let data = recording(X86_64);
     assert_refused(&data[..50], "header is damaged or cut short");
     assert_refused(&data[..150], "list of events is damaged or cut short");
-    assert_refused(&Builder::new().machine("riscv64").leaf().bytes(), "recorded on `riscv64`");
+    assert_refused(&Builder::new().machine("sparc64").leaf().bytes(), "recorded on `sparc64`");
 
     let sample_type = u64::from_le_bytes(data[24..32].try_into().unwrap()) as usize + 24;
     for lacking in [field::REGS_USER, field::STACK_USER] {

@@ -16,6 +16,7 @@ pub static ARM: InstructionSet = InstructionSet {
     call_lengths: &[4],
     registers: Registers { sp: SP, link: LR, fp: FP, other_fp: Some(R7) },
     pushed_by_call: 0,
+    save_area: 0,
     keeps_sp: |_, _| true,
     may_start_function: |binary, address| ARM.is_first_to_lower_sp(binary, address),
 };

@@ -20,7 +20,8 @@ pub static AARCH32: UserAbi = UserAbi {
     definition: aarch32::AARCH32_ABI,
     machines: &[&ARM64, &aarch32::AARCH32],
     has_frame_records: false,
-    has_blank_tables: false,
+    ends_at_zero: false,
+    mend_table: |_, rule| Some(rule),
     optional: &[],
     // A `ucontext`, with or without a `siginfo` in front. r0 is its ninth word.
     signal_frames: &[signal_frame(32), signal_frame(128 + 32)],

@@ -15,6 +15,7 @@ pub static THUMB: InstructionSet = InstructionSet {
     call_lengths: &[2, 4],
     registers: Registers { sp: SP, link: LR, fp: R7, other_fp: Some(FP) },
     pushed_by_call: 0,
+    save_area: 0,
     keeps_sp: |_, _| true,
     may_start_function: |binary, address| THUMB.is_first_to_lower_sp(binary, address),
 };

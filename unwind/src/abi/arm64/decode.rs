@@ -16,6 +16,7 @@ pub static A64: InstructionSet = InstructionSet {
     call_lengths: &[4],
     registers: Registers { sp: SP, link: Reg::Lr.number(), fp: ARM64.fp, other_fp: None },
     pushed_by_call: 0,
+    save_area: 0,
     keeps_sp: |_, _| true,
     may_start_function: |binary, address| A64.is_first_to_lower_sp(binary, address),
 };

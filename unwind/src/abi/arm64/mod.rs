@@ -7,13 +7,15 @@ use perf_regs_uapi::arm64::{AARCH64_ABI, ARM64, Reg};
 
 use self::decode::A64;
 use crate::Stop;
-use crate::code::{SignalFrame, UserAbi};
+use crate::code::{SignalFrame, Spot, UserAbi};
+use crate::rule::{Cfa, Origin, Place, Rule, Step};
 
 pub static AARCH64: UserAbi = UserAbi {
     definition: AARCH64_ABI,
     machines: &[&ARM64, &AARCH32],
     has_frame_records: true,
-    has_blank_tables: false,
+    ends_at_zero: false,
+    mend_table: |spot, rule| Some(count_stubs_push(spot, rule)),
     optional: &[(Reg::Vg.number(), Stop::NoVg)],
     // A `siginfo`, a `ucontext` up to its `sigcontext`, and the fault address.
     signal_frames: &[SignalFrame {
@@ -30,3 +32,28 @@ pub static AARCH64: UserAbi = UserAbi {
     plt_slot: decode::plt_slot,
     follows_call: |spot| A64.follows_call(spot),
 };
+
+/// A PLT pushes the return address before it enters glibc's `_dl_runtime_resolve`, whose table takes
+/// sp after that push for the caller's. It shows in a return address above the CFA.
+fn count_stubs_push(spot: &Spot, rule: Rule) -> Rule {
+    let pushed = |rule: &Rule| {
+        let is_plain = rule.origin == Origin::Dwarf
+            && matches!(rule.cfa, Cfa::Register(base, _) if base == ARM64.sp)
+            && rule.saves.iter().all(|&(number, _)| number != ARM64.sp);
+        match rule.return_address {
+            Place::Saved(offset @ 0..) if is_plain => offset.checked_add(8),
+            _ => None,
+        }
+    };
+    // That table places the return address only after a first `nop`.
+    let is_first = !spot.binary.has_dwarf_entry_across(spot.inside());
+    let second = is_first.then(|| spot.binary.dwarf_step(spot.inside().saturating_add(4)));
+    let pushed = match second.flatten() {
+        Some(Step::Caller(second)) => pushed(&second),
+        _ => pushed(&rule),
+    };
+    match pushed {
+        Some(pushed) => rule.with(ARM64.sp, Place::Offset(pushed)),
+        None => rule,
+    }
+}

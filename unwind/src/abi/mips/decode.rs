@@ -15,6 +15,7 @@ pub static MIPS_CODE: InstructionSet = InstructionSet {
     call_lengths: &[8],
     registers: Registers { sp: MIPS.sp, link: RA, fp: MIPS.fp, other_fp: None },
     pushed_by_call: 0,
+    save_area: 0,
     keeps_sp: |_, _| true,
     may_start_function: |binary, address| MIPS_CODE.is_first_to_lower_sp(binary, address),
 };

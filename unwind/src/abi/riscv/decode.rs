@@ -14,6 +14,7 @@ pub static RISCV_CODE: InstructionSet = InstructionSet {
     call_lengths: &[4, 2],
     registers: Registers { sp: SP, link: RA, fp: RISCV64.fp, other_fp: None },
     pushed_by_call: 0,
+    save_area: 0,
     keeps_sp: |_, _| true,
     may_start_function: |binary, address| RISCV_CODE.is_first_to_lower_sp(binary, address),
 };

@@ -6,17 +6,19 @@ mod decode;
 #[cfg(test)]
 mod tests;
 
-use perf_regs_uapi::riscv::{RISCV64, RV64_ABI};
+use perf_regs_uapi::riscv::{RISCV64, RV64_ABI, Reg};
 
 use self::decode::RISCV_CODE;
 use crate::code::{SignalFrame, Spot, UserAbi};
+use crate::rule::{Cfa, Place, Rule};
 
 pub static RV64: UserAbi = UserAbi {
     definition: RV64_ABI,
     machines: &[&RISCV64],
     // The frame pointer points past its record, and a leaf's record has no return address.
     has_frame_records: false,
-    has_blank_tables: true,
+    ends_at_zero: false,
+    mend_table: |spot, rule| Some(read_if_blank(spot, rule)),
     optional: &[],
     // A `siginfo`, and a `ucontext` up to its `sigcontext`.
     signal_frames: &[SignalFrame {
@@ -33,6 +35,14 @@ pub static RV64: UserAbi = UserAbi {
     plt_slot: decode::plt_slot,
     follows_call: |spot| RISCV_CODE.follows_call(spot),
 };
+
+/// The C library's assembly has tables that never leave a function's first rule.
+fn read_if_blank(spot: &Spot, rule: Rule) -> Rule {
+    let is_first_rule = rule.cfa == Cfa::Register(RISCV64.sp, 0)
+        && rule.return_address == Place::Register(Reg::Ra.number());
+    let read = is_first_rule.then(|| RISCV_CODE.rule(spot)).flatten();
+    read.filter(|read| read.cfa != rule.cfa).unwrap_or(rule)
+}
 
 /// musl's `li a7, 93; ecall`, or `jalr s1; mv a0, s2` in glibc's `__start_context`.
 fn ends_thread(spot: &Spot) -> bool {

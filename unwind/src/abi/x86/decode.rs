@@ -18,6 +18,7 @@ pub static CODE_64: InstructionSet = InstructionSet {
     call_lengths: &[5, 2, 3, 4, 6, 7],
     registers: Registers { sp: SP, link: IP, fp: BP, other_fp: None },
     pushed_by_call: 8,
+    save_area: 0,
     keeps_sp: |_, _| true,
     may_start_function,
 };

@@ -16,7 +16,8 @@ pub static X86_64: UserAbi = UserAbi {
     definition: x86::X86_64_ABI,
     machines: &[&x86::X86_64, &x86::I386],
     has_frame_records: true,
-    has_blank_tables: false,
+    ends_at_zero: false,
+    mend_table: |_, rule| Some(rule),
     optional: &[],
     // A `ucontext`, whose `sigcontext` follows five words.
     signal_frames: &[SignalFrame {

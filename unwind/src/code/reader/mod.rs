@@ -55,6 +55,8 @@ pub struct InstructionSet {
     pub registers: Registers,
     /// The size of the return address that a call pushes, or 0 if it goes to a link register.
     pub pushed_by_call: i64,
+    /// How many bytes at its caller's sp a function may use to save registers.
+    pub save_area: i64,
     /// Whether a call with this return address surely comes back with sp as it was.
     pub keeps_sp: fn(&Binary, u64) -> bool,
     /// Whether the code at an address looks like the first instruction of a prologue.
@@ -201,8 +203,8 @@ impl InstructionSet {
         if cfa.base == Role::Sp && state.has_called_from(cfa.offset - self.pushed_by_call) {
             return None;
         }
-        let is_in_frame =
-            |slot: Relative| slot.base == cfa.base && (0..cfa.offset).contains(&slot.offset);
+        let frame = 0..cfa.offset + self.save_area;
+        let is_in_frame = |slot: Relative| slot.base == cfa.base && frame.contains(&slot.offset);
         let place = |role| match state.value(role) {
             Value::Loaded(slot) if is_in_frame(slot) => Place::Saved(slot.offset - cfa.offset),
             _ => self.place_if_unchanged(state, role),
