@@ -72,6 +72,8 @@ setup_checks() {
 
 setup_extended_checks() {
 	setup_targets all
+	# A target may need Debian's compiler, and so its clippy, where rustup's is older.
+	[[ ! -x /usr/bin/rustc ]] || install_packages rust-web-clippy
 	# x86_64's defconfig and Debian's configs sign things, and Debian's have BTF.
 	install_packages libssl-dev openssl pahole zlib1g-dev
 	# For LLVM=1, and for the kernel's own Rust support.

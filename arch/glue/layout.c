@@ -5,6 +5,10 @@
 
 #define SAMPLE(name)		VALUE(name, PERF_SAMPLE_##name)
 
+/* The mask of extended registers may be a variable, which the PMU driver sets. */
+#define IS_FIXED(mask)		__builtin_constant_p(mask)
+#define IF_FIXED(mask)		(IS_FIXED(mask) ? (mask) : 0)
+
 static void __used stacks(void)
 {
 	STRUCT(perf_regs_stacks);
@@ -76,8 +80,9 @@ static void __used perf_core(void)
 	SAMPLE(REGS_ABI_64);
 	END();
 
+	VALUE(EXTENDED_MASK_IS_FIXED, IS_FIXED(PERF_REG_EXTENDED_MASK));
 	/* In halves, since a 32-bit compiler has no 64-bit immediates. */
-	VALUE(EXTENDED_MASK_HIGH, (s32)upper_32_bits(PERF_REG_EXTENDED_MASK));
-	VALUE(EXTENDED_MASK_LOW, (s32)lower_32_bits(PERF_REG_EXTENDED_MASK));
+	VALUE(EXTENDED_MASK_HIGH, (s32)upper_32_bits(IF_FIXED(PERF_REG_EXTENDED_MASK)));
+	VALUE(EXTENDED_MASK_LOW, (s32)lower_32_bits(IF_FIXED(PERF_REG_EXTENDED_MASK)));
 	VALUE(EINVAL, EINVAL);
 }

@@ -30,7 +30,7 @@ pub struct Args {
     /// The recording to make
     #[arg(long, short, value_name = "FILE", default_value = "perf.data")]
     output: PathBuf,
-    /// The event, as perf names it; repeatable [default: cycles, or without a PMU cpu-clock]
+    /// The event, as perf names it; repeatable [default: cycles, or cpu-clock where that cannot sample]
     #[arg(long, short)]
     event: Vec<String>,
     /// Samples a second
@@ -64,7 +64,10 @@ impl Args {
         job.programs_among(&self.command[1..])?;
         job.check()?;
 
-        let Self { target, output: file, event: events, frequency, mut command, .. } = self;
+        let Self { target, output: file, event: mut events, frequency, mut command, .. } = self;
+        if events.is_empty() {
+            events.extend(target.machine.default_event.map(String::from));
+        }
         let lab = self.kernel.lab()?;
         let mut guest = self.machine.guest(&lab, target, self.duration.unwrap_or_default())?;
         let stack_size = self.stack_size.unwrap_or(STACK_SIZE);

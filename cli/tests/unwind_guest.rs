@@ -96,12 +96,20 @@ fn outline(sample: &Value) -> String {
     runs.collect::<Vec<_>>().join(" ")
 }
 
+/// That kernel cannot read a task's memory until the very end of the switch to it.
+fn is_switching_on_s390(sample: &Value) -> bool {
+    let mut names = frames(sample).filter_map(|frame| frame["symbol"].as_str());
+    sample["abi"] == "s390x"
+        && sample["stop"] == "stack not readable"
+        && names.any(|name| name.starts_with("finish_task_switch"))
+}
+
 /// Every sample in a leaf is whole and right, and every leaf was sampled.
 fn check_scenes(samples: &[Value], program: &str, abi: &str) {
     let mut seen = BTreeSet::new();
     for sample in samples.iter().filter(|sample| sample["comm"] == program) {
         let outline = outline(sample);
-        if outline.ends_with("_leaf") {
+        if outline.ends_with("_leaf") && !is_switching_on_s390(sample) {
             assert!(
                 sample["whole"] == true && sample["abi"] == abi,
                 "{program}: {outline}: {sample}"

@@ -20,8 +20,13 @@ const SYNONYMS: &[[&str; 2]] = &[
 ];
 
 /// What they stand for came after Linux 6.1.
-const NOT_IN_6_1: &[&str] =
-    &["CALL_PADDING", "FUNCTION_ALIGNMENT", "FUNCTION_PADDING_BYTES", "UNWIND_PATCH_PAC_INTO_SCS"];
+const NOT_IN_6_1: &[&str] = &[
+    "CALL_PADDING",
+    "FUNCTION_ALIGNMENT",
+    "FUNCTION_PADDING_BYTES",
+    "PPC_KERNEL_PCREL",
+    "UNWIND_PATCH_PAC_INTO_SCS",
+];
 
 /// Our folders, and the kernel's objects that we patch on every architecture and on each.
 const OBJECTS: &[(&str, &[&str])] = &[

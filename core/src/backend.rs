@@ -15,6 +15,9 @@ pub trait Backend {
     /// Numbers that [`Backend::validate`] refuses but that [`Backend::value`] does not object to.
     const TOLERATED: RegMask = RegMask::EMPTY;
 
+    /// Whether no address is valid both in a task and in the kernel, so that it tells whose it is.
+    const SPLITS_ADDRESSES: bool = true;
+
     /// A frame that says "user mode" and nothing else.
     const BLANK_USER_FRAME: Self::Frame;
 
@@ -42,6 +45,24 @@ pub trait Backend {
         0
     }
 
+    /// Those of [`Arch::extended`] that this machine has.
+    #[inline]
+    fn extended_mask(&self) -> RegMask {
+        if self.has_extended() { Self::ARCH.extended } else { RegMask::EMPTY }
+    }
+
+    /// [`Backend::general`], for a backend that also needs the machine to answer.
+    #[inline(always)]
+    fn read_general(&self, frame: &Self::Frame, number: u32) -> u64 {
+        Self::general(frame, number)
+    }
+
+    /// [`Backend::extended`], for a backend that also needs the frame to answer.
+    #[inline(always)]
+    fn read_extended(&self, _frame: &Self::Frame, number: u32) -> u64 {
+        self.extended(number)
+    }
+
     /// The numbers under which a task of this ABI has its pc.
     fn pc_numbers(_abi: Abi) -> RegMask {
         RegMask::bit(Self::ARCH.pc)
@@ -50,8 +71,7 @@ pub trait Backend {
     /// `perf_reg_validate`: whether an event may ask for `mask`.
     #[inline]
     fn validate(&self, mask: RegMask) -> bool {
-        let extended = if self.has_extended() { Self::ARCH.extended } else { RegMask::EMPTY };
-        !mask.is_empty() && mask.without(Self::ARCH.general | extended).is_empty()
+        !mask.is_empty() && mask.without(Self::ARCH.general | self.extended_mask()).is_empty()
     }
 
     /// Whether a software event may ask for `mask`, given that it is valid.
@@ -65,9 +85,9 @@ pub trait Backend {
     fn value(&self, frame: &Self::Frame, index: i32) -> Result<u64, BadIndex> {
         let number = index.cast_unsigned();
         if Self::ARCH.general.union(Self::TOLERATED).contains(number) {
-            Ok(Self::general(frame, number))
-        } else if Self::ARCH.extended.contains(number) && self.has_extended() {
-            Ok(self.extended(number))
+            Ok(self.read_general(frame, number))
+        } else if Self::ARCH.extended.contains(number) && self.extended_mask().contains(number) {
+            Ok(self.read_extended(frame, number))
         } else {
             Err(BadIndex)
         }

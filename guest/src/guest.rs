@@ -161,6 +161,7 @@ impl Guest {
             "-no-reboot",
         ]);
         qemu.args(["-M", machine.board, "-cpu", &self.cpu, "-smp", &self.cpus.to_string()]);
+        qemu.args(machine.arguments);
         qemu.args(["-m", &memory_mib.to_string(), "-serial", "file:/dev/stderr"]);
         qemu.args(["-device", machine.virtio_serial, "-chardev", "stdio,id=job,signal=off"]);
         qemu.args(["-device", "virtserialport,chardev=job,nr=1"]);

@@ -32,7 +32,7 @@ quiet_cmd_layout = GEN     $@
 	sed -n 's/^[[:space:]]*\.ascii[[:space:]]*"->\(.*\)".*/\1/p' $(filter %.s,$^) | tr -d '$$$(pound)' | tr '<>' '{}'; \
 	echo 'pub const REGISTERS: &[(&str, u32)] = &['; \
 	tr -d ' \n' < $(obj)/bindings_generated.rs | tr ';' '\n' | \
-	sed -n '/MAX:/d; s/.*constPERF_REG_[A-Z0-9]*_\([A-Z0-9]*\):[a-z_0-9]*=\([0-9]*\)$$/("\1", \2),/p'; \
+	sed -n '/MAX:/d; s/.*constPERF_REG_[A-Z0-9]*_\([A-Z0-9_]*\):[a-z_0-9]*=\([0-9]*\)$$/("\1", \2),/p'; \
 	echo '];'; } > $@
 
 $(obj)/layout_generated.rs: $(obj)/layout.s $(obj)/$(arch)/layout.s $(obj)/bindings_generated.rs FORCE

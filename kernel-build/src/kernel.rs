@@ -190,7 +190,7 @@ impl Kernel<'_> {
         let is_llvm = self.flavor == Some(Flavor::Llvm);
         let mut cc = if is_llvm { command("clang") } else { self.target.native().gcc() };
         let cc = output(cc.arg("--version"))?;
-        let rust = Toolchain::find()?;
+        let rust = Toolchain::for_kernel(self.target)?;
         let key = files.key().with(overlay.patches.key().finish()).with(&self.source.content);
         let key = key.with(ours.to_string()).with(extra.to_string()).with(cc).with(&rust.version);
         Ok(key.with(format!("{:?}", self.target.kbuild.variables)).finish())
@@ -235,7 +235,7 @@ impl Kernel<'_> {
 fn definer(listing: &str, backend: Backend) -> Result<&str> {
     let wanted = match backend {
         Backend::Rust => "perf_regs/rust.o",
-        Backend::Stock => "kernel/perf_regs.o",
+        Backend::Stock => "/perf_regs.o",
     };
     let mut found = "";
     for symbol in ["perf_reg_value", "perf_reg_validate", "perf_reg_abi", "perf_get_regs_user"] {

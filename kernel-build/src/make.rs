@@ -64,7 +64,7 @@ impl Kbuild {
     fn make(&self) -> Result<Command> {
         let mut make = command(&self.work, self.target)?;
         make.arg(format!("O={OUTPUT}")).args(self.target.kbuild.variables);
-        make.arg(format!("RUSTC={}", Toolchain::find()?.tool("rustc").display()));
+        make.arg(format!("RUSTC={}", Toolchain::for_kernel(self.target)?.tool("rustc").display()));
         make.args((self.flavor == Some(Flavor::Llvm)).then_some("LLVM=1"));
         Ok(make)
     }

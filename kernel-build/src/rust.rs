@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use toml_edit::DocumentMut;
 
-use crate::Cache;
 use crate::files::Files;
 use crate::process::{command, output, tethered};
+use crate::{Cache, Target};
 
 /// The workspace's lock file, which pins what is built for guests and kernels too.
 pub const LOCK_FILE: &[u8] = include_bytes!("../../Cargo.lock");
@@ -24,23 +24,34 @@ pub struct Toolchain {
 impl Toolchain {
     /// The first that will do of `$RUSTC`, the one on the path, and Debian's.
     pub fn find() -> Result<&'static Self> {
-        static FOUND: LazyLock<Option<Toolchain>> = LazyLock::new(|| {
-            let chosen = std::env::var_os("RUSTC").into_iter().map(PathBuf::from);
-            let mut candidates = chosen.chain(["rustc", "/usr/bin/rustc"].map(PathBuf::from));
-            candidates.find_map(|rustc| Toolchain::of(&rustc))
-        });
-        FOUND.as_ref().context(
-            "no rustc 1.95 or later has its library source: run `rustup component add rust-src`, \
-             or `apt-get install rustc-web cargo-web rust-web-src`",
-        )
+        Self::at_least(env!("CARGO_PKG_RUST_VERSION"))
+    }
+
+    /// The same, among those that can build `target`'s kernel.
+    pub fn for_kernel(target: &Target) -> Result<&'static Self> {
+        target.kbuild.rust_version.map_or_else(Self::find, Self::at_least)
+    }
+
+    fn at_least(version: &str) -> Result<&'static Self> {
+        static FOUND: [LazyLock<Option<Toolchain>>; 3] = [
+            LazyLock::new(|| Toolchain::of(std::env::var_os("RUSTC")?.as_ref())),
+            LazyLock::new(|| Toolchain::of("rustc".as_ref())),
+            LazyLock::new(|| Toolchain::of("/usr/bin/rustc".as_ref())),
+        ];
+        let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
+        let mut found = FOUND.iter().filter_map(|found| found.as_ref());
+        found.find(|found| minor(&found.version) >= minor(version)).with_context(|| {
+            format!(
+                "no rustc {version} or later has its library source: run `rustup component add \
+                 rust-src`, or `apt-get install rustc-web cargo-web rust-web-src`"
+            )
+        })
     }
 
     fn of(rustc: &Path) -> Option<Self> {
         let ask = |question| Some(output(command(rustc).arg(question)).ok()?.trim().to_owned());
         let found = Self { sysroot: ask("--print=sysroot")?.into(), version: ask("--version")? };
-        let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
-        let usable = minor(&found.version) >= minor(env!("CARGO_PKG_RUST_VERSION"))
-            && found.sysroot.join("lib/rustlib/src/rust/library/core/src/lib.rs").exists()
+        let usable = found.sysroot.join("lib/rustlib/src/rust/library/core/src/lib.rs").exists()
             && found.tool("cargo").exists();
         usable.then_some(found)
     }

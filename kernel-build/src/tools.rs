@@ -82,6 +82,11 @@ pub fn for_kernel(target: &Target) -> Vec<Need> {
     needs.push(libclang());
     needs.extend(target.abis.iter().map(|abi| program(&abi.tool("gcc"), abi.gcc_package)));
     needs.extend(for_patching());
+    needs.extend(target.kbuild.rust_version.map(|version| Need {
+        what: format!("rustc {version} or later, with its library source"),
+        present: Toolchain::for_kernel(target).is_ok(),
+        ..rust()
+    }));
     needs
 }
 

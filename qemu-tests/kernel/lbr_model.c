@@ -13,7 +13,7 @@
 #include <linux/perf_event.h>
 #include <linux/string.h>
 
-#if __has_include(<asm/cpuid/api.h>)
+#if __has_include("asm/cpuid/api.h")
 #include <asm/cpuid/api.h>
 #endif
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 use perf_regs_core::Backend;
-use perf_regs_uapi::Abi;
+use perf_regs_uapi::{Abi, RegMask};
 
 use crate::bindings::generated as c;
 
@@ -23,6 +23,18 @@ pub unsafe trait Port: Backend + Sized {
     /// If an extended register will be read, `regs` must be the frame that a PMU driver passed.
     /// Otherwise it may be null.
     unsafe fn at(regs: *const c::pt_regs) -> Self;
+
+    /// The same, when only the registers in `wanted` will be read. A backend that must first fetch
+    /// some of them does so here.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Port::at`], but `regs` may not be null.
+    #[inline(always)]
+    unsafe fn reading(regs: *const c::pt_regs, _wanted: RegMask) -> Self {
+        // SAFETY: The caller vouches for the frame.
+        unsafe { Self::at(regs) }
+    }
 
     /// `perf_reg_abi`.
     ///

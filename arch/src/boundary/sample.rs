@@ -5,11 +5,12 @@
 //! The core fills in every field that `sample_flags` does not mark as done. Whoever marks a field
 //! also accounts for its size.
 
+use perf_regs_core::Backend;
 use perf_regs_core::skid::Cleaned;
 use perf_regs_uapi::sample::field;
 use perf_regs_uapi::{Abi, RegMask};
 
-use super::port::NO_REGS;
+use super::NO_REGS;
 use crate::bindings::generated as c;
 
 /// In `sample_flags`, far above the core's own bits: `REGS_INTR` is all zeros, whatever its frame.
@@ -87,12 +88,14 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// Empties a branch stack that has a kernel address. Other events share the driver's entries,
-    /// so they cannot be edited.
-    pub fn drop_kernel_branches(&mut self) {
+    /// Empties a branch stack that may have a kernel address. Other events share the driver's
+    /// entries, so they cannot be edited.
+    pub fn drop_kernel_branches<B: Backend>(&mut self) {
         // SAFETY: By the invariant: the pointer is followed only if its flag is set.
         unsafe {
-            if self.has(field::BRANCH_STACK) && has_kernel_branch((*self.data).br_stack) {
+            if self.has(field::BRANCH_STACK)
+                && (!B::SPLITS_ADDRESSES || has_kernel_branch((*self.data).br_stack))
+            {
                 c::perf_regs_helper_drop_branches(self.data);
             }
         }

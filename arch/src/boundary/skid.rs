@@ -7,8 +7,8 @@
 
 use perf_regs_core::skid::{self, Mode, Origin};
 
-use super::port::{NO_REGS, Port};
 use super::sample::Sample;
+use super::{NO_REGS, Port};
 use crate::bindings::generated as c;
 
 /// Cleans `data`, and returns the frame from which the core is to fill in the rest.
@@ -46,7 +46,7 @@ pub unsafe fn clean_from<P: Port>(
     let mut sample = unsafe { Sample::new(attr, data) };
     sample.forget_frames();
     sample.forget_addresses();
-    sample.drop_kernel_branches();
+    sample.drop_kernel_branches::<P>();
     sample.set_ip_and_intr(skid::clean(mode, origin));
     user.unwrap_or_else(|| {
         sample.set_user_regs(NO_REGS);

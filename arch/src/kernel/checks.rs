@@ -34,8 +34,8 @@ const_assert_eq!(Abi::NONE.word(), layout::sample::REGS_ABI_NONE);
 const_assert_eq!(Abi::BITS_32.word(), layout::sample::REGS_ABI_32);
 const_assert_eq!(Abi::BITS_64.word(), layout::sample::REGS_ABI_64);
 
-const_assert_eq!(Native::ARCH.extended.bits() as u32, layout::EXTENDED_MASK_LOW as u32);
-const_assert_eq!((Native::ARCH.extended.bits() >> 32) as u32, layout::EXTENDED_MASK_HIGH as u32);
+const EXTENDED: u64 = layout::EXTENDED_MASK_HIGH << 32 | layout::EXTENDED_MASK_LOW as u32 as u64;
+const_assert!(layout::EXTENDED_MASK_IS_FIXED == 0 || Native::ARCH.extended.bits() == EXTENDED);
 const_assert!(same_numbers());
 
 /// Whether our table and `asm/perf_regs.h` list the same names with the same numbers.

@@ -17,8 +17,9 @@ use crate::native::kernel::Native;
 
 export! {
     fn perf_reg_value(regs: *mut c::pt_regs, index: c_int) -> u64 {
+        let wanted = RegMask::from_bits(1u64.wrapping_shl(index.cast_unsigned()));
         // SAFETY: The caller passes a stopped frame, and asks for xmm only in a driver's.
-        let value = unsafe { Native::at(regs).value(Native::frame(regs), index) };
+        let value = unsafe { Native::reading(regs, wanted).value(Native::frame(regs), index) };
         value.unwrap_or_else(|BadIndex| {
             // SAFETY: The helper has no precondition.
             unsafe { c::perf_regs_helper_warn_bad_index() };
@@ -52,7 +53,10 @@ export! {
             let (ring, c::perf_regs { abi, regs }) = (Handle::from_raw(handle), regs.read());
             match Abi::from_word(abi) {
                 Abi::NONE => dump::write_none(ring),
-                abi => dump::write(ring, abi, RegMask::from_bits(*mask), Native::at(regs), Native::frame(regs)),
+                abi => {
+                    let mask = RegMask::from_bits(*mask);
+                    dump::write(ring, abi, mask, Native::reading(regs, mask), Native::frame(regs));
+                }
             }
         }
     }

@@ -50,7 +50,7 @@ unsafe fn hide_interrupt(
         let mut sample = Sample::new(&*c::perf_regs_helper_attr(event), data);
         let (user, had_chain) = (skid::user_frame::<Native>(iregs), sample.has(field::CALLCHAIN));
         sample.forget_frames();
-        sample.drop_kernel_branches();
+        sample.drop_kernel_branches::<Native>();
         if had_chain {
             sample.set_chain(user.map(|user| c::perf_regs_helper_callchain(event, user)));
         }

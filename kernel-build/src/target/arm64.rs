@@ -32,6 +32,7 @@ pub const ARM64: Target = Target {
 variables: &["CROSS_COMPILE_COMPAT=arm-linux-gnueabihf-"],
                 fragments: &["arm64"],
                 debian: Some("arm64"),
+                rust_version: None,
                 image: "arch/arm64/boot/Image",
                 // The kernel's Documentation/arch/arm64/booting.rst describes the header.
 signature: &[Signature::Bytes(0x38, b"ARM\x64")],

@@ -38,12 +38,10 @@ fn extended_clippy_passes_and_the_bindings_are_current_on_the_other_targets() {
 
 fn check_clippy_and_bindings(targets: &'static [Target]) {
     let lab = Lab::open(Choice::default()).unwrap();
-    // The kernel's own settings for clippy name an older Rust than ours.
-    let clippy = format!(
-        "PERF_REGS_CLIPPY=CLIPPY_CONF_DIR=/ {}",
-        Toolchain::find().unwrap().tool("clippy-driver").display()
-    );
     for target in targets {
+        let driver = Toolchain::for_kernel(target).unwrap().tool("clippy-driver");
+        // The kernel's own settings for clippy name an older Rust than ours.
+        let clippy = format!("PERF_REGS_CLIPPY=CLIPPY_CONF_DIR=/ {}", driver.display());
         let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
         let read = |output: &Path| {
             Ok(fs::read_to_string(output.join(Overlay::HOME).join("pt_regs_generated.rs"))?)
@@ -82,7 +80,7 @@ fn a_wrong_layout_number_signature_or_export_fails_the_build() {
         (
             "arch/kernel/exports.rs",
             "    fn perf_reg_abi(",
-            "    #[cfg(false)]\n    fn perf_reg_abi(",
+            "    #[cfg(any())]\n    fn perf_reg_abi(",
             "does not define perf_reg_abi",
         ),
     ];

@@ -16,10 +16,12 @@ pub struct Kernel {
     pub private: RegMask,
     /// Its answer to a request for an extended register. `None` leaves that to a case of its own.
     pub extended: fn(Pmu) -> Option<Answer>,
-    /// Where its own code and data can be.
+    /// Where its own code and data can be. Empty if a task can have the same addresses.
     pub addresses: &'static [RangeInclusive<u64>],
     /// The ABI word of a kernel thread's `REGS_INTR`.
     pub thread_word: Abi,
+    /// Whether it notices that a task unmaps its vDSO.
+    pub forgets_vdso: bool,
     /// The index of the pc among the words of the frame that BPF programs see.
     pub bpf_pc: i16,
 }
@@ -30,8 +32,13 @@ impl Kernel {
         self.numbering.general.without(self.private)
     }
 
+    /// Whether `address` is surely its own.
     pub fn owns(&self, address: u64) -> bool {
         self.addresses.iter().any(|range| range.contains(&address))
+    }
+
+    pub fn may_own(&self, address: u64) -> bool {
+        self.owns(address) || (self.addresses.is_empty() && address != 0)
     }
 }
 

@@ -9,7 +9,7 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub type Result<T = ()> = std::result::Result<T, Stop>;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// The check cannot run here, for this reason.
     Skip(String),

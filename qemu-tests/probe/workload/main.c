@@ -47,10 +47,19 @@ struct rt_sigaction {
 #endif
 };
 
-/* The first row's worth is room for a push below the rows. */
-static _Alignas(16) char stack[ROW_BYTES + ROWS * ROW_BYTES + STACK_COPY];
+/* An ABI's flags raise this if its kernel reports only the page of a fault. */
+#ifndef FAULT_STRIDE
+#define FAULT_STRIDE	8
+#endif
+
+/*
+ * The first row's worth is room for a push below the rows. No row crosses into
+ * another page, which a forked child might have yet to fault in.
+ */
+static _Alignas(ROW_BYTES) char stack[ROW_BYTES + ROWS * ROW_BYTES + STACK_COPY];
 static char *const rows = stack + ROW_BYTES;
-static _Alignas(LARGEST_PAGE) char scratch[LARGEST_PAGE];
+/* It shares no page, since its pages get discarded. */
+static _Alignas(LARGEST_PAGE) char scratch[ROWS * FAULT_STRIDE + LARGEST_PAGE];
 static _Alignas(16) char signal_stack[LARGEST_PAGE];
 static _Alignas(LARGEST_PAGE) char thread_stack[LARGEST_PAGE];
 /* A C library keeps a thread's own data above its stack. */
@@ -153,6 +162,7 @@ static void say_hello(void)
 	hello.narrow = (struct window){ address(narrow_start), address(narrow_end) };
 	hello.rows = address(rows);
 	hello.scratch = address(scratch);
+	hello.stride = FAULT_STRIDE;
 	hello.nap = address(&nap);
 	hello.thread_stack = address(thread_top);
 	hello.signal_stack = address(signal_stack + sizeof(signal_stack));
@@ -177,7 +187,7 @@ static void exec_child(void)
 static void act(unsigned int actions)
 {
 	if (actions & DO_DISCARD)
-		sys(__NR_madvise, address(scratch), 1, MADV_DONTNEED, 0);
+		sys(__NR_madvise, address(scratch), ROWS * FAULT_STRIDE, MADV_DONTNEED, 0);
 	if (actions & DO_SPIN)
 		plant_spin(row());
 	if (actions & DO_SYSCALL)

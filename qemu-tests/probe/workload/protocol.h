@@ -24,6 +24,7 @@ struct hello {
 	struct window spin, syscall, store, stray, narrow;
 	__u64 rows;
 	__u64 scratch;
+	__u64 stride;		/* page faults this far apart have different addresses */
 	__u64 nap;
 	__u64 thread_stack;	/* the sp of a child that gets a stack of its own */
 	__u64 signal_stack;	/* its end */

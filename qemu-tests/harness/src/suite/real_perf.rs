@@ -48,8 +48,12 @@ pub(super) fn groups(target: &'static Target) -> Vec<Group> {
     let (native, user_regs) = (target.native().name, "script -G -F ip,uregs");
     let dwarf = || planted("call_graph_dwarf", native, "--call-graph dwarf,256", user_regs);
 
-    let mut cases =
-        vec![dwarf(), planted("intr_regs", native, "--intr-regs", "script -F ip,iregs")];
+    // Where cycles opens but cannot sample, perf would ask cpu-clock for the PMU's registers too.
+    let intr_regs = match target.machine.default_event {
+        Some(_) => format!("--intr-regs={}", target.registers.names(target.registers.general)),
+        None => "--intr-regs".to_owned(),
+    };
+    let mut cases = vec![dwarf(), planted("intr_regs", native, &intr_regs, "script -F ip,iregs")];
     cases.extend(
         target.abis.iter().map(|abi| planted("user_regs", abi.name, "--user-regs", user_regs)),
     );

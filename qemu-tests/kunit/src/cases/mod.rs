@@ -51,8 +51,8 @@ fn crafted<'a>() -> DriverFrame<'a> {
 
 /// Every register that this machine serves.
 fn served() -> RegMask {
-    let all = ARCH.general | ARCH.extended;
-    if kernel::validate(all) == 0 { all } else { ARCH.general }
+    let is_served = |&number: &u32| kernel::validate(RegMask::bit(number)) == 0;
+    ARCH.general | ARCH.extended.iter().filter(is_served).collect()
 }
 
 /// A register's name, for a report.

@@ -131,7 +131,8 @@ pub fn skid_of_an_ibs_record(test: &Test) {
 pub fn skid_keeps_user_branches(test: &Test) {
     with_record(test, USER_CODE, Skid::From(Mode::Vdso, TASK, Some(&USER_FRAME)), |record| {
         let first = record.sample.branches.and_then(|stack| stack.iter().next());
-        test.equal("the branch", 0, first.map_or(0, |branch| branch.from), USER_CODE);
+        let kept = if Native::SPLITS_ADDRESSES { USER_CODE } else { 0 };
+        test.equal("the branch", 0, first.map_or(0, |branch| branch.from), kept);
     });
 }
 

@@ -14,6 +14,7 @@ pub const ARM: Port = Port {
         extended: |_| None,
         addresses: &[0xbf00_0000..=LAST_ADDRESS as u32 as u64],
         thread_word: Abi::BITS_32,
+        forgets_vdso: false,
         bpf_pc: 15,
     },
     cases: &[],

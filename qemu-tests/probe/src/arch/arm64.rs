@@ -21,6 +21,7 @@ pub const ARM64: Port = Port {
         extended: serves_vg,
         addresses: &[0xfff0_0000_0000_0000..=LAST_ADDRESS],
         thread_word: Abi::BITS_64,
+        forgets_vdso: false,
         bpf_pc: 32,
     },
     cases: &[CASES],

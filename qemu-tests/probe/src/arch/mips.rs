@@ -17,6 +17,7 @@ pub const MIPS64: Port = Port {
         extended: |_| None,
         addresses: &[0x4000_0000_0000_0000..=LAST_ADDRESS],
         thread_word: Abi::BITS_64,
+        forgets_vdso: false,
         bpf_pc: 37,
     },
     cases: &[CASES],
@@ -32,6 +33,7 @@ pub const MIPS32: Port = Port {
             0xffff_ffff_8000_0000..=LAST_ADDRESS,
         ],
         thread_word: Abi::BITS_32,
+        forgets_vdso: false,
         bpf_pc: 45,
         ..MIPS64.kernel
     },

@@ -24,6 +24,7 @@ pub const RISCV64: Port = Port {
         // Nothing lies above its image, which starts 2 GiB from the end.
         addresses: &[0xff00_0000_0000_0000..=0xffff_ffff_bfff_ffff],
         thread_word: Abi::BITS_64,
+        forgets_vdso: false,
         bpf_pc: 0,
     },
     cases: &[&[Case::once("rv32_abi_word", rv32_abi_word).difference("rv32-abi")]],

@@ -65,13 +65,13 @@ pub fn check_kernel_frame(kernel: &Kernel, taken: &Taken, word: Abi) -> Result {
     );
     let [pc, sp] = [kernel.numbering.pc, kernel.numbering.sp].map(|n| dump.get(n).unwrap_or(0));
     ensure!(
-        !taken.in_user_mode() && kernel.owns(ip) && pc == kernel.abis[0].width.extend(ip),
+        !taken.in_user_mode() && kernel.may_own(ip) && pc == kernel.abis[0].width.extend(ip),
         "not the kernel's frame",
         "REGS_INTR in the kernel: pc: expected {ip:#x} (IP, misc {:#x}), actual {pc:#x}",
         taken.misc
     );
     ensure!(
-        kernel.owns(sp),
+        kernel.may_own(sp),
         "not the kernel's frame",
         "REGS_INTR in the kernel: sp: expected a kernel address, actual {sp:#x}"
     );

@@ -1,10 +1,13 @@
 //! The events that the probe samples. One that this kernel lacks is a skip.
 
 use std::fs;
+use std::hint::black_box;
 use std::path::Path;
+use std::sync::OnceLock;
+use std::time::Instant;
 
 use super::{Attr, Target};
-use crate::outcome::{Attempt, Result, Stop};
+use crate::outcome::{Attempt, PATIENCE, Result, Stop};
 
 const HARDWARE: u32 = 0;
 const SOFTWARE: u32 = 1;
@@ -73,8 +76,27 @@ pub fn context_switches() -> Attr {
     Attr::new(SOFTWARE, 3, 1).in_kernel()
 }
 
-pub fn cycles() -> Result<Attr> {
+/// Cycles, even of a PMU that only counts.
+pub fn counted_cycles() -> Result<Attr> {
     available(Attr::new(HARDWARE, 0, PERIOD), "hardware counters")
+}
+
+pub fn cycles() -> Result<Attr> {
+    static CHECKED: OnceLock<Result> = OnceLock::new();
+    let attr = counted_cycles()?;
+    CHECKED.get_or_init(|| check_overflows(&attr)).clone().map(|()| attr)
+}
+
+/// An emulator may count without ever raising the counter's interrupt.
+fn check_overflows(attr: &Attr) -> Result {
+    let (mut sampler, start) = (Target::PROBE.sample(attr)?, Instant::now());
+    while sampler.drain(|_| Ok(()))? == 0 {
+        if sampler.event.count()? > 1000 * PERIOD || start.elapsed() > PATIENCE {
+            return Err(Stop::skip("this machine's hardware counters take no samples"));
+        }
+        (0..10_000).for_each(|turn| _ = black_box(turn));
+    }
+    Ok(())
 }
 
 pub fn write_breakpoint(address: u64) -> Result<Attr> {

@@ -1,5 +1,5 @@
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::ops::Deref;
 use std::os::fd::{AsFd, BorrowedFd};
 
@@ -69,6 +69,12 @@ pub struct Event {
 impl Event {
     pub fn control(&self, control: Control) -> Result {
         sys::control(&self.file, control).attempt("control an event")
+    }
+
+    pub fn count(&self) -> Result<u64> {
+        let mut count = [0; 8];
+        (&self.file).read_exact(&mut count).attempt("read an event")?;
+        Ok(u64::from_ne_bytes(count))
     }
 
     /// See [`sys::overflow_signals`].

@@ -93,6 +93,8 @@ pub struct Hello {
     pub narrow: Window,
     pub rows: u64,
     pub scratch: u64,
+    /// Page faults this far apart have different addresses.
+    pub stride: u64,
     /// The address of a `timespec` for a short sleep.
     pub nap: u64,
     /// The first sp of a child with a stack of its own.
@@ -107,10 +109,10 @@ pub struct Hello {
 }
 
 impl Hello {
-    pub fn decode(words: [u64; 20]) -> Self {
+    pub fn decode(words: [u64; 21]) -> Self {
         let [spin, syscall, store, stray, narrow] =
             array::from_fn(|i| Window { start: words[2 * i], end: words[2 * i + 1] });
-        let [.., rows, scratch, nap, thread_stack, signal_stack, _, _, _, _, _] = words;
+        let [.., rows, scratch, stride, nap, thread_stack, signal_stack, _, _, _, _, _] = words;
         let [.., nr_getppid, nr_nanosleep, nr_read, nr_ioctl, nr_exit] = words;
         Self {
             spin,
@@ -120,6 +122,7 @@ impl Hello {
             narrow,
             rows,
             scratch,
+            stride,
             nap,
             thread_stack,
             signal_stack,

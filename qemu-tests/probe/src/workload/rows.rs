@@ -29,7 +29,7 @@ impl Plant {
 
     /// Store to an address that gives the row away: see [`Rows::stored_by`].
     pub fn store_by_row(hello: &Hello) -> Self {
-        Self { stride: 8, ..Self::store(hello.scratch) }
+        Self { stride: hello.stride, ..Self::store(hello.scratch) }
     }
 
     /// The value for sp in a stray store.

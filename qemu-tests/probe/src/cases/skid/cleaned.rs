@@ -108,12 +108,12 @@ pub fn inherited(cx: &mut Context) -> Observed {
     })
 }
 
-/// No architecture here tells the kernel's record of the vDSO that the task unmapped it, so `IP`
-/// may be where it was.
+/// Most kernels do not notice that a task unmaps its vDSO, and then `IP` is where it was.
 pub fn vdso_unmapped(cx: &mut Context) -> Observed {
     observe(cx, |subject, attr| {
         let vdso = subject.task.vdso()?.ok_or(Stop::skip("the task has no vDSO to unmap"))?;
         subject.task.ask(Command::Unmap { start: vdso.start, bytes: vdso.end - vdso.start })?;
+        subject.judge.vdso.take_if(|_| cx.kernel.forgets_vdso);
         check_event(subject, attr)
     })
 }

@@ -167,7 +167,7 @@ pub fn kernel_included(cx: &mut Context) -> Observed {
             contexts::check_kernel_frame(cx.kernel, taken, judge.rows.abi.width.word())?;
             let address = taken.addr.unwrap_or(0);
             ensure!(
-                cx.kernel.owns(address) || !source.on_request(),
+                cx.kernel.may_own(address) || !source.on_request(),
                 "wrong ADDR",
                 "ADDR: expected the PMU's kernel address, actual {address:#x}"
             );

@@ -168,6 +168,8 @@ impl Judge {
             "{name} misc: expected user mode and no exact IP, actual {:#x}",
             taken.misc
         );
+        let address = taken.addr.unwrap_or(0);
+        ensure!(address == 0, "a data address", "{name} ADDR is {address:#x}");
         let physical = taken.phys_addr.unwrap_or(0);
         ensure!(physical == 0, "a physical address", "{name} PHYS_ADDR is {physical:#x}");
 
@@ -181,6 +183,14 @@ impl Judge {
 
     /// Looks at every word of the record but times, counts and the task's own stack.
     pub fn check_no_address(&self, taken: &Taken) -> Result {
+        // Where an address alone does not tell whose it is, the sample's mode does.
+        ensure!(
+            taken.in_user_mode() || !self.kernel.may_own(taken.ip()),
+            "kernel addresses in the sample",
+            "{}: IP is the kernel address {:#x}",
+            self.rows.abi.name,
+            taken.ip()
+        );
         let stack = taken.stack_user.unwrap_or_default().bytes.as_ptr_range();
         let counts = || taken.read.iter().flat_map(|read| read.iter()).chain(taken.time);
         for (index, bytes) in taken.body.as_chunks().0.iter().enumerate() {
