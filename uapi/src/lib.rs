@@ -69,6 +69,7 @@ architectures! {
     aarch32: [AARCH32], [AARCH32_ABI];
     mips: [MIPS], [N64_ABI, N32_ABI, O32_ABI];
     riscv: [RISCV64], [RV64_ABI];
+    powerpc: [PPC64], [ELFV2_ABI];
 }
 
 pub use abi::Abi;

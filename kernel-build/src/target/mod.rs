@@ -21,6 +21,7 @@ architectures! {
     mips: MIPS64EL, MIPS;
     riscv: RISCV64;
     arm: ARM;
+    powerpc: PPC64LE;
 }
 
 const _: () = {

@@ -19,4 +19,5 @@ architectures! {
     aarch32: AARCH32;
     mips: N64, N32, O32;
     riscv: RV64;
+    powerpc: ELFV2;
 }

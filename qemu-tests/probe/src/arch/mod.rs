@@ -24,6 +24,7 @@ architectures! {
     mips: MIPS64, MIPS32;
     riscv: RISCV64;
     arm: ARM;
+    powerpc: PPC64LE;
 }
 
 const _: () = {
