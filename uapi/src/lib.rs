@@ -70,6 +70,7 @@ architectures! {
     mips: [MIPS], [N64_ABI, N32_ABI, O32_ABI];
     riscv: [RISCV64], [RV64_ABI];
     powerpc: [PPC64], [ELFV2_ABI];
+    s390: [S390X], [S390X_ABI];
 }
 
 pub use abi::Abi;

@@ -20,4 +20,5 @@ architectures! {
     mips: N64, N32, O32;
     riscv: RV64;
     powerpc: ELFV2;
+    s390: Z;
 }

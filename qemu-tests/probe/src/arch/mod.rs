@@ -25,6 +25,7 @@ architectures! {
     riscv: RISCV64;
     arm: ARM;
     powerpc: PPC64LE;
+    s390: S390X;
 }
 
 const _: () = {
