@@ -25,7 +25,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [x86_64, i386, arm64, mips64el, mips, riscv64, arm]
+        target: [x86_64, i386, arm64, mips64el, mips, riscv64, arm, ppc64le, s390x]
     env:
       TARGET: ${{ matrix.target }}
       PERF_REGS_CACHE: /var/cache/perf-regs
