@@ -42,14 +42,26 @@ pub fn oldest_and_newest(cache: &Cache, version: &'static Version) -> Result<[Re
 pub(crate) fn tarball(cache: &Cache, release: Release) -> Result<PathBuf> {
     let entry = cache.entry(&format!("tarball-{release}"), |folder| {
         let apt = Apt::update(cache, None)?;
-        let offers = apt.offers()?;
-        let (_, package) = offers.matching(release)?.pop().context("no sublevel")?;
-        eprintln!("Downloading Debian's source package linux {package}: about 160 MB");
-        let mut get = apt.tool("apt-get");
-        get.args(["source", "--download-only", "--tar-only", "--only-source"]);
-        output(get.arg(format!("linux={package}")).current_dir(folder))
-            .context("cannot download it: try again, or give its source with --kernel-src")
-            .map(drop)
+        let mut offers = apt.offers()?;
+        loop {
+            let (_, package) = offers.matching(release)?.pop().context("no sublevel")?;
+            let package = package.to_owned();
+            eprintln!("Downloading Debian's source package linux {package}: about 160 MB");
+            let mut get = apt.tool("apt-get");
+            get.args(["source", "--download-only", "--tar-only", "--only-source"]);
+            match output(get.arg(format!("linux={package}")).current_dir(folder)) {
+                // A mirror can list a file that it does not have.
+                Err(error) if format!("{error:#}").contains("  404  ") => {
+                    eprintln!("The mirror lists that package, but does not have it");
+                    offers.0.retain(|_, listed| *listed != package);
+                }
+                fetched => {
+                    let advice =
+                        "cannot download it: try again, or give its source with --kernel-src";
+                    return fetched.context(advice).map(drop);
+                }
+            }
+        }
     })?;
     for file in fs::read_dir(&entry)? {
         let file = file?.path();
