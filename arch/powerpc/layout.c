@@ -20,6 +20,6 @@ static void __used task(void)
 {
 	MODULE(task);
 	USIZE(FLAGS, offsetof(struct task_struct, thread_info.flags));
-	USIZE(COMPAT, IS_ENABLED(CONFIG_COMPAT) ? BIT(TIF_32BIT) : 0);
+	USIZE(COMPAT, BIT(TIF_32BIT));
 	END();
 }

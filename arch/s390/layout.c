@@ -14,7 +14,7 @@ static void __used task(void)
 {
 	MODULE(task);
 	USIZE(FLAGS, offsetof(struct task_struct, thread_info.flags));
-#ifdef CONFIG_COMPAT
+#ifdef TIF_31BIT
 	USIZE(COMPAT, BIT(TIF_31BIT));
 #else
 	USIZE(COMPAT, 0);
