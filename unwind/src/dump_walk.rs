@@ -117,17 +117,15 @@ impl DumpWalk<'_> {
             // After a shortcut, `mapping` is no longer the callee's.
             if !mapping.contains(address) || links.len() != before {
                 let is_last_inferred = self.sites.get(site).step.is_inferred();
+                // Some start-up code ends the stack with a return address of 0. A wrongly inferred
+                // rule finds zeros too.
+                let trusts_zero = abi.ends_at_zero || !is_inferred;
                 mapping = match self.space.find(address) {
                     Some(next) => next,
-                    // The start-up code ends the stack with a return address of 0.
-                    None if address == 0 && arrival == Arrival::Return && abi.ends_at_zero => {
+                    None if address == 0 && arrival == Arrival::Return && trusts_zero => {
                         return Ok(());
                     }
                     None if is_last_inferred => return Err(Stop::NoUnwindTable),
-                    // Other start-up code may do so too, but a wrongly inferred rule also finds zeros.
-                    None if address == 0 && arrival == Arrival::Return && !is_inferred => {
-                        return Ok(());
-                    }
                     None => return Err(Stop::Unmapped),
                 };
                 if arrival == Arrival::Return && self.is_kernel_supplied(&mapping) {

@@ -33,7 +33,6 @@ pub const MIPS32: Port = Port {
             0xffff_ffff_8000_0000..=LAST_ADDRESS,
         ],
         thread_word: Abi::BITS_32,
-        forgets_vdso: false,
         bpf_pc: 45,
         ..MIPS64.kernel
     },
