@@ -1,6 +1,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use perf_regs_perf_data as perf_data;
+
 /// The command line that makes a recording worth unwinding.
 const RECORD: &str = "perf record --call-graph dwarf -- PROGRAM";
 
@@ -59,6 +61,10 @@ pub enum Error {
         /// Names that may have been meant.
         advice: String,
     },
+    /// The file that was given to [`StackWalker::map`](crate::StackWalker::map) under this name
+    /// cannot be used.
+    #[error("{0} is not an ELF file for a known ABI, or not for that of the files before it")]
+    ForeignBinary(String),
     /// The recording could not be opened.
     #[error("cannot open {}", .0.display())]
     Open(PathBuf, #[source] io::Error),
@@ -71,4 +77,15 @@ pub enum Error {
     /// The output could not be written.
     #[error("cannot write the output")]
     Write(#[source] io::Error),
+}
+
+impl From<perf_data::Error> for Error {
+    fn from(error: perf_data::Error) -> Self {
+        match error {
+            perf_data::Error::NotPerfData => Self::NotPerfData,
+            perf_data::Error::Damaged(part) => Self::Damaged(part),
+            perf_data::Error::Split => Self::Split,
+            perf_data::Error::Read(error) => Self::Read(error),
+        }
+    }
 }

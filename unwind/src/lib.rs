@@ -1,4 +1,4 @@
-//! Stack traces from a `perf.data`, for x86, Arm and MIPS recordings on any host.
+//! Stack traces from a `perf.data`, on any host, for x86, Arm, MIPS, RISC-V, PowerPC and s390.
 //!
 //! [`Unwinder::open`] goes from a path to traces, with the defaults of the `perf-regs` command:
 //!
@@ -18,41 +18,34 @@
 //! ```
 //!
 //! [`Unwinder::write`] gives any of the command's formats instead, and [`Unwinder::report`] its table.
+//! A profiler that takes its own samples gives them to a [`StackWalker`].
 
-// `recording` gives the records in time order, `tasks` follows them, and `select` picks the samples.
-// For a sample, `walk` asks `sites` about each address in turn; `sites` finds the `binary`, and has
-// `code` make a `rule` once; `machine` applies the rule to the registers. Only `abi` knows an architecture.
-// `profile` adds samples up, for `output` and `report`.
+// Each module uses only those before it in this list.
+//
+// binary      finding a file, and its ELF, symbols, lines and JIT lists
+// rule        from an address to its frame's rule: tables, and the code reader
+// abi         the architectures
+// process     tasks and their mappings
+// walk        applying rules to one sample, without I/O
+// locations   the name and the rule of each address, found once
+// summary     why stacks stopped, and what to do
+// trace       a sample with its frames
+// profile     traces to answers: filters, weights, the report and the formats
+// unwinder    all of that, on a recording
 
 #![forbid(unsafe_code)]
 
 mod abi;
-mod advice;
 mod binary;
-mod bytes;
-mod code;
-mod dump_walk;
-mod elf;
 mod error;
-mod filter;
-mod jit;
-mod kinds;
-mod machine;
-mod modules;
-mod names;
-mod open;
+mod locations;
 mod options;
-mod output;
+mod process;
 mod profile;
-mod recording;
-mod report;
 mod rule;
-mod select;
-mod shortcut;
-mod sites;
+mod stack_walker;
 mod stop;
 mod summary;
-mod tasks;
 mod text;
 mod trace;
 mod unwinder;
@@ -60,12 +53,18 @@ mod walk;
 mod warning;
 
 pub use error::Error;
-pub use filter::{Filter, Numbers, Times};
-pub use kinds::{FrameKind, Method};
-pub use options::{Options, Weight};
-pub use output::Format;
-pub use report::{By, Query, Report};
+pub use locations::FrameKind;
+pub use options::Options;
+pub use profile::{By, Filter, Format, Numbers, Query, Report, Times, Weight};
+pub use stack_walker::StackWalker;
 pub use stop::Stop;
 pub use summary::Summary;
 pub use trace::{Frame, Trace};
 pub use unwinder::Unwinder;
+pub use walk::Method;
+
+const _: () = {
+    const fn is_send<T: Send>() {}
+    is_send::<Unwinder>();
+    is_send::<StackWalker>();
+};

@@ -1,7 +1,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use crate::Filter;
+use crate::{Filter, Weight};
 
 /// Where to look for binaries, and what to unwind.
 #[derive(Clone, Debug)]
@@ -43,15 +43,4 @@ impl Default for Options {
             reverse: false,
         }
     }
-}
-
-/// What a sample counts for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Weight {
-    /// One.
-    Samples,
-    /// The number of events that it stands for.
-    Period,
 }

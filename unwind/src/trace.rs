@@ -1,27 +1,30 @@
 use std::time::Duration;
 
+use perf_regs_perf_data::{Reader, Record, Share};
+use perf_regs_uapi::sample::{Sample, misc};
 use perf_regs_uapi::{Arch, Dump, Register};
 
-use crate::dump_walk::Link;
-use crate::names::NameId;
-use crate::recording::{Record, Recording, Share};
-use crate::sites::Sites;
-use crate::walk::Chain;
+use crate::locations::{Locations, NameId};
+use crate::walk::{Chain, Link};
 use crate::{FrameKind, Method, Stop};
 
 /// One sample and its stack.
 pub struct Trace<'a> {
     pub(crate) comm: NameId,
-    pub(crate) origin: Origin,
+    pub(crate) stamp: Stamp,
     pub(crate) share: Share,
-    pub(crate) recording: &'a Recording,
+    /// It changes when a profile has to start again, with a better event.
+    pub(crate) choice: Option<usize>,
+    /// The recorded machine's architecture.
+    pub(crate) machine: Option<&'static Arch>,
+    pub(crate) reader: &'a Reader,
     pub(crate) chain: &'a Chain,
-    pub(crate) sites: &'a Sites,
+    pub(crate) locations: &'a Locations,
 }
 
 /// Where and when a sample was taken.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Origin {
+pub(crate) struct Stamp {
     pub pid: Option<u32>,
     pub tid: Option<u32>,
     pub cpu: Option<u32>,
@@ -40,6 +43,8 @@ pub struct Frame<'a> {
     pub address: u64,
     /// The path of the binary on the recorded machine, or a name such as `[vdso]`.
     pub module: &'a str,
+    /// That binary's build id, if it was found or the recording has it.
+    pub build_id: Option<&'a [u8]>,
     /// The instruction's offset in that file. For a caller it is the last byte of the call.
     pub offset: u64,
     /// Its offset in the function, if a symbol covers it.
@@ -60,32 +65,32 @@ impl Frame<'_> {
 impl<'a> Trace<'a> {
     /// The thread's name at the time.
     pub fn comm(&self) -> &'a str {
-        self.sites.names.get(self.comm)
+        self.locations.names.get(self.comm)
     }
 
     /// The process id.
     pub fn pid(&self) -> Option<u32> {
-        self.origin.pid
+        self.stamp.pid
     }
 
     /// The thread id.
     pub fn tid(&self) -> Option<u32> {
-        self.origin.tid
+        self.stamp.tid
     }
 
     /// The CPU that took the sample.
     pub fn cpu(&self) -> Option<u32> {
-        self.origin.cpu
+        self.stamp.cpu
     }
 
     /// When it was taken, on the recording's clock.
     pub fn time(&self) -> Option<Duration> {
-        self.origin.time.map(Duration::from_nanos)
+        self.stamp.time.map(Duration::from_nanos)
     }
 
     /// The event's name. If the file has lost it, perf's usual one, or else `TYPE:CONFIG`.
     pub fn event(&self) -> &'a str {
-        &self.recording.metadata.events.all[self.share.event].name
+        &self.reader.recording.metadata.events.all[self.share.event].name
     }
 
     /// How many events the sample stands for.
@@ -93,31 +98,51 @@ impl<'a> Trace<'a> {
         self.share.period
     }
 
-    /// The task's ABI, if the sample has user registers: `x86-64`, `i386`, `aarch64`, `aarch32`,
-    /// `n64`, `n32` or `o32`.
+    /// The address of the data that the event is about (`perf record --data`).
+    pub fn address(&self) -> Option<u64> {
+        self.sample()?.1.addr
+    }
+
+    /// What the event cost, in a unit that its PMU chooses (`perf record --weight`). With
+    /// `PERF_SAMPLE_WEIGHT_STRUCT` the word holds three numbers.
+    pub fn weight(&self) -> Option<u64> {
+        self.reader.whole_sample()?.weight
+    }
+
+    /// The name of the task's ABI, if the sample has user registers. [`ALL`] lists them.
+    ///
+    /// [`ALL`]: perf_regs_uapi::UserAbi::ALL
     pub fn abi(&self) -> Option<&'static str> {
         self.chain.abi.map(|abi| abi.name)
     }
 
     /// The user registers, as they were recorded.
     pub fn registers(&self) -> impl Iterator<Item = (&'static Register, u64)> + use<'a> {
-        let known = self.chain.abi.map(|abi| abi.registers).zip(self.dump());
-        known.into_iter().flat_map(|(arch, dump): (&Arch, _)| {
-            let served = arch.general | arch.extended;
-            let values = dump.iter().filter(move |&(number, _)| served.contains(number));
-            values.filter_map(|(number, value)| Some((arch.register(number)?, value)))
-        })
+        named(self.chain.abi.map(|abi| abi.registers), self.dump())
+    }
+
+    /// The registers where the event interrupted the CPU (`perf record --intr-regs`).
+    pub fn interrupt_registers(&self) -> impl Iterator<Item = (&'static Register, u64)> + use<'a> {
+        let is_user = self.sample().is_some_and(|(mode, _)| mode == misc::USER);
+        let own = self.chain.abi.map(|abi| abi.registers);
+        let arch = if is_user { own.or(self.machine) } else { self.machine.or(own) };
+        named(arch, self.reader.whole_sample().and_then(|sample| sample.regs_intr))
     }
 
     pub(crate) fn dump(&self) -> Option<Dump<'a>> {
-        let Record::Sample { sample, .. } = self.recording.current() else { return None };
-        sample.regs_user
+        self.sample()?.1.regs_user
+    }
+
+    /// The CPU's mode, and the sample.
+    fn sample(&self) -> Option<(u16, Sample<'a>)> {
+        let Record::Sample { mode, sample, .. } = self.reader.current() else { return None };
+        Some((mode, sample))
     }
 
     /// The frames, innermost first. There is at least one.
     pub fn frames(&self) -> impl Iterator<Item = Frame<'a>> + use<'a> {
-        let sites = self.sites;
-        self.chain.links.iter().flat_map(move |&link| frames_at(sites, link))
+        let locations = self.locations;
+        self.chain.links.iter().flat_map(move |&link| frames_at(locations, link))
     }
 
     /// Why the stack is not whole, if it is not.
@@ -131,20 +156,33 @@ impl<'a> Trace<'a> {
     }
 }
 
+fn named(
+    arch: Option<&'static Arch>,
+    dump: Option<Dump>,
+) -> impl Iterator<Item = (&'static Register, u64)> {
+    arch.zip(dump).into_iter().flat_map(|(arch, dump)| {
+        let served = arch.general | arch.extended;
+        let values = dump.iter().filter(move |&(number, _)| served.contains(number));
+        values.filter_map(|(number, value)| Some((arch.register(number)?, value)))
+    })
+}
+
 /// The functions that were inlined at an address, innermost first, then the one that holds them.
-pub(crate) fn frames_at(sites: &Sites, link: Link) -> impl Iterator<Item = Frame<'_>> {
-    let site = sites.get(link.site);
-    (0..=site.inlined.len()).map(move |depth| {
-        let inlined = site.inlined.get(depth).copied();
-        let source = sites.lines(link.site).get(depth).copied().unwrap_or_default();
+pub(crate) fn frames_at(locations: &Locations, link: Link) -> impl Iterator<Item = Frame<'_>> {
+    let location = locations.get(link.location);
+    let module = locations.modules.get(location.module);
+    (0..=location.inlined.len()).map(move |depth| {
+        let inlined = location.inlined.get(depth).copied();
+        let source = locations.lines(link.location).get(depth).copied().unwrap_or_default();
         Frame {
-            kind: if inlined.is_some() { FrameKind::Inlined } else { site.kind },
-            name: sites.names.get(inlined.unwrap_or(site.label)),
+            kind: if inlined.is_some() { FrameKind::Inlined } else { location.kind },
+            name: locations.names.get(inlined.unwrap_or(location.label)),
             address: link.address,
-            module: &sites.modules.get(site.module).name,
-            offset: site.offset,
-            symbol_offset: site.symbol_offset.filter(|_| inlined.is_none()),
-            file: source.file.map(|file| sites.names.get(file)),
+            module: &module.name,
+            build_id: module.known_build_id.as_deref(),
+            offset: location.offset,
+            symbol_offset: location.symbol_offset.filter(|_| inlined.is_none()),
+            file: source.file.map(|file| locations.names.get(file)),
             line: source.line,
         }
     })

@@ -1,41 +1,39 @@
-use std::io::{self, Read, Seek};
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::path::Path;
 
+use perf_regs_perf_data::{Event, KernelFolder, Reader, Record, Recording, Share, Task, data_file};
 use perf_regs_uapi::Arch;
 
-use crate::advice::Circumstances;
 use crate::binary::Search;
-use crate::filter::Rejected;
-use crate::modules::{Backing, Modules};
-use crate::names::NameId;
-use crate::recording::{Event, Record, Recording, Share, Task};
+use crate::locations::{Detail, Locations, Lookup, NameId};
+use crate::process::{Backing, Modules, Tasks};
+use crate::profile::{Needs, Rejected, Selection, Source, Style, Traces};
 use crate::rule::Step;
-use crate::select::Selection;
-use crate::shortcut::Shortcuts;
-use crate::sites::{Detail, Sites};
-use crate::tasks::Tasks;
-use crate::trace::Origin;
-use crate::walk::{Chain, Walk};
-use crate::{Error, Method, Options, Stop, Summary, Trace};
+use crate::summary::Circumstances;
+use crate::trace::Stamp;
+use crate::walk::{Chain, Shortcuts, Walk};
+use crate::{Error, Format, Method, Options, Query, Report, Stop, Summary, Trace};
 
 /// Reads a recording and unwinds its samples, one at a time and in time order.
 ///
 /// A sample whose call chain was deferred comes when that chain does, so it is in order only among
 /// the samples of its thread.
 pub struct Unwinder {
-    pub(crate) recording: Recording,
-    pub(crate) options: Options,
-    pub(crate) selection: Selection,
+    reader: Reader,
+    options: Options,
+    selection: Selection,
     /// A report of self shares can do without.
-    pub(crate) needs_stacks: bool,
+    needs_stacks: bool,
     /// `None` once a sample has passed the filter.
     rejected: Option<Rejected>,
     /// What `uname -m` said, if the recording has it. Valid once `is_checked`.
     machine: Option<&'static Arch>,
     is_checked: bool,
-    pub(crate) tasks: Tasks,
-    pub(crate) sites: Sites,
+    tasks: Tasks,
+    locations: Locations,
     shortcuts: Shortcuts,
-    pub(crate) summary: Summary,
+    summary: Summary,
     current: Current,
 }
 
@@ -43,7 +41,7 @@ pub struct Unwinder {
 #[derive(Default)]
 struct Current {
     comm: NameId,
-    origin: Origin,
+    stamp: Stamp,
     chain: Chain,
     /// What to do about `chain.stop`.
     remedy: &'static str,
@@ -52,21 +50,56 @@ struct Current {
 }
 
 impl Unwinder {
-    /// Reads the header of a `perf.data`. `input` may be a [`File`](std::fs::File) that is really
+    /// Opens the `perf.data` at `path`, as the `perf-regs` command does.
+    ///
+    /// After [`Options::sysroots`] it searches what `perf-regs record` left: the root that it
+    /// noted, if that is a folder, and the kernel's files in `PATH.kernel/`.
+    pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self, Error> {
+        Self::open_with(path, options, |file| file)
+    }
+
+    /// As [`Self::open`], but reads the file through what `wrap` makes of it, to show progress.
+    pub fn open_with<R: Read + Seek + Send + 'static>(
+        path: impl AsRef<Path>,
+        mut options: Options,
+        wrap: impl FnOnce(File) -> R,
+    ) -> Result<Self, Error> {
+        let path = data_file(path.as_ref()).ok_or_else(|| Error::Folder(path.as_ref().into()))?;
+        let file = File::open(&path).map_err(|error| Error::Open(path.clone(), error))?;
+        let written = file.metadata().and_then(|metadata| metadata.modified()).ok();
+
+        let beside = KernelFolder::beside(&path);
+        for folder in beside.root().into_iter().chain([beside.path().into()]) {
+            if folder.is_dir() && !options.sysroots.contains(&folder) {
+                options.sysroots.push(folder);
+            }
+        }
+
+        let mut unwinder = Self::new(wrap(file), options)?;
+        unwinder.reader.recording.metadata.written = written;
+        Ok(unwinder)
+    }
+
+    /// Reads the header of a `perf.data`. `input` may be a [`File`] that is really
     /// a pipe, and needs no buffering. For a file with a path, see [`Self::open`].
-    pub fn new(input: impl Read + Seek + 'static, options: Options) -> Result<Self, Error> {
+    pub fn new(input: impl Read + Seek + Send + 'static, options: Options) -> Result<Self, Error> {
         let Options { sysroots, build_id_cache, .. } = options.clone();
         let modules = Modules::new(Search::new(sysroots, build_id_cache));
+        let reader = Reader::new(input)?;
         let mut summary = Summary::default();
+        summary.losses = reader.losses;
         Ok(Self {
-            recording: Recording::open(input, &mut summary)?,
+            reader,
             selection: Selection::new(options.event.as_deref()),
             needs_stacks: true,
             rejected: Some(Rejected::default()),
             machine: None,
             is_checked: false,
             tasks: Tasks::default(),
-            sites: Sites::new(modules, Detail { inlined: options.inline, lines: options.lines }),
+            locations: Locations::new(
+                modules,
+                Detail { inlined: options.inline, lines: options.lines },
+            ),
             shortcuts: Shortcuts::default(),
             summary,
             current: Current::default(),
@@ -84,25 +117,38 @@ impl Unwinder {
         &self.summary
     }
 
-    pub(crate) fn each(
-        &mut self,
-        mut write: impl FnMut(&Trace) -> io::Result<()>,
-    ) -> Result<(), Error> {
-        while let Some(trace) = self.next_trace()? {
-            write(&trace).map_err(Error::Write)?;
-        }
-        Ok(())
+    /// Writes every remaining sample to `out`, which should be buffered.
+    pub fn write(&mut self, format: Format, mut out: impl Write) -> Result<(), Error> {
+        self.provide(format.needs());
+        let style = Style { weight: self.options.weight, reverse: self.options.reverse };
+        format.write(self, style, &mut out)?;
+        out.flush().map_err(Error::Write)
+    }
+
+    /// Adds up every remaining sample of one event, weighed as [`Self::write`] weighs them.
+    pub fn report(&mut self, query: &Query) -> Result<Report, Error> {
+        self.provide(query.needs());
+        let weight = self.options.weight;
+        Report::of(self, query, weight)
+    }
+
+    fn provide(&mut self, needs: Needs) {
+        (self.selection.takes_one, self.needs_stacks) = (needs.one_event, needs.stacks);
+        self.locations.add_detail(needs.detail);
     }
 
     /// Moves on to the next trace, and counts it.
-    pub(crate) fn advance(&mut self) -> Result<Option<Share>, Error> {
+    fn advance(&mut self) -> Result<Option<Share>, Error> {
         loop {
             if let Some(share) = self.current.shares.pop() {
                 self.count();
                 return Ok(Some(share));
             }
-            if !self.recording.advance(&mut self.summary)? {
+            let has_more = self.reader.advance()?;
+            self.summary.losses = self.reader.losses;
+            if !has_more {
                 self.check()?;
+                self.selection.note().into_iter().for_each(|note| self.summary.note(note));
                 let rejected = self.rejected.as_ref();
                 return rejected
                     .and_then(|it| it.error(&self.options.filter))
@@ -113,34 +159,44 @@ impl Unwinder {
     }
 
     /// The trace that [`Self::advance`] moved to.
-    pub(crate) fn trace(&self, share: Share) -> Trace<'_> {
-        let Current { comm, origin, ref chain, .. } = self.current;
-        Trace { comm, origin, share, chain, recording: &self.recording, sites: &self.sites }
+    fn trace(&self, share: Share) -> Trace<'_> {
+        let Current { comm, stamp, ref chain, .. } = self.current;
+        Trace {
+            comm,
+            stamp,
+            share,
+            chain,
+            choice: self.selection.choice(),
+            machine: self.machine,
+            reader: &self.reader,
+            locations: &self.locations,
+        }
     }
 
     /// Follows the current record. If it is a sample that is wanted, unwinds it.
     fn follow_record(&mut self) -> Result<(), Error> {
-        let (index, mode, sample) = match self.recording.current() {
+        let (index, mode, sample) = match self.reader.current() {
             Record::Sample { event, mode, sample } => (event, mode, sample),
             Record::Change(change) => {
-                self.tasks.apply(change, &mut self.sites.modules);
+                self.tasks.apply(change, &mut self.locations.modules);
                 return Ok(());
             }
             Record::Damaged => {
-                self.summary.skip();
+                self.reader.losses.skipped += 1;
                 return Ok(());
             }
         };
         if !self.is_checked {
-            (self.machine, self.is_checked) = (check(&self.recording, self.needs_stacks)?, true);
+            (self.machine, self.is_checked) =
+                (check(&self.reader.recording, self.needs_stacks)?, true);
         }
-        let metadata = &self.recording.metadata;
+        let metadata = &self.reader.recording.metadata;
         self.selection.update(&metadata.events.all)?;
         let event = &metadata.events.all[index];
 
         let own = [Share { event: index, period: sample.period.or(event.period) }];
-        let Current { comm, origin, chain, remedy, shares } = &mut self.current;
-        let all = self.recording.shares().unwrap_or(&own);
+        let Current { comm, stamp, chain, remedy, shares } = &mut self.current;
+        let all = self.reader.shares().unwrap_or(&own);
         shares.extend(all.iter().rev().filter(|share| self.selection.wants(share.event)));
         if shares.is_empty() {
             return Ok(());
@@ -155,29 +211,30 @@ impl Unwinder {
             return passes.map(drop);
         }
         self.rejected = None;
-        let best = self.selection.best();
+        let choice = self.selection.choice();
         self.selection.admit(shares);
         if shares.is_empty() {
             return Ok(());
-        } else if self.selection.best() != best {
+        } else if self.selection.choice() != choice {
             self.summary.restart();
         }
 
-        self.sites.trim();
-        *origin = Origin { pid: sample.pid, tid: sample.tid, cpu: sample.cpu, time: sample.time };
-        *comm = self.sites.names.text(&thread.name);
-        let (sites, space) = (&mut self.sites, &mut *thread.space.borrow_mut());
+        self.locations.trim();
+        *stamp = Stamp { pid: sample.pid, tid: sample.tid, cpu: sample.cpu, time: sample.time };
+        *comm = self.locations.names.text(&thread.name);
+        let (locations, recording) = (&mut self.locations, &self.reader.recording);
+        locations.set_process(sample.pid);
         let mut walk = Walk {
-            recording: &self.recording,
+            recording,
             machine: self.machine,
-            sites,
+            locator: &mut Lookup { locations, recording },
             shortcuts: &mut self.shortcuts,
-            space,
+            space: &mut thread.space(),
         };
-        walk.sample(&sample, mode, event, chain);
-        sites.modules.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
+        walk.sample(&sample, self.reader.deferred_chain(), mode, event, chain);
+        locations.modules.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
         if let (Some(stop), Some(last)) = (chain.stop, chain.links.last()) {
-            let backing = sites.modules.get(sites.get(last.site).module).backing;
+            let backing = locations.modules.get(locations.get(last.location).module).backing;
             let (sample, recorded) = (&sample, &chain.recorded);
             *remedy =
                 Circumstances { metadata, event, sample, mode, recorded, backing }.remedy(stop);
@@ -187,18 +244,24 @@ impl Unwinder {
 
     fn count(&mut self) {
         let Current { chain, remedy, .. } = &self.current;
-        let mut sites = chain.links.iter().rev().map(|link| self.sites.get(link.site));
-        match (chain.stop, sites.next()) {
+        let mut locations = chain.links.iter().rev().map(|link| self.locations.get(link.location));
+        match (chain.stop, locations.next()) {
             (Some(stop), Some(last)) => {
-                self.summary.count_stop(stop, remedy, &self.sites.modules.get(last.module).name);
+                self.summary.count_stop(
+                    stop,
+                    remedy,
+                    &self.locations.modules.get(last.module).name,
+                );
             }
             _ => self.summary.count_whole(),
         }
         let Some(method) = chain.method else { return };
         self.summary.count_method(method);
         if method != Method::StackDump {
-            for site in sites.filter(|site| matches!(site.step, Step::Stop(Stop::BinaryNotFound))) {
-                let module = self.sites.modules.get(site.module);
+            for location in locations
+                .filter(|location| matches!(location.step, Step::Stop(Stop::BinaryNotFound)))
+            {
+                let module = self.locations.modules.get(location.module);
                 if module.backing == Backing::File {
                     self.summary.miss(&module.name);
                 }
@@ -208,8 +271,28 @@ impl Unwinder {
 
     /// At the end: what the first sample would have found wrong, had there been one.
     fn check(&mut self) -> Result<(), Error> {
-        check(&self.recording, self.needs_stacks)?;
-        self.selection.update(&self.recording.metadata.events.all)
+        check(&self.reader.recording, self.needs_stacks)?;
+        self.selection.update(&self.reader.recording.metadata.events.all)
+    }
+}
+
+impl Traces for Unwinder {
+    fn next(&mut self) -> Result<Option<Trace<'_>>, Error> {
+        self.next_trace()
+    }
+
+    fn source(&self) -> Source<'_> {
+        Source {
+            metadata: &self.reader.recording.metadata,
+            locations: &self.locations,
+            summary: &self.summary,
+            event: self.selection.name(),
+            first_program: self.tasks.first_program.as_deref(),
+        }
+    }
+
+    fn note(&mut self, note: String) {
+        self.summary.note(note);
     }
 }
 

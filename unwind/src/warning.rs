@@ -7,10 +7,6 @@ use crate::text::OneLine;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Warning {
-    Unfinished,
-    CutShort,
-    BadRecordSize,
-    BadCompression,
     NoKernelSymbols,
     KernelAddressUnknown,
     /// The recorded path of a file that was replaced, for which a sysroot's was used.
@@ -28,17 +24,6 @@ pub enum Warning {
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Unfinished => f.write_str(
-                "the file is cut short, or its recorder was killed: build ids and event names may \
-                 be missing, so binaries are taken on trust",
-            ),
-            Self::CutShort => f.write_str("the records are cut short; every complete one was used"),
-            Self::BadRecordSize => {
-                f.write_str("a record has a damaged size; only those before it were used")
-            }
-            Self::BadCompression => {
-                f.write_str("compressed data is damaged; only the records before it were used")
-            }
             Self::NoKernelSymbols => f.write_str(
                 "kernel frames have no names: copy the recorded machine's /proc/kallsyms, as root, \
                  to proc/kallsyms in a --sysroot",

@@ -3,13 +3,13 @@
 #[cfg(test)]
 mod tests;
 
-use crate::code::UserAbi;
+use crate::rule::UnwindAbi;
 
 /// Declares each architecture's module, and lists its ABIs. There must be one for each of `uapi`'s.
 macro_rules! architectures {
     ($($module:ident: $($abi:ident),+;)+) => {
         $(mod $module;)+
-        pub static ALL: [&UserAbi; perf_regs_uapi::UserAbi::ALL.len()] = [$($(&$module::$abi),+),+];
+        pub static ALL: [&UnwindAbi; perf_regs_uapi::UserAbi::ALL.len()] = [$($(&$module::$abi),+),+];
     };
 }
 

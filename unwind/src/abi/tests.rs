@@ -6,15 +6,15 @@ use std::process::Command;
 
 use super::{aarch32, arm64, mips, x86};
 use crate::binary::Binary;
-use crate::code::Spot;
-use crate::code::UserAbi;
-use crate::elf::{Elf, Source};
-use crate::rule::{Cfa, PcKind, Place, Rule, Step};
+use crate::binary::elf::{Elf, Source};
+use crate::rule::Spot;
+use crate::rule::UnwindAbi;
+use crate::rule::{Cfa, Code, PcKind, Place, Rule, Step};
 
 /// How many instructions are tried, evenly spread over those that have a table.
 const TRIED: usize = 1500;
 
-pub fn compile(abi: &'static UserAbi, compiler: &str, folder: &Path) -> Binary {
+pub fn compile(abi: &'static UnwindAbi, compiler: &str, folder: &Path) -> Code {
     let program = folder.join("scenes");
     let mut words = compiler.split_whitespace();
     let done = Command::new(words.next().unwrap())
@@ -25,7 +25,7 @@ pub fn compile(abi: &'static UserAbi, compiler: &str, folder: &Path) -> Binary {
         .output()
         .unwrap();
     assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
-    Binary::new(Elf::open(Source::File(program)).unwrap(), None, abi)
+    Code::new(Binary::new(Elf::open(Source::File(program)).unwrap(), None, abi))
 }
 
 /// Two rules can differ and both be right: either of two registers may give the CFA, and between a
@@ -73,7 +73,7 @@ pub fn instructions(compiler: &str, program: &Path) -> Vec<u64> {
 
 /// The tables of these hand-written x86 functions miss pushes, or count the dynamic linker's.
 /// On RISC-V those of two more are blank.
-fn has_wrong_table(abi: &'static UserAbi, binary: &Binary, pc: u64) -> bool {
+fn has_wrong_table(abi: &'static UnwindAbi, binary: &Code, pc: u64) -> bool {
     let spot = Spot::new(abi, binary, pc, PcKind::Interrupted);
     let name = String::from_utf8_lossy(spot.name());
     let parts = ["__mpn_", "_dl_runtime_", "_ia32", "_sse"];
@@ -82,7 +82,7 @@ fn has_wrong_table(abi: &'static UserAbi, binary: &Binary, pc: u64) -> bool {
         || (abi.name == "rv64" && has_any(&["_dl_runtime_", "setcontext"]))
 }
 
-pub fn check(abi: &'static UserAbi, compiler: &str) {
+pub fn check(abi: &'static UnwindAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
     let binary = compile(abi, &format!("{compiler} -static"), folder.path());
     let mut addresses = instructions(compiler, &folder.path().join("scenes"));
@@ -160,14 +160,14 @@ fn i386_code_reads_as_its_tables_say() {
 }
 
 /// A dynamically linked program, and objdump's listing of its PLT stubs.
-fn stubs(abi: &'static UserAbi, compiler: &str, folder: &Path) -> (Binary, String) {
+fn stubs(abi: &'static UnwindAbi, compiler: &str, folder: &Path) -> (Code, String) {
     let binary = compile(abi, compiler, folder);
     let sections = [".plt", ".plt.sec", ".plt.got"].map(|name| format!("--section={name}"));
     (binary, objdump(compiler, &sections, &folder.join("scenes")))
 }
 
 /// Every stub has the name that objdump gives it, or mold's own symbol for it.
-pub fn check_stub_names(abi: &'static UserAbi, compiler: &str) {
+pub fn check_stub_names(abi: &'static UnwindAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
     let (binary, listing) = stubs(abi, compiler, folder.path());
     // objdump misreads mold's i386 stubs.
@@ -189,7 +189,7 @@ pub fn check_stub_names(abi: &'static UserAbi, compiler: &str) {
 }
 
 /// At each instruction of an x86 PLT, the return address is under what has been pushed so far.
-fn check_stub_rules(abi: &'static UserAbi, compiler: &str) {
+fn check_stub_rules(abi: &'static UnwindAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
     let (binary, listing) = stubs(abi, compiler, folder.path());
     // A stub pushes one word for the code at the start, except with mold.

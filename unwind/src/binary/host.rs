@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
-use crate::recording::Recording;
+use perf_regs_perf_data::Recording;
 
 /// Whether the recording may have been made on this machine, to judge by its name.
 pub fn made(recording: &Recording) -> bool {

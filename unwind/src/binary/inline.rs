@@ -1,11 +1,10 @@
 //! The functions that were inlined at an address, from DWARF debugging information.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use gimli::{EndianRcSlice, Reader, RunTimeEndian};
+use gimli::{EndianArcSlice, Reader, RunTimeEndian};
 
-use crate::elf::Elf;
-use crate::rule::dwarf::byte_order;
+use super::elf::{Elf, byte_order};
 
 /// A function at an address, and the line that it is running.
 pub struct SourceFrame {
@@ -15,7 +14,7 @@ pub struct SourceFrame {
     pub line: Option<u32>,
 }
 
-pub struct Inlines(addr2line::Context<EndianRcSlice<RunTimeEndian>>);
+pub struct Inlines(addr2line::Context<EndianArcSlice<RunTimeEndian>>);
 
 impl Inlines {
     /// `shared` finds the file into which `dwz` has moved what several debug files have in common.
@@ -44,12 +43,12 @@ impl Inlines {
     }
 }
 
-fn load(elf: &Elf) -> Option<gimli::Dwarf<EndianRcSlice<RunTimeEndian>>> {
+fn load(elf: &Elf) -> Option<gimli::Dwarf<EndianArcSlice<RunTimeEndian>>> {
     let dwarf = gimli::Dwarf::load(|id| {
         // Location lists are large, and say nothing about code.
         let is_needed = !id.name().starts_with(".debug_loc");
         let bytes = is_needed.then(|| elf.contents(id.name())).flatten().unwrap_or_default();
-        Ok::<_, ()>(EndianRcSlice::new(Rc::from(bytes), byte_order(elf.kind.endian)))
+        Ok::<_, ()>(EndianArcSlice::new(Arc::from(bytes), byte_order(elf.kind.endian)))
     });
     dwarf.ok()
 }

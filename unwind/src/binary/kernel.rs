@@ -9,8 +9,8 @@ use foldhash::HashMap;
 
 use super::symbols::{Binding, Symbol, Symbols};
 use super::{Elf, Search};
-use crate::recording::{KernelModule, Metadata, Recording};
 use crate::warning::Warning;
+use perf_regs_perf_data::{KernelModule, Metadata, Recording};
 
 /// kallsyms gives no sizes. An address this far past a symbol is taken to be something else's.
 const MAX_FUNCTION: u64 = 256 << 10;
@@ -77,20 +77,6 @@ impl KernelSymbols {
             module: index.map(|index| &modules[index]),
             function: symbol.map(|symbol| (symbols.name(&symbol), address - symbol.start)),
         }
-    }
-}
-
-impl KernelModule {
-    /// perf also lists things that are no modules, and those whose address it may not read at 0.
-    fn contains(&self, address: u64) -> bool {
-        self.addresses.contains(&address) && self.addresses.start != 0 && self.name().is_some()
-    }
-
-    /// As kallsyms has it: `snd_pcm` for `/lib/modules/.../snd-pcm.ko.xz` and for `[snd_pcm]`.
-    fn name(&self) -> Option<String> {
-        let file = str::from_utf8(&self.path).ok()?.rsplit('/').next()?;
-        let bracketed = file.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-        Some(bracketed.or(file.rsplit_once(".ko").map(|(stem, _)| stem))?.replace('-', "_"))
     }
 }
 

@@ -1,21 +1,25 @@
-//! A program or library: its code, symbols and unwind tables, each read when first needed.
+//! A program or library: where its file is, and its code, symbols and lines, each read when first
+//! needed.
 
+pub mod elf;
 pub mod host;
 mod inline;
+pub mod jit;
 mod kernel;
 mod plt;
 mod replaced;
 mod search;
 mod symbols;
 
-use std::cell::{OnceCell, RefCell};
 use std::collections::hash_map::Entry;
 use std::iter;
 use std::ops::Range;
+use std::sync::{Mutex, OnceLock};
 
 use foldhash::HashMap;
 use perf_regs_uapi::UserAbi;
 
+use self::elf::Elf;
 use self::inline::Inlines;
 pub use self::inline::SourceFrame;
 pub use self::kernel::{KernelPlace, KernelSymbols};
@@ -24,17 +28,13 @@ pub use self::replaced::{BuildId, Mapped, is_injected};
 pub use self::search::{Found, Search};
 pub use self::symbols::Symbol;
 use self::symbols::Symbols;
-use crate::bytes::Bytes;
-use crate::elf::Elf;
-use crate::rule::dwarf::Table;
-use crate::rule::exidx::Index;
-use crate::rule::{Rule, Step};
+use perf_regs_perf_data::Bytes;
 
 /// Code is read from the file in blocks of this size.
 const BLOCK: u64 = 32 << 10;
 
 /// What reading a binary takes of its ABI.
-pub trait Abi {
+pub trait Abi: Sync {
     fn definition(&self) -> &UserAbi;
 
     /// If a PLT stub starts at `address`, the address of the pointer through which it jumps.
@@ -46,31 +46,25 @@ pub struct Binary {
     pub abi: &'static UserAbi,
     stubs: &'static dyn Abi,
     debug_file: Option<Elf>,
-    symbols: OnceCell<Symbols>,
+    symbols: OnceLock<Symbols>,
     plt_sections: Vec<Range<u64>>,
-    plt_symbols: OnceCell<Symbols>,
-    eh_frame: OnceCell<Option<Table>>,
-    debug_frame: OnceCell<Option<Table>>,
-    exidx: OnceCell<Option<Index>>,
-    inlines: OnceCell<Option<Inlines>>,
-    blocks: RefCell<HashMap<u64, Vec<u8>>>,
+    plt_symbols: OnceLock<Symbols>,
+    inlines: OnceLock<Option<Mutex<Inlines>>>,
+    blocks: Mutex<HashMap<u64, Vec<u8>>>,
 }
 
 impl Binary {
     pub fn new(elf: Elf, debug_file: Option<Elf>, abi: &'static dyn Abi) -> Self {
         Self {
             plt_sections: plt::sections(&elf),
-            plt_symbols: OnceCell::new(),
+            plt_symbols: OnceLock::new(),
             elf,
             abi: abi.definition(),
             stubs: abi,
             debug_file,
-            symbols: OnceCell::new(),
-            eh_frame: OnceCell::new(),
-            debug_frame: OnceCell::new(),
-            exidx: OnceCell::new(),
-            inlines: OnceCell::new(),
-            blocks: RefCell::default(),
+            symbols: OnceLock::new(),
+            inlines: OnceLock::new(),
+            blocks: Mutex::default(),
         }
     }
 
@@ -102,35 +96,11 @@ impl Binary {
         })
     }
 
-    /// What `.eh_frame`, or else `.debug_frame`, says about `address`.
-    pub fn dwarf_step(&self, address: u64) -> Option<Step> {
-        self.ask_dwarf(|table| table.step(address))
-    }
-
-    /// Whether one function's entry covers both `address` and the byte before it.
-    pub fn has_dwarf_entry_across(&self, address: u64) -> bool {
-        self.ask_dwarf(|table| table.function(address)).is_some_and(|range| range.start < address)
-    }
-
-    fn ask_dwarf<T>(&self, ask: impl Fn(&Table) -> Option<T>) -> Option<T> {
-        let eh_frame = self.eh_frame.get_or_init(|| Table::eh_frame(&self.elf, self.abi));
-        eh_frame.as_ref().and_then(&ask).or_else(|| {
-            let read = || self.files().find_map(|elf| Table::debug_frame(elf, self.abi));
-            ask(self.debug_frame.get_or_init(read).as_ref()?)
-        })
-    }
-
-    /// What Arm's exception table says about `address`.
-    pub fn exidx_rule(&self, address: u64) -> Option<Rule> {
-        let index = self.exidx.get_or_init(|| Index::read(&self.elf));
-        index.as_ref()?.rule(address, |at| self.u32(at))
-    }
-
     /// The functions inlined at `address`, innermost first, and then the one that holds them.
     pub fn source_at(&self, address: u64, search: &Search) -> Vec<SourceFrame> {
         let read = |elf| Inlines::read(elf, || search.shared_debug_file(elf));
-        let inlines = self.inlines.get_or_init(|| self.files().find_map(read));
-        inlines.as_ref().and_then(|inlines| inlines.at(address)).unwrap_or_default()
+        let inlines = self.inlines.get_or_init(|| self.files().find_map(read).map(Mutex::new));
+        inlines.as_ref().and_then(|inlines| inlines.lock().ok()?.at(address)).unwrap_or_default()
     }
 
     pub fn u8(&self, address: u64) -> Option<u8> {
@@ -160,7 +130,7 @@ impl Binary {
 
     fn with_bytes<T>(&self, address: u64, read: impl FnOnce(Bytes) -> Option<T>) -> Option<T> {
         let offset = self.elf.offset_of(address)?;
-        let mut blocks = self.blocks.borrow_mut();
+        let mut blocks = self.blocks.lock().ok()?;
         let block = match blocks.entry(offset / BLOCK) {
             Entry::Occupied(entry) => entry.into_mut(),
             // Blocks overlap, so that no word straddles two.
@@ -169,7 +139,8 @@ impl Binary {
         read(Bytes::new(block, self.elf.kind.endian).at(offset % BLOCK)?)
     }
 
-    fn files(&self) -> impl Iterator<Item = &Elf> {
+    /// The binary, and then its debug file.
+    pub fn files(&self) -> impl Iterator<Item = &Elf> {
         iter::once(&self.elf).chain(&self.debug_file)
     }
 }

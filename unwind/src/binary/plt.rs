@@ -7,7 +7,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::{Binary, Elf, Symbols};
-use crate::bytes::Bytes;
+use perf_regs_perf_data::Bytes;
 
 pub const SUFFIX: &str = "@plt";
 

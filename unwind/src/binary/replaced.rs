@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::host;
-use crate::recording::{Inode, Recording};
+use perf_regs_perf_data::{Inode, Recording};
 
 /// What is known of the file that a task had mapped.
 pub struct Mapped<'a> {
@@ -74,7 +74,7 @@ fn device(inode: &Inode) -> u64 {
 
 /// The current sample was taken at this date or earlier.
 fn latest_date_of_sample(recording: &Recording) -> Option<SystemTime> {
-    let (metadata, now) = (&recording.metadata, recording.now());
+    let (metadata, now) = (&recording.metadata, recording.now);
     if let Some(clock) = metadata.clock.filter(|_| now != 0) {
         return Some(clock.date(now));
     }

@@ -7,9 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Abi, Binary, Mapped, host};
-use crate::bytes::Bytes;
-use crate::elf::{Elf, Source};
-use crate::recording::{KernelModule, Recording};
+use crate::binary::elf::{Elf, Source};
+use perf_regs_perf_data::Bytes;
+use perf_regs_perf_data::{KernelFolder, KernelModule, Recording};
 
 /// perf's names for the vDSO: its own, and a 32-bit task's if it is a 64-bit program itself.
 const VDSO_NAMES: [&[u8]; 2] = [b"[vdso]", b"[vdso32]"];
@@ -18,16 +18,26 @@ const KALLSYMS: &str = "/proc/kallsyms";
 const MAX_CHECKSUMMED: u64 = 1 << 30;
 
 /// The outcome of a search.
-#[derive(Default)]
-pub struct Found {
-    pub binary: Option<Binary>,
+pub struct Found<B = Binary> {
+    pub binary: Option<B>,
     /// Files that would have done, but for their build id.
     pub other_builds: Vec<PathBuf>,
     /// The file that ran is no longer at its path. Any `binary` is a sysroot's, taken on trust.
     pub is_replaced: bool,
 }
 
-impl Found {
+impl Default for Found {
+    fn default() -> Self {
+        Self { binary: None, other_builds: Vec::new(), is_replaced: false }
+    }
+}
+
+impl<B> Found<B> {
+    pub fn map<C>(self, change: impl FnOnce(B) -> C) -> Found<C> {
+        let Self { binary, other_builds, is_replaced } = self;
+        Found { binary: binary.map(change), other_builds, is_replaced }
+    }
+
     pub fn has_any_build(&self) -> bool {
         self.binary.is_some() || !self.other_builds.is_empty()
     }
@@ -85,7 +95,7 @@ impl Search {
 
         // A 64-bit perf often notes its own vDSO's build id for a 32-bit task's.
         let checked = if abi.definition().address_size == 8 { &ids[..] } else { &[] };
-        let name = format!("vdso-{}.so", abi.definition().name);
+        let name = KernelFolder::vdso_name(abi.definition().name);
         let saved = self.kernel_roots(recording).map(|root| Source::File(root.join(&name)));
         let others = cached.chain(own.map(Source::Memory)).map(|source| (source, &ids[..]));
         let sources = saved.map(|source| (source, checked)).chain(others);
@@ -127,7 +137,7 @@ impl Search {
     }
 
     pub fn kallsyms_in_sysroots(&self, recording: &Recording) -> impl Iterator<Item = Vec<u8>> {
-        self.kernel_roots(recording).filter_map(|root| read_file(under(root, KALLSYMS.as_ref())))
+        self.kernel_roots(recording).filter_map(|root| read_file(root.join(KernelFolder::KALLSYMS)))
     }
 
     /// The `.ko` file of a module.
@@ -247,7 +257,7 @@ fn is_this_kernel(recording: &Recording) -> bool {
 
 /// Whether the kernel's ELF notes under `root` lack the recorded build id.
 fn has_other_kernel(root: &Path, recording: &Recording) -> bool {
-    let file = Some(root.join("sys/kernel/notes")).filter(|file| file.is_file());
+    let file = Some(root.join(KernelFolder::NOTES)).filter(|file| file.is_file());
     let both = recording.metadata.kernel_build_id().zip(file.and_then(|file| fs::read(file).ok()));
     both.is_some_and(|(id, notes)| !notes.windows(id.len()).any(|bytes| bytes == id))
 }

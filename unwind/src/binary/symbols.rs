@@ -7,7 +7,7 @@ use object::read::elf::Sym;
 use object::{Endianness, Pod, elf};
 use perf_regs_uapi::Endian;
 
-use crate::elf::Elf;
+use crate::binary::elf::Elf;
 
 /// Of several symbols at one address, the greatest is shown.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

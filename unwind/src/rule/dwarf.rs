@@ -6,20 +6,13 @@ use gimli::{
     BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice, RegisterRule,
     RunTimeEndian, UnwindContext, UnwindExpression, UnwindSection, Vendor,
 };
-use perf_regs_uapi::{Endian, UserAbi};
+use perf_regs_uapi::UserAbi;
 
 use super::{Cfa, Origin, Place, Rule, Step};
 use crate::Stop;
-use crate::elf::Elf;
+use crate::binary::elf::{Elf, byte_order};
 
 type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
-
-pub fn byte_order(endian: Endian) -> RunTimeEndian {
-    match endian {
-        Endian::Little => RunTimeEndian::Little,
-        Endian::Big => RunTimeEndian::Big,
-    }
-}
 
 pub struct Table {
     bytes: Vec<u8>,

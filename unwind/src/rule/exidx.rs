@@ -5,7 +5,7 @@
 use perf_regs_uapi::aarch32::Reg;
 
 use super::{Cfa, Origin, Place, Rule};
-use crate::elf::Elf;
+use crate::binary::elf::Elf;
 
 const CANNOT_UNWIND: u32 = 1;
 /// Set in a word that holds instructions, clear in one that holds an offset.

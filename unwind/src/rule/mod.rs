@@ -1,11 +1,18 @@
 //! How to get from a frame to its caller's: one form, made from DWARF, from Arm's exception
 //! tables, or from the code itself.
+//!
+//! All of it knows an architecture only as an [`UnwindAbi`], which a module of `abi` fills in.
 
-pub mod dwarf;
-pub mod exidx;
+mod code;
+mod dwarf;
+mod exidx;
+pub mod reader;
+mod spot;
 
 use perf_regs_uapi::UserAbi;
 
+pub use self::code::Code;
+pub use self::spot::{SignalFrame, Spot, UnwindAbi};
 use crate::Stop;
 
 /// What comes after a frame.

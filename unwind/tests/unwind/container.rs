@@ -1,9 +1,7 @@
 //! The `perf.data` container: order, tasks, compression, and files that are not as they should be.
 
-use std::cell::Cell;
 use std::fs;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
-use std::rc::Rc;
 
 use perf_regs_uapi::sample::field;
 use perf_regs_unwind::{Format, Options, Stop, Unwinder};
@@ -116,14 +114,13 @@ fn both_forms_come_through_a_pipe_in_pieces() {
 fn an_endless_recording_without_rounds_is_not_held_in_memory() {
     let mut sample = Builder::empty();
     sample.sample(|sample| sample.stack.resize(60_000, 0));
-    let (mut next, read) = (Cursor::new(Builder::new().bytes()), Rc::new(Cell::new(0)));
-    let counter = read.clone();
+    let (mut next, mut read) = (Cursor::new(Builder::new().bytes()), 0);
     let pipe = Pipe(move |buffer: &mut [u8]| {
         if next.position() == next.get_ref().len() as u64 {
             next = Cursor::new(sample.records.clone());
         }
-        assert!(counter.get() < 110 << 20);
-        next.read(buffer).inspect(|count| counter.set(counter.get() + count))
+        assert!(read < 110 << 20);
+        next.read(buffer).inspect(|count| read += count)
     });
     assert!(Unwinder::new(pipe, options(&fixtures())).unwrap().next_trace().unwrap().is_some());
 }

@@ -6,7 +6,7 @@
 use super::common::{Indexing, Transfer, VLDM_VSTM, jump_to, ldm_stm, vldm_vstm};
 use super::{FP, IP, LR, PC, R7, SP};
 use crate::binary::Binary;
-use crate::code::reader::{
+use crate::rule::reader::{
     Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
 };
 

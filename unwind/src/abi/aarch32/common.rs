@@ -1,7 +1,7 @@
 //! Loads, stores and indirect jumps, which work alike in Arm and Thumb code.
 
 use super::{IP, LR, PC, SP};
-use crate::code::reader::{Effect, Encoding, Flow, Op, Word};
+use crate::rule::reader::{Effect, Encoding, Flow, Op, Word};
 
 /// `vldm` and `vstm` that move their base, of which `vpush` and `vpop` are cases. `i` counts words.
 pub const VLDM_VSTM: Encoding = Encoding::new(".... 110 P U . 1 L nnnn .... 101. iiiiiiii");

@@ -12,11 +12,11 @@ use perf_regs_uapi::arm64::ARM64;
 
 use self::mode::instruction_set;
 use crate::binary::Binary;
-use crate::code::Spot;
-use crate::code::{SignalFrame, UserAbi};
+use crate::rule::Spot;
+use crate::rule::{SignalFrame, UnwindAbi};
 use crate::rule::Rule;
 
-pub static AARCH32: UserAbi = UserAbi {
+pub static AARCH32: UnwindAbi = UnwindAbi {
     definition: aarch32::AARCH32_ABI,
     machines: &[&ARM64, &aarch32::AARCH32],
     has_frame_records: false,

@@ -3,8 +3,8 @@
 use super::arm::{self, ARM};
 use super::thumb::THUMB;
 use crate::binary::Binary;
-use crate::code::Spot;
-use crate::code::reader::{Encoding, InstructionSet, Word};
+use crate::rule::Spot;
+use crate::rule::reader::{Encoding, InstructionSet, Word};
 
 /// Nearly every Arm instruction is one of these, and about one word of Thumb code in ten.
 const TYPICAL_OF_ARM: [Encoding; 7] = [

@@ -5,7 +5,7 @@
 use super::common::{Indexing, Transfer, VLDM_VSTM, jump_to, ldm_stm, pop, push, vldm_vstm};
 use super::{FP, LR, PC, R7, SP};
 use crate::binary::Binary;
-use crate::code::reader::{
+use crate::rule::reader::{
     Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
 };
 

@@ -7,10 +7,10 @@ use perf_regs_uapi::arm64::{AARCH64_ABI, ARM64, Reg};
 
 use self::decode::A64;
 use crate::Stop;
-use crate::code::{SignalFrame, Spot, UserAbi};
+use crate::rule::{SignalFrame, Spot, UnwindAbi};
 use crate::rule::{Cfa, Origin, Place, Rule, Step};
 
-pub static AARCH64: UserAbi = UserAbi {
+pub static AARCH64: UnwindAbi = UnwindAbi {
     definition: AARCH64_ABI,
     machines: &[&ARM64, &AARCH32],
     has_frame_records: true,

@@ -5,7 +5,7 @@
 use perf_regs_uapi::mips::{MIPS, Reg};
 
 use crate::binary::Binary;
-use crate::code::reader::{
+use crate::rule::reader::{
     Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
 };
 

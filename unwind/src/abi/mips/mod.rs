@@ -8,8 +8,8 @@ use perf_regs_uapi::mips::{MIPS, N32_ABI, N64_ABI, O32_ABI, Reg};
 
 use self::decode::MIPS_CODE;
 use crate::binary::Binary;
-use crate::code::Spot;
-use crate::code::{SignalFrame, UserAbi};
+use crate::rule::Spot;
+use crate::rule::{SignalFrame, UnwindAbi};
 use crate::rule::Rule;
 
 /// A signal frame starts with room for o32's arguments and two spare words.
@@ -17,7 +17,7 @@ const PADDING: u64 = 24;
 const SIGINFO: u64 = 128;
 const GENERAL: RegMask = RegMask::range(Reg::R1.number(), Reg::R31.number());
 
-pub static N64: UserAbi = UserAbi {
+pub static N64: UnwindAbi = UnwindAbi {
     definition: N64_ABI,
     machines: &[&MIPS],
     has_frame_records: false,
@@ -33,7 +33,7 @@ pub static N64: UserAbi = UserAbi {
     follows_call: |spot| spot.mode_bit || MIPS_CODE.follows_call(spot),
 };
 
-pub static N32: UserAbi = UserAbi {
+pub static N32: UnwindAbi = UnwindAbi {
     definition: N32_ABI,
     signal_frames: &[signal_frame_64(PADDING + SIGINFO + 24)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 6211),
@@ -41,7 +41,7 @@ pub static N32: UserAbi = UserAbi {
     ..N64
 };
 
-pub static O32: UserAbi = UserAbi {
+pub static O32: UnwindAbi = UnwindAbi {
     definition: O32_ABI,
     signal_frames: &[signal_frame_32(PADDING), signal_frame_32(PADDING + SIGINFO + 24)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 4119) || is_system_call(binary, pc, 4193),

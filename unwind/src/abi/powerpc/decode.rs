@@ -6,7 +6,7 @@
 use perf_regs_uapi::powerpc::{PPC64, Reg};
 
 use crate::binary::Binary;
-use crate::code::reader::{
+use crate::rule::reader::{
     Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
 };
 

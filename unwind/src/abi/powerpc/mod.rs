@@ -11,7 +11,7 @@ use perf_regs_uapi::powerpc::{ELFV2_ABI, PPC64, Reg};
 
 use self::decode::{LINK_SLOT, POWER_CODE};
 use crate::binary::Binary;
-use crate::code::{SignalFrame, Spot, UserAbi};
+use crate::rule::{SignalFrame, Spot, UnwindAbi};
 use crate::rule::{Cfa, Origin, Place, Rule};
 
 /// A signal frame has the registers in the order of their numbers.
@@ -21,7 +21,7 @@ const GP_REGS: u64 = 232;
 /// The frame that the kernel makes for a handler's use. The trampoline first pops it.
 const HANDLERS_FRAME: u64 = 128;
 
-pub static ELFV2: UserAbi = UserAbi {
+pub static ELFV2: UnwindAbi = UnwindAbi {
     definition: ELFV2_ABI,
     machines: &[&PPC64],
     has_frame_records: false,

@@ -4,7 +4,7 @@
 //! one of x8 to x15.
 
 use super::decode::{Instruction, RA, SP, ZERO, gather};
-use crate::code::reader::{Encoding, Word};
+use crate::rule::reader::{Encoding, Word};
 
 const ADDI4SPN: Encoding = Encoding::new("000 iiiiiiii ddd 00");
 const LD: Encoding = Encoding::new("011 iii ddd ii sss 00");

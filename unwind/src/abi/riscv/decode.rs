@@ -6,7 +6,7 @@ use perf_regs_uapi::riscv::{RISCV64, Reg};
 
 use super::compressed;
 use crate::binary::Binary;
-use crate::code::reader::{self, Effect, Encoding, Flow, InstructionSet, Op, Registers, Word};
+use crate::rule::reader::{self, Effect, Encoding, Flow, InstructionSet, Op, Registers, Word};
 
 pub static RISCV_CODE: InstructionSet = InstructionSet {
     decode,

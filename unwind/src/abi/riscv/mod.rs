@@ -9,10 +9,10 @@ mod tests;
 use perf_regs_uapi::riscv::{RISCV64, RV64_ABI, Reg};
 
 use self::decode::RISCV_CODE;
-use crate::code::{SignalFrame, Spot, UserAbi};
+use crate::rule::{SignalFrame, Spot, UnwindAbi};
 use crate::rule::{Cfa, Place, Rule};
 
-pub static RV64: UserAbi = UserAbi {
+pub static RV64: UnwindAbi = UnwindAbi {
     definition: RV64_ABI,
     machines: &[&RISCV64],
     // The frame pointer points past its record, and a leaf's record has no return address.

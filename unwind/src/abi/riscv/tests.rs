@@ -1,6 +1,6 @@
 use super::RV64;
 use crate::abi::tests::{check, check_stub_names, compile, instructions};
-use crate::code::Spot;
+use crate::rule::Spot;
 use crate::rule::{Cfa, PcKind, Place, Step};
 
 #[test]

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use perf_regs_uapi::s390::{Reg, S390X};
 
 use crate::binary::Binary;
-use crate::code::reader::{Effect, Flow, Instruction, InstructionSet, Op, Registers, Word};
+use crate::rule::reader::{Effect, Flow, Instruction, InstructionSet, Op, Registers, Word};
 
 pub static Z_CODE: InstructionSet = InstructionSet {
     decode,

@@ -10,7 +10,7 @@ use perf_regs_uapi::s390::{FLOATING_POINT, Reg, S390X, S390X_ABI};
 
 use self::decode::{SAVE_AREA, Z_CODE};
 use crate::binary::Binary;
-use crate::code::{SignalFrame, Spot, UserAbi};
+use crate::rule::{SignalFrame, Spot, UnwindAbi};
 use crate::rule::{Cfa, Origin, Place, Rule};
 
 /// The status word, the general registers, and after the access registers and a control word the
@@ -21,7 +21,7 @@ const SIGNAL_SLOTS: &[(u64, RegMask)] = &[
     (27, FLOATING_POINT),
 ];
 
-pub static Z: UserAbi = UserAbi {
+pub static Z: UnwindAbi = UnwindAbi {
     definition: S390X_ABI,
     machines: &[&S390X],
     has_frame_records: false,

@@ -10,7 +10,7 @@ use iced_x86::{
 use perf_regs_uapi::x86::Reg;
 
 use crate::binary::Binary;
-use crate::code::reader::{Effect, Flow, Instruction, InstructionSet, Op, Registers};
+use crate::rule::reader::{Effect, Flow, Instruction, InstructionSet, Op, Registers};
 
 pub static CODE_64: InstructionSet = InstructionSet {
     decode,

@@ -8,11 +8,11 @@ use perf_regs_uapi::RegMask;
 use perf_regs_uapi::x86::{self, Reg};
 
 use self::decode::{CODE_32, CODE_64};
-use crate::code::Spot;
-use crate::code::{SignalFrame, UserAbi};
+use crate::rule::Spot;
+use crate::rule::{SignalFrame, UnwindAbi};
 use crate::rule::Rule;
 
-pub static X86_64: UserAbi = UserAbi {
+pub static X86_64: UnwindAbi = UnwindAbi {
     definition: x86::X86_64_ABI,
     machines: &[&x86::X86_64, &x86::I386],
     has_frame_records: true,
@@ -42,7 +42,7 @@ pub static X86_64: UserAbi = UserAbi {
     follows_call: |spot| CODE_64.follows_call(spot),
 };
 
-pub static I386: UserAbi = UserAbi {
+pub static I386: UnwindAbi = UnwindAbi {
     definition: x86::I386_ABI,
     // The signal's number and a `sigcontext`; or three arguments, a `siginfo` and a `ucontext`.
     signal_frames: &[signal_frame_32(4), signal_frame_32(12 + 128 + 20)],

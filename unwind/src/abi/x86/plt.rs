@@ -17,7 +17,7 @@ use iced_x86::{Mnemonic, OpKind, Register};
 
 use super::decode::{Decoded, disassemble, listing};
 use crate::binary::Binary;
-use crate::code::Spot;
+use crate::rule::Spot;
 use crate::rule::{Cfa, Origin, Place, Rule};
 
 /// The dynamic linker expects this many words on top of the return address.

@@ -16,7 +16,7 @@ use iced_x86::{Mnemonic, Register};
 use memchr::memmem;
 
 use super::decode::{is_mov_bp_sp, listing};
-use crate::code::Spot;
+use crate::rule::Spot;
 use crate::rule::{Place, Rule};
 
 /// `lea 4(%esp), %ecx`, and `and $N, %esp` without its N.

@@ -1,0 +1,388 @@
+//! What is known about each code address. Samples return to the same few again and again, so the
+//! work of finding a name and a rule is done once.
+
+mod frame_kind;
+mod names;
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use perf_regs_perf_data::Recording;
+
+pub use self::frame_kind::FrameKind;
+pub use self::names::{NameId, Names};
+use crate::Stop;
+use crate::binary::{self, KernelPlace, SourceFrame};
+use crate::process::{Backing, Identity, Mapping, ModuleId, Modules};
+use crate::rule::{PcKind, Rule, Spot, Step, UnwindAbi};
+use crate::walk::{Arrival, LocationId, Locator};
+use crate::warning::Warning;
+
+/// More locations than this are forgotten between two samples, and found again as they are needed.
+const MAX_LOCATIONS: usize = 200_000;
+
+/// What to look up in debugging information. With neither, none of it is read.
+#[derive(Clone, Copy, Default)]
+pub struct Detail {
+    pub inlined: bool,
+    pub lines: bool,
+}
+
+/// A place in the source code.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Line {
+    pub file: Option<NameId>,
+    pub line: Option<u32>,
+}
+
+pub struct Location {
+    pub kind: FrameKind,
+    pub module: ModuleId,
+    /// In the module's file, and inside the current instruction.
+    pub offset: u64,
+    /// The function's name, or else the module's in brackets.
+    pub label: NameId,
+    /// From the start of the function, if that is known.
+    pub symbol_offset: Option<u64>,
+    /// Innermost first.
+    pub inlined: Box<[NameId]>,
+    lines: Box<[Line]>,
+    pub step: Step,
+    follows_call: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    offset: u64,
+    module: ModuleId,
+    arrival: Arrival,
+    /// Only one ABI has each pair of register and address size, on one machine.
+    sizes: (u8, u8),
+}
+
+pub struct Locations {
+    pub modules: Modules,
+    pub names: Names,
+    detail: Detail,
+    /// The process of the current sample.
+    process: Option<u32>,
+    all: Vec<Location>,
+    by_key: HashMap<Key, LocationId>,
+    /// How many times every [`LocationId`] has been made void.
+    pub epoch: u64,
+    /// The locations in code made at run time, by process, and the time for which each holds.
+    generated: HashMap<(Option<u32>, Key), (LocationId, Range<u64>)>,
+}
+
+impl Locations {
+    pub fn new(modules: Modules, detail: Detail) -> Self {
+        let (names, by_key) = Default::default();
+        Self {
+            modules,
+            names,
+            detail,
+            process: None,
+            all: Vec::new(),
+            by_key,
+            epoch: 0,
+            generated: HashMap::default(),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, id: LocationId) -> &Location {
+        &self.all[id as usize]
+    }
+
+    /// The line of each of the location's frames, innermost first: one for each inlined function, then
+    /// the function's own. Without [`Detail::inlined`] there is only the innermost line, as in perf.
+    /// It is empty without [`Detail::lines`], and where nothing is known.
+    pub fn lines(&self, id: LocationId) -> &[Line] {
+        &self.get(id).lines
+    }
+
+    /// Says whose sample comes next, since code made at run time belongs to one process.
+    pub fn set_process(&mut self, pid: Option<u32>) {
+        self.process = pid;
+    }
+
+    /// Makes every [`LocationId`] void if there are too many.
+    pub fn trim(&mut self) {
+        if self.all.len() > MAX_LOCATIONS {
+            self.clear();
+        }
+    }
+
+    /// Looks up `more` too from now on.
+    pub fn add_detail(&mut self, more: Detail) {
+        self.detail.inlined |= more.inlined;
+        self.detail.lines |= more.lines;
+        self.clear();
+    }
+
+    fn clear(&mut self) {
+        self.all.clear();
+        self.by_key.clear();
+        self.generated.clear();
+        self.epoch += 1;
+    }
+
+    /// The location of `address`, which lies in `mapping`.
+    #[inline]
+    fn user(
+        &mut self,
+        mapping: &Mapping,
+        address: u64,
+        arrival: Arrival,
+        abi: &'static UnwindAbi,
+        recording: &Recording,
+    ) -> LocationId {
+        let sizes = (abi.register_size(), abi.address_size);
+        let key =
+            Key { offset: mapping.file_offset(address), module: mapping.module, arrival, sizes };
+        if mapping.backing == Backing::Anonymous {
+            return self.generated(key, abi, recording);
+        }
+        self.lookup(key, |locations, key| locations.examine(key, abi, recording))
+    }
+
+    /// A location in code made at run time, whose offset is its address.
+    fn generated(
+        &mut self,
+        key: Key,
+        abi: &'static UnwindAbi,
+        recording: &Recording,
+    ) -> LocationId {
+        if let Some((id, during)) = self.generated.get(&(self.process, key))
+            && during.contains(&recording.now)
+        {
+            return *id;
+        }
+        let (mut location, mut during) = (self.examine(&key, abi, recording), 0..u64::MAX);
+        // After a fork, the code may be listed by the process that mapped it.
+        let mapper =
+            self.modules.get(key.module).identity.pid.filter(|&it| Some(it) != self.process);
+        for pid in self.process.into_iter().chain(mapper) {
+            let answer = self.modules.generated_function(pid, location.offset, recording);
+            during = during.start.max(answer.during.start)..during.end.min(answer.during.end);
+            if let Some((name, offset)) = answer.function {
+                (location.label, location.symbol_offset) = (self.names.symbol(name), Some(offset));
+                break;
+            }
+        }
+        let id = self.all.len() as LocationId;
+        self.all.push(location);
+        self.generated.insert((self.process, key), (id, during));
+        id
+    }
+
+    fn kernel(&mut self, address: u64, recording: &Recording) -> LocationId {
+        self.lookup(Key::bare(ModuleId::KERNEL, address, Arrival::Interrupted), |locations, key| {
+            let KernelPlace { module, function } =
+                locations.modules.kernel_function(address, recording);
+            let function = function.map(|(name, offset)| (locations.names.symbol(name), offset));
+            let identity = module.map(|module| Identity {
+                path: module.path.clone(),
+                build_id: module.build_id.clone(),
+                ..Identity::default()
+            });
+            let module = locations.modules.add_kernel(identity, &recording.metadata);
+            let mut location =
+                Location { kind: FrameKind::Kernel, ..locations.nameless(&Key { module, ..*key }) };
+            if let Some((label, offset)) = function {
+                (location.label, location.symbol_offset) = (label, Some(offset));
+            }
+            location
+        })
+    }
+
+    fn unmapped(&mut self, address: u64) -> LocationId {
+        self.lookup(Key::bare(ModuleId::UNKNOWN, address, Arrival::Interrupted), Self::nameless)
+    }
+
+    fn skid(&mut self) -> LocationId {
+        self.lookup(Key::bare(ModuleId::UNKNOWN, 0, Arrival::Skid), |locations, key| {
+            let label = locations.names.text("[skid]");
+            Location { kind: FrameKind::Skid, label, ..locations.nameless(key) }
+        })
+    }
+
+    /// Whether something can return to the location, which is at `offset`. Without its code, it may.
+    fn is_return(
+        &mut self,
+        id: LocationId,
+        offset: u64,
+        abi: &'static UnwindAbi,
+        recording: &Recording,
+    ) -> bool {
+        let location = &mut self.all[id as usize];
+        *location.follows_call.get_or_insert_with(|| {
+            let found = self.modules.find(location.module, abi, recording);
+            location.step.is_signal()
+                || found.binary.as_ref().is_none_or(|binary| {
+                    let address = binary.elf.address_of(offset);
+                    address.is_some_and(|at| {
+                        Spot::new(abi, binary, at, PcKind::ReturnAddress).can_be_returned_to()
+                    })
+                })
+        })
+    }
+
+    #[inline]
+    fn lookup(&mut self, key: Key, make: impl FnOnce(&mut Self, &Key) -> Location) -> LocationId {
+        self.by_key.get(&key).copied().unwrap_or_else(|| {
+            let (id, location) = (self.all.len() as LocationId, make(self, &key));
+            self.all.push(location);
+            self.by_key.insert(key, id);
+            id
+        })
+    }
+
+    fn nameless(&mut self, key: &Key) -> Location {
+        let file = self.modules.get(key.module).name.rsplit('/').next().unwrap_or_default();
+        Location {
+            kind: FrameKind::User,
+            module: key.module,
+            offset: key.offset.wrapping_sub((key.arrival == Arrival::Return).into()),
+            label: self.names.text(&format!("[{}]", file.trim_matches(['[', ']']))),
+            symbol_offset: None,
+            inlined: Box::default(),
+            lines: Box::default(),
+            step: Step::Stop(Stop::Unmapped),
+            follows_call: None,
+        }
+    }
+
+    #[cold]
+    fn examine(&mut self, key: &Key, abi: &'static UnwindAbi, recording: &Recording) -> Location {
+        let mut location = self.nameless(key);
+        let found = self.modules.find(key.module, abi, recording);
+        let module = self.modules.get(key.module);
+        let (backing, is_injected) = (module.backing, binary::is_injected(&module.name));
+        let name = module.name.clone();
+        let other_builds = found.other_builds.iter();
+        self.modules
+            .warnings
+            .extend(other_builds.map(|file| Warning::OtherBuild(file.clone(), name.clone())));
+        let spot = found.binary.as_ref().and_then(|binary| {
+            Some(Spot::new(
+                abi,
+                binary,
+                binary.elf.address_of(key.offset)?,
+                if key.arrival == Arrival::Return {
+                    PcKind::ReturnAddress
+                } else {
+                    PcKind::Interrupted
+                },
+            ))
+        });
+        location.step = match (&spot, backing) {
+            _ if key.arrival == Arrival::Sigreturn => Step::Signal,
+            (Some(spot), _) if is_injected => spot.step_in_generated_code(),
+            (Some(spot), _) => spot.step(),
+            (_, Backing::Sigpage) => Step::Signal,
+            (_, Backing::Anonymous) if abi.has_frame_records => {
+                Step::Caller(Rule::frame_record(abi))
+            }
+            (_, Backing::Anonymous) => Step::Stop(Stop::NoUnwindTable),
+            _ if found.is_replaced && found.binary.is_none() => Step::Stop(Stop::BinaryReplaced),
+            _ if found.other_builds.is_empty() => Step::Stop(Stop::BinaryNotFound),
+            _ => Step::Stop(Stop::WrongBuildId),
+        };
+        if location.step.is_signal() {
+            (location.kind, location.label) =
+                (FrameKind::Sigreturn, self.names.text("[sigreturn]"));
+        }
+        if let Some(mut spot) = spot {
+            location.offset = location.offset.wrapping_sub(spot.mode_bit.into());
+            // Nothing called a trampoline, so the byte before it is not its own.
+            if location.step.is_signal() || spot.ends_context() {
+                spot = Spot::new(abi, spot.binary, spot.pc, PcKind::Interrupted);
+            }
+            self.name(&mut location, &spot);
+        }
+        location
+    }
+
+    fn name(&mut self, location: &mut Location, spot: &Spot) {
+        if let Some(symbol) = spot.symbol {
+            location.label = self.names.symbol(spot.name());
+            location.symbol_offset = Some(spot.inside() - symbol.start);
+        }
+        if self.detail.inlined || self.detail.lines {
+            self.add_source(location, spot.binary.source_at(spot.inside(), &self.modules.search));
+        }
+    }
+
+    /// `frames` are the inlined functions, innermost first, and then the function that holds them.
+    fn add_source(&mut self, location: &mut Location, mut frames: Vec<SourceFrame>) {
+        if !self.detail.inlined {
+            frames.truncate(1);
+        }
+        let Some(outer) = frames.pop() else { return };
+        frames.retain(|frame| frame.function.is_some());
+        let functions = frames.iter().filter_map(|frame| frame.function.as_ref());
+        location.inlined = functions.map(|name| self.names.symbol(name)).collect();
+        if self.detail.lines {
+            let line = |frame: &SourceFrame| Line {
+                file: frame.file.as_ref().map(|file| self.names.text(file)),
+                line: frame.line,
+            };
+            location.lines = frames.iter().chain([&outer]).map(line).collect();
+        }
+    }
+}
+
+/// Answers a walk, and reads whatever files that takes.
+pub struct Lookup<'a> {
+    pub locations: &'a mut Locations,
+    pub recording: &'a Recording,
+}
+
+impl Locator for Lookup<'_> {
+    #[inline]
+    fn user(
+        &mut self,
+        mapping: &Mapping,
+        address: u64,
+        arrival: Arrival,
+        abi: &'static UnwindAbi,
+    ) -> LocationId {
+        self.locations.user(mapping, address, arrival, abi, self.recording)
+    }
+
+    fn kernel(&mut self, address: u64) -> LocationId {
+        self.locations.kernel(address, self.recording)
+    }
+
+    fn unmapped(&mut self, address: u64) -> LocationId {
+        self.locations.unmapped(address)
+    }
+
+    fn skid(&mut self) -> LocationId {
+        self.locations.skid()
+    }
+
+    #[inline]
+    fn step(&self, id: LocationId) -> &Step {
+        &self.locations.get(id).step
+    }
+
+    fn is_return(&mut self, id: LocationId, offset: u64, abi: &'static UnwindAbi) -> bool {
+        self.locations.is_return(id, offset, abi, self.recording)
+    }
+
+    fn has_build_for(&mut self, module: ModuleId, abi: &'static UnwindAbi) -> bool {
+        self.locations.modules.find(module, abi, self.recording).has_any_build()
+    }
+
+    fn epoch(&self) -> u64 {
+        self.locations.epoch
+    }
+}
+
+impl Key {
+    fn bare(module: ModuleId, offset: u64, arrival: Arrival) -> Self {
+        Self { offset, module, arrival, sizes: (0, 0) }
+    }
+}

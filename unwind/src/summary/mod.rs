@@ -1,0 +1,204 @@
+//! How many stacks are whole, why the others stopped, and what to do about it.
+
+mod advice;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use perf_regs_perf_data::{Damage, Losses};
+
+pub use self::advice::Circumstances;
+use crate::text::OneLine;
+use crate::warning::Warning;
+use crate::{Method, Stop};
+
+/// For a stop that lost records would explain, if there were any.
+const IF_RECORDS_WERE_LOST: &str = "records were lost; record with a larger buffer (-m 1024)";
+
+/// How many binaries are named for each cause.
+const NAMED: usize = 5;
+
+/// How the unwinding went. It prints as a report, with a remedy for each kind of trouble.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    counts: Counts,
+    warnings: BTreeSet<Warning>,
+    /// What was chosen for the user.
+    notes: Vec<String>,
+    pub(crate) losses: Losses,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Counts {
+    whole: u64,
+    /// The samples for each cause and remedy, by the binary to blame.
+    stops: BTreeMap<(Stop, &'static str), BTreeMap<String, u64>>,
+    methods: BTreeMap<Method, u64>,
+    /// Binaries that stop no stack, since its addresses were recorded, but leave frames nameless.
+    not_found: BTreeSet<String>,
+}
+
+impl Summary {
+    /// The samples so far.
+    pub fn samples(&self) -> u64 {
+        self.whole() + self.stops().map(|(_, count)| count).sum::<u64>()
+    }
+
+    /// Those whose stack reaches the task's outermost function.
+    pub fn whole(&self) -> u64 {
+        self.counts.whole
+    }
+
+    /// The others, counted by cause.
+    pub fn stops(&self) -> impl Iterator<Item = (Stop, u64)> {
+        let mut totals = BTreeMap::new();
+        for (&(stop, _), binaries) in &self.counts.stops {
+            *totals.entry(stop).or_default() += binaries.values().sum::<u64>();
+        }
+        totals.into_iter()
+    }
+
+    /// The records that were lost while recording, of all events.
+    pub fn lost(&self) -> u64 {
+        self.losses.lost()
+    }
+
+    pub(crate) fn count_whole(&mut self) {
+        self.counts.whole += 1;
+    }
+
+    /// Counts a sample whose last frame is in `module`.
+    pub(crate) fn count_stop(&mut self, stop: Stop, remedy: &'static str, module: &str) {
+        let module = if stop.blames_binary() { module } else { "" };
+        let binaries = self.counts.stops.entry((stop, remedy)).or_default();
+        match binaries.get_mut(module) {
+            Some(count) => *count += 1,
+            None => _ = binaries.insert(module.into(), 1),
+        }
+    }
+
+    pub(crate) fn count_method(&mut self, method: Method) {
+        *self.counts.methods.entry(method).or_default() += 1;
+    }
+
+    pub(crate) fn miss(&mut self, module: &str) {
+        if !self.counts.not_found.contains(module) {
+            self.counts.not_found.insert(module.into());
+        }
+    }
+
+    /// Forgets the samples so far.
+    pub(crate) fn restart(&mut self) {
+        self.counts = Counts::default();
+    }
+
+    pub(crate) fn warn(&mut self, warning: Warning) {
+        self.warnings.insert(warning);
+    }
+
+    pub(crate) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    fn write_warnings(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.losses.is_unfinished {
+            writeln!(
+                f,
+                "warning: the file is cut short, or its recorder was killed: build ids and event \
+                 names may be missing, so binaries are taken on trust"
+            )?;
+        }
+        if let Some(damage) = self.losses.damage {
+            f.write_str(match damage {
+                Damage::CutShort => {
+                    "warning: the records are cut short; every complete one was used\n"
+                }
+                Damage::BadSize => {
+                    "warning: a record has a damaged size; only those before it were used\n"
+                }
+                Damage::BadCompression => {
+                    "warning: compressed data is damaged; only the records before it were used\n"
+                }
+            })?;
+        }
+        for warning in &self.warnings {
+            writeln!(f, "warning: {warning}")?;
+        }
+        if self.losses.skipped > 0 {
+            writeln!(f, "warning: damaged records skipped: {}", self.losses.skipped)?;
+        }
+        if self.lost() > 0 {
+            let advice = "record with a larger buffer (-m 1024) or a lower rate (-F)";
+            writeln!(f, "warning: records lost while recording: {}; {advice}", self.lost())?;
+        }
+        let not_found = &self.counts.not_found;
+        if !not_found.is_empty() {
+            let advice = Stop::BinaryNotFound.remedy();
+            writeln!(f, "warning: frames have no names where a binary was not found; {advice}")?;
+            for name in not_found.iter().take(NAMED) {
+                writeln!(f, "{:>16} {}", "", OneLine(name))?;
+            }
+            write_rest(f, not_found.len())?;
+        }
+        Ok(())
+    }
+
+    fn write_stops(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let total = |binaries: &BTreeMap<String, u64>| binaries.values().sum::<u64>();
+        let mut stops: Vec<_> = self.counts.stops.iter().collect();
+        stops.sort_by_key(|&(_, binaries)| Reverse(total(binaries)));
+        for (&(stop, remedy), binaries) in stops {
+            let may_be_loss = matches!(stop, Stop::Unmapped | Stop::ChainMissing);
+            let remedy = if may_be_loss && self.lost() > 0 { IF_RECORDS_WERE_LOST } else { remedy };
+            let count = total(binaries);
+            writeln!(f, "{count:>8} ({:.1}%) {stop}; remedy: {remedy}", self.percent(count))?;
+            let mut binaries: Vec<_> = binaries.iter().collect();
+            binaries.sort_by_key(|&(_, count)| Reverse(count));
+            for (name, count) in binaries.iter().take(NAMED).filter(|_| stop.blames_binary()) {
+                writeln!(f, "{count:>16} in {}", OneLine(name))?;
+            }
+            write_rest(f, binaries.len())?;
+        }
+        Ok(())
+    }
+
+    /// Of the samples, rounded down to a tenth so that 100% means all.
+    pub(crate) fn percent(&self, count: u64) -> f64 {
+        (count * 1000 / self.samples().max(1)) as f64 / 10.0
+    }
+}
+
+fn write_rest(f: &mut fmt::Formatter<'_>, binaries: usize) -> fmt::Result {
+    if binaries > NAMED {
+        writeln!(f, "{:>16} and {} more binaries", "", binaries - NAMED)?;
+    }
+    Ok(())
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_warnings(f)?;
+        for note in &self.notes {
+            writeln!(f, "note: {note}")?;
+        }
+        let methods = &self.counts.methods;
+        if methods.keys().any(|&method| method != Method::StackDump) {
+            let each: Vec<_> = methods.iter().map(|(it, count)| format!("{it} {count}")).collect();
+            writeln!(f, "note: user stacks by method: {}", each.join(", "))?;
+        }
+        let (samples, whole) = (self.samples(), self.whole());
+        let Losses { is_unfinished, damage, skipped, .. } = self.losses;
+        if samples == 0
+            && (is_unfinished || damage.is_some() || skipped > 0 || !self.warnings.is_empty())
+        {
+            return writeln!(f, "0 samples");
+        } else if samples == 0 {
+            return writeln!(f, "0 samples: record for longer, or more often (-F 4000)");
+        }
+        writeln!(f, "{whole} of {samples} stacks whole ({:.1}%)", self.percent(whole))?;
+        self.write_stops(f)
+    }
+}
