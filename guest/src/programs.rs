@@ -14,6 +14,7 @@ use toml_edit::{Array, DocumentMut, value};
 static INIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/init");
 static UAPI: Dir = include_dir!("$CARGO_MANIFEST_DIR/../uapi/src");
 const UAPI_MANIFEST: &[u8] = include_bytes!("../../uapi/Cargo.toml");
+static EVENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../recorder/events");
 const MANIFEST: &str = include_str!("../../Cargo.toml");
 
 /// With any other model of thread-local storage, LLVM's static n64 code finds the global offset table
@@ -29,7 +30,7 @@ pub(crate) fn init(cache: &Cache, target: &Target) -> Result<PathBuf> {
     Program { name: "init", source: &INIT, variables: &[] }.build(cache, target.native())
 }
 
-/// A package of this workspace that needs no other but `uapi`.
+/// A package of this workspace that needs no other but `uapi` and `events`.
 pub struct Program<'a> {
     /// Its name, after `perf-regs-`.
     pub name: &'a str,
@@ -96,7 +97,7 @@ impl Program<'_> {
     }
 }
 
-/// The project's workspace, cut down to `member` and `uapi`.
+/// The project's workspace, cut down to `member` and what it may need.
 fn workspace(member: &str, source: &Dir<'static>) -> Result<Files> {
     let mut manifest: DocumentMut = MANIFEST.parse()?;
     manifest["workspace"]["members"] = value(Array::from_iter([member]));
@@ -104,6 +105,7 @@ fn workspace(member: &str, source: &Dir<'static>) -> Result<Files> {
     files.add("Cargo.toml", manifest.to_string().into_bytes());
     files.add("uapi/Cargo.toml", UAPI_MANIFEST);
     files.add_embedded("uapi/src", &UAPI);
+    files.add_embedded("recorder/events", &EVENTS);
     files.add_embedded(member, source);
     Ok(files)
 }

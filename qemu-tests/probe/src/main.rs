@@ -1,7 +1,6 @@
 //! Checks the register samples of the kernel that it runs on. `docs/probe.md` is its manual.
 
 mod arch;
-mod attr;
 mod bench;
 mod case;
 mod cases;

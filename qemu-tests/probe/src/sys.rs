@@ -7,18 +7,16 @@ use std::ffi::{c_int, c_long};
 use std::fs::File;
 use std::io::{Error, Result};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
-use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 use std::{mem, ptr};
 
+use perf_regs_events::{Attr, Ring};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 pub use rustix::param::page_size;
 use rustix::process::{Pid, Uid, geteuid};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity, set_thread_res_uid};
-
-use crate::attr::Attr;
 
 fn check<T: Default + PartialOrd>(result: T) -> Result<T> {
     if result < T::default() { Err(Error::last_os_error()) } else { Ok(result) }
@@ -94,31 +92,32 @@ pub fn load_bpf(instructions: &[[u8; 8]]) -> Result<OwnedFd> {
     unsafe { descriptor(libc::syscall(libc::SYS_bpf, PROG_LOAD, &load, size_of::<Load>())) }
 }
 
-/// Memory shared with the kernel, which may write to it at any time.
+/// An event's memory, which the kernel may write to at any time.
 pub struct Mapping {
     start: *mut u8,
     len: usize,
 }
 
 impl Mapping {
-    pub fn new(file: &File, len: usize, writable: bool) -> Result<Self> {
-        let access = ProtFlags::READ | if writable { ProtFlags::WRITE } else { ProtFlags::empty() };
+    /// Maps at least `bytes` of data.
+    pub fn ring(event: &File, bytes: usize, backward: bool) -> Result<Ring<Self>> {
+        let len = page_size() + bytes.max(page_size()).next_power_of_two();
+        let access = ProtFlags::READ | if backward { ProtFlags::empty() } else { ProtFlags::WRITE };
         // SAFETY: The kernel picks the address, so no existing memory is replaced.
-        let start = unsafe { mmap(ptr::null_mut(), len, access, MapFlags::SHARED, file, 0) }?;
-        Ok(Self { start: start.cast(), len })
+        let start = unsafe { mmap(ptr::null_mut(), len, access, MapFlags::SHARED, event, 0) }?;
+        Ok(Ring::new(Self { start: start.cast(), len }, backward))
+    }
+}
+
+// SAFETY: `ring` maps it so, and only `drop` unmaps it.
+unsafe impl perf_regs_events::Mapping for Mapping {
+    fn control(&self) -> *mut u8 {
+        self.start
     }
 
-    pub fn word(&self, offset: usize) -> &AtomicU32 {
-        assert!(offset.is_multiple_of(4) && offset < self.len);
-        // SAFETY: The word is aligned, inside the mapping, and borrowed for no longer than it.
-        unsafe { AtomicU32::from_ptr(self.start.add(offset).cast()) }
-    }
-
-    /// Copies out bytes that the kernel has finished writing.
-    pub fn read(&self, offset: usize, into: &mut [u8]) {
-        assert!(offset <= self.len && into.len() <= self.len - offset);
-        // SAFETY: The source is inside the mapping, which no slice can overlap.
-        unsafe { ptr::copy_nonoverlapping(self.start.add(offset), into.as_mut_ptr(), into.len()) }
+    fn data(&self) -> *const [u64] {
+        let page = page_size();
+        ptr::slice_from_raw_parts(self.start.wrapping_add(page).cast(), (self.len - page) / 8)
     }
 }
 

@@ -1,8 +1,7 @@
 //! Opens events and reads their records.
 
 pub mod pmu;
-mod ring;
 mod sampler;
 
-pub use crate::attr::{Attr, flag};
+pub use perf_regs_events::{Attr, flag};
 pub use sampler::{Sampler, Taken, Target};

@@ -6,13 +6,10 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Instant;
 
+use perf_regs_events::pmu::{BREAKPOINT, HARDWARE, SOFTWARE, TRACEPOINT};
+
 use super::{Attr, Target};
 use crate::outcome::{Attempt, PATIENCE, Result, Stop};
-
-const HARDWARE: u32 = 0;
-const SOFTWARE: u32 = 1;
-const TRACEPOINT: u32 = 2;
-const BREAKPOINT: u32 = 5;
 
 /// Nanoseconds, or cycles, between the samples of an event that runs freely. An emulated CPU still
 /// spends most of its time on the workload at this rate.

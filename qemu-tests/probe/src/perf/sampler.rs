@@ -3,16 +3,14 @@ use std::io::{self, Read};
 use std::ops::Deref;
 use std::os::fd::{AsFd, BorrowedFd};
 
+use perf_regs_events::{Ring, kind};
 use perf_regs_uapi::Dump;
 use perf_regs_uapi::sample::{Layout, Sample, misc};
 
-use super::ring::Ring;
 use super::{Attr, flag};
 use crate::outcome::{Attempt, Result, Stop, ensure};
-use crate::sys::{self, Control};
+use crate::sys::{self, Control, Mapping};
 
-const RECORD_LOST: u32 = 2;
-const RECORD_SAMPLE: u32 = 9;
 /// Within what an unprivileged user may lock, even for a few events at once.
 const RING_BYTES: usize = 128 << 10;
 
@@ -84,8 +82,15 @@ impl Event {
 
     /// Gives it a ring of at least `bytes`.
     pub fn map(self, bytes: usize) -> Result<Sampler> {
-        let ring = Ring::new(&self.file, bytes, self.attr.has(flag::WRITE_BACKWARD))?;
-        Ok(Sampler { layout: self.attr.layout(), event: self, ring, overflows: 0 })
+        let ring = Mapping::ring(&self.file, bytes, self.attr.has(flag::WRITE_BACKWARD))
+            .attempt("map a ring buffer")?;
+        Ok(Sampler {
+            layout: self.attr.layout(),
+            event: self,
+            ring,
+            copy: Vec::new(),
+            overflows: 0,
+        })
     }
 }
 
@@ -101,7 +106,8 @@ pub struct Sampler {
     /// How often the kernel has reported that the ring was full.
     pub overflows: usize,
     layout: Layout,
-    ring: Ring,
+    ring: Ring<Mapping>,
+    copy: Vec<u64>,
 }
 
 impl Sampler {
@@ -112,20 +118,22 @@ impl Sampler {
     /// Visits the new samples and counts them. One whose fields do not fill it exactly is a failure.
     pub fn drain(&mut self, mut visit: impl FnMut(&Taken) -> Result) -> Result<usize> {
         let mut count = 0;
-        self.ring.drain(|record| {
-            self.overflows += usize::from(record.kind == RECORD_LOST);
-            if record.kind != RECORD_SAMPLE {
-                return Ok(());
+        let records = self.ring.take(&mut self.copy);
+        for record in records.map_err(|error| Stop::fail("malformed ring", error))? {
+            let record = record.map_err(|error| Stop::fail("malformed record", error))?;
+            self.overflows += usize::from(record.kind == kind::LOST);
+            if record.kind != kind::SAMPLE {
+                continue;
             }
-            let (body, size) = (record.body, record.body.len());
+            let (body, size) = (record.body(), record.body().len());
             let sample = Sample::parse(body, &self.layout).map_err(|error| {
                 Stop::fail("malformed record", format_args!("a sample of {size} bytes: {error}"))
             })?;
             let extra = sample.trailing.len();
             ensure!(extra == 0, "malformed record", "{extra} of a sample's {size} bytes are left");
             count += 1;
-            visit(&Taken { sample, body, misc: record.misc, offset: record.offset })
-        })?;
+            visit(&Taken { sample, body, misc: record.misc, offset: record.offset })?;
+        }
         Ok(count)
     }
 }
