@@ -18,7 +18,7 @@ static RELEASED: Dir = include_dir!("$CARGO_MANIFEST_DIR/released");
 const OUR_PREFIXES: [&str; 2] = ["perf_regs_", "config_perf_regs_"];
 
 /// One change to a file: whole lines, with their context.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Hunk {
     pub file: PathBuf,
     pub before: Vec<u8>,

@@ -43,7 +43,12 @@ impl Installed {
         let mut patches = Files::default();
         if root.join(patch_folder()).is_dir() {
             patches.add_folder(patch_folder(), &root.join(patch_folder()))?;
-            patches.0.retain(|path, _| path.extension().is_some_and(|it| it == "patch"));
+            // Users keep patches of their own here too. Git may have dropped the manifest.
+            let known = hunk::known();
+            patches.0.retain(|path, patch| {
+                path.extension().is_some_and(|it| it == "patch")
+                    && (sums.contains_key(path) || sums.is_empty() && is_known(patch, &known))
+            });
         }
         for (path, sums) in &sums {
             ensure!(
@@ -78,6 +83,12 @@ enum Record {
     Whole,
     Partial,
     Absent,
+}
+
+/// Whether a release of ours made all the changes of `patch`.
+fn is_known(patch: &[u8], known: &[Hunk]) -> bool {
+    let hunks = Hunk::all_of(patch);
+    !hunks.is_empty() && hunks.iter().all(|hunk| known.contains(hunk))
 }
 
 /// The checksums that each added file may have.
