@@ -7,8 +7,8 @@
 pub mod kernel;
 
 use perf_regs_core::Backend;
+use perf_regs_uapi::Arch;
 use perf_regs_uapi::aarch32::{self, Reg};
-use perf_regs_uapi::{Abi, Arch};
 
 frame!("bindings/arm.rs", u32: uregs);
 
@@ -28,14 +28,9 @@ impl Backend for Arm {
     };
 
     type Frame = Frame;
-    type Task<'a> = ();
-
-    fn abi((): ()) -> Abi {
-        Abi::BITS_32
-    }
 
     #[inline(always)]
-    fn general(Frame(words): &Frame, number: u32) -> u64 {
+    fn general(&self, Frame(words): &Frame, number: u32) -> u64 {
         if number <= Reg::Pc.number() { words[slot::uregs + number as usize].into() } else { 0 }
     }
 }

@@ -2,8 +2,7 @@
 
 //! The 32-bit Arm backend needs nothing of the running kernel.
 
-use perf_regs_core::Backend;
-use perf_regs_uapi::Abi;
+use perf_regs_uapi::RegMask;
 
 pub use super::Arm as Native;
 use crate::bindings::generated as c;
@@ -11,11 +10,7 @@ use crate::boundary::Port;
 
 // SAFETY: Its frame comes from `frame!`.
 unsafe impl Port for Native {
-    unsafe fn at(_regs: *const c::pt_regs) -> Self {
+    unsafe fn at(_regs: *const c::pt_regs, _wanted: RegMask) -> Self {
         Self
-    }
-
-    unsafe fn task_abi(_task: *mut c::task_struct) -> Abi {
-        Self::abi(())
     }
 }

@@ -4,7 +4,12 @@
 
 static void __used frame(void)
 {
-	STRUCT(pt_regs);
-	FIELD(pt_regs, uregs);
-	END();
+	LAYOUT_STRUCT(pt_regs);
+	LAYOUT_FIELD(pt_regs, uregs);
+	LAYOUT_END();
+}
+
+static void __used task(void)
+{
+	LAYOUT_USIZE(COMPAT_FLAG, 0);
 }

@@ -31,12 +31,6 @@ pub trait Sve {
     fn vector_bytes(&self) -> u32;
 }
 
-/// What decides a task's ABI word.
-pub struct Task {
-    /// Whether it is an AArch32 task.
-    pub compat: bool,
-}
-
 /// The backend.
 pub struct Arm64<S>(pub S);
 
@@ -46,14 +40,9 @@ impl<S: Sve> Backend for Arm64<S> {
     const BLANK_USER_FRAME: Frame = Frame::ZERO;
 
     type Frame = Frame;
-    type Task<'a> = Task;
-
-    fn abi(task: Task) -> Abi {
-        if task.compat { Abi::BITS_32 } else { Abi::BITS_64 }
-    }
 
     #[inline(always)]
-    fn general(Frame(words): &Frame, number: u32) -> u64 {
+    fn general(&self, Frame(words): &Frame, number: u32) -> u64 {
         let x = |number: u32| words[slot::regs + number as usize];
         // The reader of an AArch32 frame may be of either width, so both numberings are served.
         let aarch32 = words[slot::pstate] & MODE == MODE_AARCH32_USER;
@@ -69,12 +58,12 @@ impl<S: Sve> Backend for Arm64<S> {
         }
     }
 
-    fn has_extended(&self) -> bool {
-        self.0.supported()
+    fn extended_mask(&self) -> RegMask {
+        if self.0.supported() { Reg::Vg.mask() } else { RegMask::EMPTY }
     }
 
     /// vg counts 64-bit granules.
-    fn extended(&self, _vg: u32) -> u64 {
+    fn extended(&self, _frame: &Frame, _vg: u32) -> u64 {
         u64::from(self.0.vector_bytes() / 8)
     }
 

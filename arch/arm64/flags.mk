@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-unsupported += CPU_BIG_ENDIAN UNWIND_PATCH_PAC_INTO_SCS
 rust-target := aarch64-unknown-none-softfloat
 rust-cpu := generic
 rust-features := +v8a -neon

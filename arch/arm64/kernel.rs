@@ -2,12 +2,10 @@
 
 //! What the arm64 backend reads of the running kernel.
 
-use perf_regs_core::Backend;
-use perf_regs_uapi::Abi;
+use perf_regs_uapi::RegMask;
 
-use super::{Arm64, Sve, Task};
+use super::{Arm64, Sve};
 use crate::bindings::generated as c;
-use crate::bindings::layout::task as layout;
 use crate::boundary::Port;
 
 /// This kernel's backend.
@@ -30,13 +28,7 @@ impl Sve for Cpu {
 
 // SAFETY: Its frame comes from `frame!`.
 unsafe impl Port for Native {
-    unsafe fn at(_regs: *const c::pt_regs) -> Self {
+    unsafe fn at(_regs: *const c::pt_regs, _wanted: RegMask) -> Self {
         Arm64(Cpu)
-    }
-
-    unsafe fn task_abi(task: *mut c::task_struct) -> Abi {
-        // SAFETY: The caller passes a live task, which has its flags there. Other CPUs may set others.
-        let flags = unsafe { task.byte_add(layout::FLAGS).cast::<usize>().read_volatile() };
-        Self::abi(Task { compat: flags & layout::COMPAT != 0 })
     }
 }

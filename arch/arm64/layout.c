@@ -4,18 +4,15 @@
 
 static void __used frame(void)
 {
-	STRUCT(pt_regs);
-	FIELD(pt_regs, regs);
-	FIELD(pt_regs, sp);
-	FIELD(pt_regs, pc);
-	FIELD(pt_regs, pstate);
-	END();
+	LAYOUT_STRUCT(pt_regs);
+	LAYOUT_FIELD(pt_regs, regs);
+	LAYOUT_FIELD(pt_regs, sp);
+	LAYOUT_FIELD(pt_regs, pc);
+	LAYOUT_FIELD(pt_regs, pstate);
+	LAYOUT_END();
 }
 
 static void __used task(void)
 {
-	MODULE(task);
-	USIZE(FLAGS, offsetof(struct task_struct, thread_info.flags));
-	USIZE(COMPAT, IS_ENABLED(CONFIG_COMPAT) ? _TIF_32BIT : 0);
-	END();
+	LAYOUT_USIZE(COMPAT_FLAG, IS_ENABLED(CONFIG_COMPAT) ? _TIF_32BIT : 0);
 }

@@ -6,11 +6,8 @@
 #include <linux/bug.h>
 #include <linux/compat.h>
 #include <linux/sched/task_stack.h>
-#include <linux/version.h>
 
 #include "helpers.h"
-
-#define HAVE_BRANCH_COUNTERS	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0))
 
 #ifndef PF_USER_WORKER
 #define PF_USER_WORKER		PF_IO_WORKER
@@ -100,7 +97,7 @@ void perf_regs_helper_drop_branches(struct perf_sample_data *data)
 	struct perf_branch_stack *empty = (void *)this_cleaned()->branches;
 	int each = sizeof(struct perf_branch_entry);
 
-#if HAVE_BRANCH_COUNTERS
+#if PERF_REGS_HAVE_BRANCH_COUNTERS
 	if (data->br_stack_cntr)
 		each += sizeof(u64);
 #endif

@@ -23,16 +23,10 @@ const UNSAVED_IN_SYSCALL: RegMask = Reg::R1
     .union(RegMask::range(Reg::R10.number(), Reg::R15.number()))
     .union(Reg::R24.mask());
 
-/// What decides a task's ABI word. User code cannot change it.
-pub struct Task {
-    /// `TIF_32BIT_REGS`: set for o32, clear for n32 and n64.
-    pub narrow_registers: bool,
-}
-
 macro_rules! backend {
     ($bindings:literal, $word:ty, $unsaved:expr) => {
         use perf_regs_core::Backend;
-        use perf_regs_uapi::{Abi, Arch, mips};
+        use perf_regs_uapi::{Arch, mips};
 
         use super::*;
 
@@ -50,14 +44,9 @@ macro_rules! backend {
             };
 
             type Frame = Frame;
-            type Task<'a> = Task;
-
-            fn abi(task: Task) -> Abi {
-                if <$word>::BITS == 32 || task.narrow_registers { Abi::BITS_32 } else { Abi::BITS_64 }
-            }
 
             #[inline(always)]
-            fn general(Frame(words): &Frame, number: u32) -> u64 {
+            fn general(&self, Frame(words): &Frame, number: u32) -> u64 {
                 let in_syscall = u64::from(words[slot::cp0_cause]) & EXCEPTION == EXCEPTION_SYSCALL;
                 let word = match number {
                     _ if number == Reg::Pc.number() => words[slot::cp0_epc],

@@ -4,22 +4,16 @@
 
 static void __used frame(void)
 {
-	STRUCT(pt_regs);
-	FIELD(pt_regs, regs);
-	FIELD(pt_regs, cp0_status);
-	FIELD(pt_regs, cp0_cause);
-	FIELD(pt_regs, cp0_epc);
-	END();
+	LAYOUT_STRUCT(pt_regs);
+	LAYOUT_FIELD(pt_regs, regs);
+	LAYOUT_FIELD(pt_regs, cp0_status);
+	LAYOUT_FIELD(pt_regs, cp0_cause);
+	LAYOUT_FIELD(pt_regs, cp0_epc);
+	LAYOUT_END();
 }
 
-#ifdef CONFIG_64BIT
 static void __used task(void)
 {
-	MODULE(task);
-	BUILD_BUG_ON(IS_ENABLED(CONFIG_THREAD_INFO_IN_TASK));
-	USIZE(THREAD_INFO, offsetof(struct task_struct, stack));
-	USIZE(FLAGS, offsetof(struct thread_info, flags));
-	USIZE(NARROW_REGISTERS, _TIF_32BIT_REGS);
-	END();
+	/* It is set for o32, and clear for n32 and n64. User code cannot change it. */
+	LAYOUT_USIZE(COMPAT_FLAG, IS_ENABLED(CONFIG_64BIT) ? _TIF_32BIT_REGS : 0);
 }
-#endif

@@ -7,8 +7,10 @@
 pub mod kernel;
 
 use perf_regs_core::Backend;
+use perf_regs_core::skid::Record;
 use perf_regs_uapi::powerpc::{self, Reg};
-use perf_regs_uapi::{Abi, Arch, RegMask};
+use perf_regs_uapi::sample::misc;
+use perf_regs_uapi::{Arch, RegMask};
 
 frame! {
     "bindings/ppc64le.rs", u64:
@@ -18,6 +20,7 @@ frame! {
     trap = __bindgen_anon_1.user_regs.trap,
     dar = __bindgen_anon_1.user_regs.dar,
     dsisr = __bindgen_anon_1.user_regs.dsisr,
+    result = __bindgen_anon_1.user_regs.result,
 }
 
 // Up to dsisr, the frame has the registers in the order of their numbers.
@@ -46,12 +49,6 @@ pub trait Pmu {
     fn read(&self, number: u32) -> u64;
 }
 
-/// What decides a task's ABI word.
-pub struct Task {
-    /// Whether it is a 32-bit task.
-    pub compat: bool,
-}
-
 /// The backend.
 pub struct Powerpc<P>(pub P);
 
@@ -64,19 +61,15 @@ impl<P: Pmu> Backend for Powerpc<P> {
     };
 
     type Frame = Frame;
-    type Task<'a> = Task;
-
-    fn abi(task: Task) -> Abi {
-        if task.compat { Abi::BITS_32 } else { Abi::BITS_64 }
-    }
 
     #[inline(always)]
-    fn general(frame: &Frame, number: u32) -> u64 {
+    fn general(&self, frame: &Frame, number: u32) -> u64 {
         let Frame(words) = frame;
         match Reg::from_number(number) {
             // Other interrupts keep here where the last branch came from. That may be the kernel's
             // own return to the task.
             Some(Reg::OrigR3) => frame.screened(words[slot::orig_gpr3], &[TRAP_SC, TRAP_SCV]),
+            Some(Reg::Sier) if !self.0.has_sier() => 0,
             // A machine check, for one, saves the address of whatever fault came last.
             Some(Reg::Dar | Reg::Sier) => frame.screened(words[slot::dar], &[TRAP_PMU]),
             Some(Reg::Mmcra) => words[slot::dsisr],
@@ -89,13 +82,7 @@ impl<P: Pmu> Backend for Powerpc<P> {
         self.0.extended_mask()
     }
 
-    #[inline(always)]
-    fn read_general(&self, frame: &Frame, number: u32) -> u64 {
-        let is_absent = number == Reg::Sier.number() && !self.0.has_sier();
-        if is_absent { 0 } else { Self::general(frame, number) }
-    }
-
-    fn read_extended(&self, frame: &Frame, number: u32) -> u64 {
+    fn extended(&self, frame: &Frame, number: u32) -> u64 {
         let value = self.0.read(number);
         // The sampled instruction is an earlier one than the frame's, and may be the kernel's.
         match Reg::from_number(number) {
@@ -105,7 +92,37 @@ impl<P: Pmu> Backend for Powerpc<P> {
     }
 }
 
+/// What the PMU recorded, from the `IP` and `misc` that its driver makes of siar and sier. Those two
+/// can disagree around an interrupt.
+pub fn record(ip: u64, mode: u16) -> Record {
+    match mode {
+        _ if ip & KERNEL_QUADRANT != 0 => Record::Kernel,
+        misc::USER => Record::User(ip),
+        misc::HYPERVISOR => Record::Hypervisor,
+        _ => Record::Kernel,
+    }
+}
+
 impl Frame {
+    /// Whether the driver has marked it to take `IP`, `misc` and a call chain's first entry from
+    /// what siar and sier hold now.
+    pub fn has_record(&self) -> bool {
+        self.0[slot::trap] & !TRAP_FLAGS == TRAP_PMU && self.0[slot::result] != 0
+    }
+
+    /// A copy from which the driver takes those fields itself. With the frame of a PMU interrupt
+    /// whose record is `kept`, it also has that record's sier and mmcra.
+    pub fn without_record(&self, kept: Option<&Self>) -> Self {
+        let mut copy = self.clone();
+        copy.0[slot::result] = 0;
+        if let Some(Self(interrupt)) = kept {
+            for slot in [slot::trap, slot::dar, slot::dsisr] {
+                copy.0[slot] = interrupt[slot];
+            }
+        }
+        copy
+    }
+
     /// `value`, or 0 if that is a kernel address and this a user frame. In the interrupts that are
     /// `exempt`, the value is the task's own or is no address.
     #[inline(always)]

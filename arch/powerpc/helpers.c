@@ -19,6 +19,21 @@ bool perf_regs_helper_has_sier(void)
 	return is_sier_available();
 }
 
+#if !PERF_REGS_HAVE_ARCH_MISC_FLAGS
+#define perf_arch_instruction_pointer	perf_instruction_pointer
+#define perf_arch_misc_flags		perf_misc_flags
+#endif
+
+u64 perf_regs_helper_recorded_ip(struct pt_regs *regs)
+{
+	return perf_arch_instruction_pointer(regs);
+}
+
+u16 perf_regs_helper_recorded_mode(struct pt_regs *regs)
+{
+	return perf_arch_misc_flags(regs);
+}
+
 #define SPECIAL_REGISTER(name)	case PERF_REG_POWERPC_##name: return mfspr(SPRN_##name)
 
 u64 perf_regs_helper_pmu_register(unsigned int number)

@@ -3,13 +3,14 @@
 //! What the PowerPC backend reads of the running kernel.
 
 use perf_regs_core::Backend;
+use perf_regs_core::skid::Record;
+use perf_regs_uapi::RegMask;
 use perf_regs_uapi::powerpc::Reg;
-use perf_regs_uapi::{Abi, RegMask};
 
-use super::{Frame, Pmu, Powerpc, Task};
+use super::{Frame, Pmu, Powerpc};
 use crate::bindings::generated as c;
-use crate::bindings::layout::{EXTENDED_MASK_WIDEST, task as layout};
-use crate::boundary::{NO_REGS, Port};
+use crate::bindings::layout::EXTENDED_MASK_WIDEST;
+use crate::boundary::Port;
 
 static_assertions::const_assert_eq!(Native::ARCH.extended.bits(), EXTENDED_MASK_WIDEST);
 
@@ -40,26 +41,30 @@ impl Pmu for Cpu {
 
 // SAFETY: Its frame comes from `frame!`.
 unsafe impl Port for Native {
-    unsafe fn at(_regs: *const c::pt_regs) -> Self {
-        Powerpc(Cpu { has_sier: false })
-    }
-
     #[inline(always)]
-    unsafe fn reading(_regs: *const c::pt_regs, wanted: RegMask) -> Self {
+    unsafe fn at(_regs: *const c::pt_regs, wanted: RegMask) -> Self {
         // SAFETY: The helper has no precondition.
         let has_sier = || unsafe { c::perf_regs_helper_has_sier() };
         Powerpc(Cpu { has_sier: wanted.contains(Reg::Sier.number()) && has_sier() })
     }
 
-    unsafe fn task_abi(task: *mut c::task_struct) -> Abi {
-        // SAFETY: The caller passes a live task, which has its flags there. Other CPUs may set others.
-        let flags = unsafe { task.byte_add(layout::FLAGS).cast::<usize>().read_volatile() };
-        Self::abi(Task { compat: flags & layout::COMPAT != 0 })
+    unsafe fn record(interrupted: *mut c::pt_regs) -> Option<Record> {
+        // SAFETY: The caller vouches for the frame. The helpers read it, and the frozen PMU.
+        unsafe {
+            Self::frame(interrupted).has_record().then(|| {
+                let ip = c::perf_regs_helper_recorded_ip(interrupted);
+                super::record(ip, c::perf_regs_helper_recorded_mode(interrupted))
+            })
+        }
     }
 
-    /// A task that the kernel started has no frame before its first `exec`.
-    fn user_regs(_interrupted: &Frame) -> c::perf_regs {
-        let user = Self::saved_user_regs();
-        if user.regs.is_null() { NO_REGS } else { user }
+    /// The task may have entered the kernel by an earlier PMU interrupt, whose mark is still there.
+    unsafe fn stand_in(user: *mut c::pt_regs, kept: Option<&Frame>) -> *mut c::pt_regs {
+        // SAFETY: The caller vouches for the frame. With interrupts off, the spare one is ours.
+        unsafe {
+            let spare = c::perf_regs_helper_spare_frame();
+            spare.cast::<Frame>().write(Self::frame(user).without_record(kept));
+            spare
+        }
     }
 }

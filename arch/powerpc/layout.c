@@ -4,22 +4,20 @@
 
 static void __used frame(void)
 {
-	STRUCT(pt_regs);
-	FIELD(pt_regs, gpr);
-	FIELD(pt_regs, msr);
-	FIELD(pt_regs, orig_gpr3);
-	FIELD(pt_regs, trap);
-	FIELD(pt_regs, dar);
-	FIELD(pt_regs, dsisr);
-	END();
+	LAYOUT_STRUCT(pt_regs);
+	LAYOUT_FIELD(pt_regs, gpr);
+	LAYOUT_FIELD(pt_regs, msr);
+	LAYOUT_FIELD(pt_regs, orig_gpr3);
+	LAYOUT_FIELD(pt_regs, trap);
+	LAYOUT_FIELD(pt_regs, dar);
+	LAYOUT_FIELD(pt_regs, dsisr);
+	LAYOUT_FIELD(pt_regs, result);
+	LAYOUT_END();
 
-	VALUE(EXTENDED_MASK_WIDEST, PERF_REG_PMU_MASK_31);
+	LAYOUT_VALUE(EXTENDED_MASK_WIDEST, PERF_REG_PMU_MASK_31);
 }
 
 static void __used task(void)
 {
-	MODULE(task);
-	USIZE(FLAGS, offsetof(struct task_struct, thread_info.flags));
-	USIZE(COMPAT, BIT(TIF_32BIT));
-	END();
+	LAYOUT_USIZE(COMPAT_FLAG, BIT(TIF_32BIT));
 }

@@ -7,19 +7,13 @@
 pub mod kernel;
 
 use perf_regs_core::Backend;
+use perf_regs_uapi::Arch;
 use perf_regs_uapi::riscv::{self, Reg};
-use perf_regs_uapi::{Abi, Arch};
 
 frame!("bindings/riscv64.rs", u64: epc, t6);
 
 // The frame has the pc, and then x1 to x31 in order, as perf numbers them.
 static_assertions::const_assert_eq!(slot::t6 - slot::epc, Reg::T6.number() as usize);
-
-/// What decides a task's ABI word.
-pub struct Task {
-    /// Whether it is an rv32 task.
-    pub compat: bool,
-}
 
 /// The backend.
 pub struct Riscv;
@@ -29,14 +23,9 @@ impl Backend for Riscv {
     const BLANK_USER_FRAME: Frame = Frame::ZERO;
 
     type Frame = Frame;
-    type Task<'a> = Task;
-
-    fn abi(task: Task) -> Abi {
-        if task.compat { Abi::BITS_32 } else { Abi::BITS_64 }
-    }
 
     #[inline(always)]
-    fn general(Frame(words): &Frame, number: u32) -> u64 {
+    fn general(&self, Frame(words): &Frame, number: u32) -> u64 {
         if number <= Reg::T6.number() { words[slot::epc + number as usize] } else { 0 }
     }
 }

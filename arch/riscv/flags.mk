@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-unsupported += ARCH_RV32I SHADOW_CALL_STACK
 rust-target := riscv64imac-unknown-none-elf
 rust-cpu := generic-rv64
 rust-features := +m +a $(if $(call set,RISCV_ISA_C),+c)

@@ -4,16 +4,13 @@
 
 static void __used frame(void)
 {
-	STRUCT(pt_regs);
-	FIELD(pt_regs, epc);
-	FIELD(pt_regs, t6);
-	END();
+	LAYOUT_STRUCT(pt_regs);
+	LAYOUT_FIELD(pt_regs, epc);
+	LAYOUT_FIELD(pt_regs, t6);
+	LAYOUT_END();
 }
 
 static void __used task(void)
 {
-	MODULE(task);
-	USIZE(FLAGS, offsetof(struct task_struct, thread_info.flags));
-	USIZE(COMPAT, IS_ENABLED(CONFIG_COMPAT) ? BIT(TIF_32BIT) : 0);
-	END();
+	LAYOUT_USIZE(COMPAT_FLAG, IS_ENABLED(CONFIG_COMPAT) ? BIT(TIF_32BIT) : 0);
 }

@@ -7,8 +7,8 @@
 pub mod kernel;
 
 use perf_regs_core::Backend;
+use perf_regs_uapi::Arch;
 use perf_regs_uapi::s390::{self, Reg};
-use perf_regs_uapi::{Abi, Arch};
 
 frame! {
     "bindings/s390x.rs", u64:
@@ -18,12 +18,6 @@ frame! {
 
 /// The problem-state bit of the program status word's mask: user mode.
 const PROBLEM_STATE: u64 = 1 << 48;
-
-/// What decides a task's ABI word.
-pub struct Task {
-    /// Whether it is a 31-bit task.
-    pub compat: bool,
-}
 
 /// The backend.
 pub struct S390 {
@@ -49,25 +43,17 @@ impl Backend for S390 {
     };
 
     type Frame = Frame;
-    type Task<'a> = Task;
-
-    fn abi(task: Task) -> Abi {
-        if task.compat { Abi::BITS_32 } else { Abi::BITS_64 }
-    }
 
     #[inline(always)]
-    fn general(Frame(words): &Frame, number: u32) -> u64 {
+    fn general(&self, Frame(words): &Frame, number: u32) -> u64 {
         match Reg::from_number(number) {
             _ if number <= Reg::R15.number() => words[slot::gprs + number as usize],
             Some(Reg::Mask) => words[slot::psw],
             Some(Reg::Pc) => words[slot::psw + 1],
-            _ => 0,
+            _ => {
+                let index = number.wrapping_sub(Reg::Fp0.number()) as usize;
+                self.floating_point.get(index).copied().unwrap_or(0)
+            }
         }
-    }
-
-    #[inline(always)]
-    fn read_general(&self, frame: &Frame, number: u32) -> u64 {
-        let index = number.wrapping_sub(Reg::Fp0.number()) as usize;
-        self.floating_point.get(index).copied().unwrap_or_else(|| Self::general(frame, number))
     }
 }

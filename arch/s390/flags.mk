@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-unsupported += EXPOLINE
 # It is both packed and aligned, which Rust cannot say.
 opaque += tpi_info
 rust-target := s390x-unknown-none-softfloat
@@ -9,4 +8,4 @@ rust-features := +soft-float -vector +backchain
 clang-target := s390x-linux-gnu
 # The kernel's unwinder looks for the back chain where a packed stack has it.
 rust-flags += -Zpacked-stack
-rustc-minor := 96
+ccflags-y += $(call perf-regs-feature,UFPU,arch/s390/include/asm/processor.h,ufpu;)

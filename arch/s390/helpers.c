@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "helpers.h"
 
-#define HAVE_UFPU	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0))
-
-#if HAVE_UFPU
+#if PERF_REGS_HAVE_UFPU
 #include <asm/fpu.h>
 #else
 #include <asm/fpu/api.h>
@@ -25,7 +23,7 @@ void perf_regs_helper_user_fprs(u64 *fprs)
 	if (current->flags & PF_KTHREAD)
 		return;
 
-#if HAVE_UFPU
+#if PERF_REGS_HAVE_UFPU
 	save_user_fpu_regs();
 #pragma GCC unroll 16
 	for (int i = 0; i < __NUM_FPRS; i++)

@@ -4,20 +4,17 @@
 
 static void __used frame(void)
 {
-	STRUCT(pt_regs);
-	FIELD(pt_regs, psw);
-	FIELD(pt_regs, gprs);
-	END();
+	LAYOUT_STRUCT(pt_regs);
+	LAYOUT_FIELD(pt_regs, psw);
+	LAYOUT_FIELD(pt_regs, gprs);
+	LAYOUT_END();
 }
 
 static void __used task(void)
 {
-	MODULE(task);
-	USIZE(FLAGS, offsetof(struct task_struct, thread_info.flags));
 #ifdef TIF_31BIT
-	USIZE(COMPAT, BIT(TIF_31BIT));
+	LAYOUT_USIZE(COMPAT_FLAG, BIT(TIF_31BIT));
 #else
-	USIZE(COMPAT, 0);
+	LAYOUT_USIZE(COMPAT_FLAG, 0);
 #endif
-	END();
 }

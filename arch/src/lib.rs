@@ -32,6 +32,3 @@ include!(concat!(env!("OUT_DIR"), "/architectures_generated.rs"));
 #[cfg(kernel)]
 #[expect(unsafe_code, reason = "this is the kernel boundary")]
 pub mod kernel;
-
-#[cfg(not(kernel))]
-pub use x86::{i386, lbr, x86_64, xmm};

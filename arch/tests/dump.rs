@@ -4,7 +4,8 @@
 
 use std::cell::Cell;
 
-use perf_regs_arch::{arm64, i386, mips, x86_64, xmm};
+use perf_regs_arch::x86::{i386, x86_64, xmm};
+use perf_regs_arch::{arm64, mips};
 use perf_regs_core::Backend;
 use perf_regs_core::dump::{self, Ring};
 use perf_regs_uapi::{Abi, RegMask};

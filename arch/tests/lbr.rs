@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use perf_regs_arch::lbr::{Kind, Layout, Lbr, Machine, msr, top_is_writable};
+use perf_regs_arch::x86::lbr::{Kind, Layout, Lbr, Machine, msr, top_is_writable};
 use perf_regs_core::lbr::{Hardware, Stack};
 
 const TOP: u32 = 0x1c9;

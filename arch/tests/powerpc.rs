@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The PowerPC backend, on frames that are written out here. QEMU leaves siar and sdar at 0, so only
-//! these tests see what becomes of them.
+//! The PowerPC backend, on frames that are written out here.
 
-use perf_regs_arch::powerpc::{Frame, Pmu, Powerpc, Task, slot};
+use perf_regs_arch::powerpc::{Frame, Pmu, Powerpc, record, slot};
+use perf_regs_core::skid::Record;
 use perf_regs_core::{Backend, BadIndex};
+use perf_regs_uapi::RegMask;
 use perf_regs_uapi::powerpc::{PPC64, Reg};
-use perf_regs_uapi::{Abi, RegMask};
+use perf_regs_uapi::sample::misc;
 
 const KERNEL: u64 = 0xc000_0000_0000_21cc;
 const USER: u64 = 0x7fff_8000_1000;
@@ -64,6 +65,22 @@ fn the_cpu_decides_which_registers_exist() {
     assert_eq!(values, [Ok(0), Err(BadIndex), Err(BadIndex)]);
     let masks = [PPC64.general | Reg::Siar.mask(), Reg::Sdar.mask(), RegMask::EMPTY];
     assert_eq!(masks.map(|mask| backend(true).validate(mask)), [true, false, false]);
-    let words = [true, false].map(|compat| Powerpc::<Cpu>::abi(Task { compat }));
-    assert_eq!(words, [Abi::BITS_32, Abi::BITS_64]);
+}
+
+#[test]
+fn a_record_is_the_tasks_only_if_siar_and_sier_agree() {
+    let records = [(USER, misc::USER), (KERNEL, misc::USER), (USER, misc::KERNEL)];
+    let wanted = [Record::User(USER), Record::Kernel, Record::Kernel];
+    assert_eq!(records.map(|(ip, mode)| record(ip, mode)), wanted);
+    assert_eq!(record(0x4000, misc::HYPERVISOR), Record::Hypervisor);
+}
+
+#[test]
+fn a_stand_in_never_leads_back_to_siar() {
+    let (mut interrupt, mut user) = (Frame([1; _]), Frame([2; _]));
+    (interrupt.0[slot::trap], user.0[slot::trap]) = (0xf00, 0xf01);
+    assert!(interrupt.has_record() && user.has_record());
+    let [plain, kept] = [None, Some(&interrupt)].map(|it| user.without_record(it));
+    assert!(!plain.has_record() && !kept.has_record());
+    assert_eq!([plain, kept].map(|it| [it.0[slot::gpr], it.0[slot::dar]]), [[2, 2], [2, 1]]);
 }

@@ -2,9 +2,9 @@
 
 //! The RISC-V backend, on frames that are written out here.
 
-use perf_regs_arch::riscv::{Frame, Riscv, Task};
+use perf_regs_arch::riscv::{Frame, Riscv};
 use perf_regs_core::{Backend, BadIndex};
-use perf_regs_uapi::{Abi, RegMask};
+use perf_regs_uapi::RegMask;
 
 #[test]
 fn the_frame_starts_with_the_registers_in_order() {
@@ -13,10 +13,4 @@ fn the_frame_starts_with_the_registers_in_order() {
     assert_eq!(values, [Ok(100), Ok(101), Ok(102), Ok(131), Err(BadIndex), Err(BadIndex)]);
     let answers = [0, 0xffff_ffff, 1 << 32].map(|bits| Riscv.validate(RegMask::from_bits(bits)));
     assert_eq!(answers, [false, true, false]);
-}
-
-#[test]
-fn an_rv32_task_has_its_own_abi_word() {
-    let words = [true, false].map(|compat| Riscv::abi(Task { compat }));
-    assert_eq!(words, [Abi::BITS_32, Abi::BITS_64]);
 }

@@ -2,9 +2,9 @@
 
 //! The s390 backend, on frames that are written out here.
 
-use perf_regs_arch::s390::{Frame, S390, Task};
+use perf_regs_arch::s390::{Frame, S390};
 use perf_regs_core::{Backend, BadIndex};
-use perf_regs_uapi::{Abi, RegMask};
+use perf_regs_uapi::RegMask;
 
 #[test]
 fn registers_come_from_the_frame_and_from_the_task() {
@@ -18,10 +18,4 @@ fn registers_come_from_the_frame_and_from_the_task() {
         [0, 0x3_ffff_ffff, 1 << 34].map(|bits| backend.validate(RegMask::from_bits(bits)));
     assert_eq!(answers, [false, true, false]);
     assert!(S390::BLANK_USER_FRAME.is_user() && !frame.is_user());
-}
-
-#[test]
-fn a_31_bit_task_has_its_own_abi_word() {
-    let words = [true, false].map(|compat| S390::abi(Task { compat }));
-    assert_eq!(words, [Abi::BITS_32, Abi::BITS_64]);
 }

@@ -5,9 +5,10 @@
 
 use std::array;
 
+use perf_regs_arch::arm64;
 use perf_regs_arch::mips::{bits32, bits64};
-use perf_regs_arch::{arm64, i386, x86_64, xmm};
-use perf_regs_core::{Backend, BadIndex};
+use perf_regs_arch::x86::{i386, x86_64, xmm};
+use perf_regs_core::{Backend, BadIndex, task_abi};
 use perf_regs_uapi::{Abi, RegMask};
 
 /// A machine with no xmm values, and with SVE if it has a vector length.
@@ -78,24 +79,20 @@ fn an_aarch32_frame_has_both_numberings() {
 
 #[test]
 fn mips_sign_extends_and_hides_what_is_not_the_tasks() {
-    fn zeros<B: Backend>(frame: &B::Frame) -> Vec<u32> {
-        (0..32).filter(|&number| B::general(frame, number) == 0).collect()
+    fn zeros<B: Backend>(backend: B, frame: &B::Frame) -> Vec<u32> {
+        (0..32).filter(|&number| backend.general(frame, number) == 0).collect()
     }
     let (mut narrow, mut wide) = (bits32::Frame([0x8000_0001; _]), bits64::Frame([1; _]));
     assert_eq!(bits32::Mips.value(&narrow, 0), Ok(0xffff_ffff_8000_0001));
-    assert_eq!(zeros::<bits32::Mips>(&narrow), [26, 27]);
+    assert_eq!(zeros(bits32::Mips, &narrow), [26, 27]);
 
     (narrow.0[bits32::slot::cp0_cause], wide.0[bits64::slot::cp0_cause]) = (0x8000_0020, 0x20);
-    assert_eq!(zeros::<bits32::Mips>(&narrow), [1, 8, 9, 10, 11, 12, 13, 14, 15, 24, 26, 27]);
-    assert_eq!(zeros::<bits64::Mips>(&wide), [1, 10, 11, 12, 13, 14, 15, 24, 26, 27]);
+    assert_eq!(zeros(bits32::Mips, &narrow), [1, 8, 9, 10, 11, 12, 13, 14, 15, 24, 26, 27]);
+    assert_eq!(zeros(bits64::Mips, &wide), [1, 10, 11, 12, 13, 14, 15, 24, 26, 27]);
 }
 
 #[test]
-fn only_a_64_bit_mips_kernel_has_wide_tasks() {
-    let task = |narrow_registers| perf_regs_arch::mips::Task { narrow_registers };
-    assert_eq!(
-        [true, false].map(|narrow| bits64::Mips::abi(task(narrow))),
-        [Abi::BITS_32, Abi::BITS_64]
-    );
-    assert_eq!(bits32::Mips::abi(task(false)), Abi::BITS_32);
+fn only_a_64_bit_kernel_has_wide_tasks() {
+    assert_eq!([true, false].map(|compat| task_abi(64, compat)), [Abi::BITS_32, Abi::BITS_64]);
+    assert_eq!(task_abi(32, false), Abi::BITS_32);
 }

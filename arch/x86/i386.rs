@@ -3,8 +3,8 @@
 //! The 32-bit x86 backend.
 
 use perf_regs_core::Backend;
+use perf_regs_uapi::Arch;
 use perf_regs_uapi::x86::{self, Reg};
-use perf_regs_uapi::{Abi, Arch};
 
 use super::xmm;
 
@@ -25,14 +25,9 @@ impl<P: xmm::Pmu> Backend for I386<P> {
     };
 
     type Frame = Frame;
-    type Task<'a> = ();
-
-    fn abi((): ()) -> Abi {
-        Abi::BITS_32
-    }
 
     #[inline(always)]
-    fn general(Frame(words): &Frame, number: u32) -> u64 {
+    fn general(&self, Frame(words): &Frame, number: u32) -> u64 {
         // Above a selector, its word holds the entry code's own flags.
         let selector = |word: u32| word & u32::from(u16::MAX);
         u64::from(match Reg::from_number(number) {
@@ -56,7 +51,7 @@ impl<P: xmm::Pmu> Backend for I386<P> {
         })
     }
 
-    fn extended(&self, number: u32) -> u64 {
+    fn extended(&self, _frame: &Frame, number: u32) -> u64 {
         xmm::value(&self.0, number)
     }
 }

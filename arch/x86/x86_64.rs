@@ -18,12 +18,12 @@ frame! {
 /// `__USER_CS`: the selector of 64-bit user code. The LDT may hold no other.
 pub const USER_CS: u16 = 0x33;
 
-/// A task can change mode with a far jump, unknown to the kernel, so its frame has the last word.
-pub struct Task<'a> {
-    /// Its user frame.
-    pub frame: &'a Frame,
-    /// A hypervisor's own selector for 64-bit user code; [`USER_CS`] if there is none.
-    pub paravirt_cs: u16,
+/// `perf_reg_abi`. A task can change mode with a far jump, unknown to the kernel, so its `user` frame
+/// has the last word. `paravirt_cs` is a hypervisor's own selector for 64-bit code, or [`USER_CS`].
+#[inline]
+pub fn abi(user: &Frame, paravirt_cs: u16) -> Abi {
+    let cs = user.0[slot::cs] as u16;
+    if cs == USER_CS || cs == paravirt_cs { Abi::BITS_64 } else { Abi::BITS_32 }
 }
 
 /// The backend, with the PMU driver that took the sample.
@@ -39,15 +39,9 @@ impl<P: xmm::Pmu> Backend for X86_64<P> {
     };
 
     type Frame = Frame;
-    type Task<'a> = Task<'a>;
-
-    fn abi(task: Task<'_>) -> Abi {
-        let cs = task.frame.0[slot::cs] as u16;
-        if cs == USER_CS || cs == task.paravirt_cs { Abi::BITS_64 } else { Abi::BITS_32 }
-    }
 
     #[inline(always)]
-    fn general(Frame(words): &Frame, number: u32) -> u64 {
+    fn general(&self, Frame(words): &Frame, number: u32) -> u64 {
         match Reg::from_number(number) {
             Some(Reg::Ax) => words[slot::ax],
             Some(Reg::Bx) => words[slot::bx],
@@ -73,26 +67,7 @@ impl<P: xmm::Pmu> Backend for X86_64<P> {
         }
     }
 
-    fn extended(&self, number: u32) -> u64 {
+    fn extended(&self, _frame: &Frame, number: u32) -> u64 {
         xmm::value(&self.0, number)
     }
-}
-
-/// What can be trusted of the user frame, which is at `address`, from an NMI that interrupted the
-/// kernel at `interrupted`. `None` while the entry code is still pushing it.
-pub fn user_frame_in_nmi(user: &Frame, address: u64, interrupted: &Frame) -> Option<Frame> {
-    // The frame is pushed from its end down. r11 is the last word that every entry saves.
-    let half_written = address + 8 * slot::r11 as u64 + 1..=address + size_of::<Frame>() as u64;
-    if half_written.contains(&interrupted.0[slot::sp]) {
-        return None;
-    }
-    let mut copy = user.clone();
-    // bp is as doubtful as these, but frame-pointer unwinding cannot do without it.
-    for unsaved in [slot::bx, slot::r12, slot::r13, slot::r14, slot::r15] {
-        copy.0[unsaved] = u64::MAX;
-    }
-    for selector in [slot::cs, slot::ss] {
-        copy.0[selector] &= u64::from(u16::MAX);
-    }
-    Some(copy)
 }

@@ -56,5 +56,7 @@ fn extended_a_cross_build_in_another_folder_follows_headers_and_the_config() {
     assert!(!unchanged.is(0, "").stdout.contains("RUSTC"), "{}", unchanged.stdout);
     after("touch arch/mips/include/uapi/asm/perf_regs.h").is(0, "BINDGEN").is(0, "rust.o");
     config("-d CPU_MIPS32_R2 -e CPU_MIPS32_R1").is(0, "TARGET").is(0, "rust.o");
-    config("-e ZERO_CALL_USED_REGS").is(2, "cannot honour CONFIG_ZERO_CALL_USED_REGS");
+    run(&mut shell(&tree, "scripts/config --file ../out/.config -e ZERO_CALL_USED_REGS")).is(0, "");
+    make("olddefconfig").is(0, "");
+    run(&mut shell(&tree, "grep -c CONFIG_PERF_REGS_RUST=y ../out/.config")).is(1, "0");
 }

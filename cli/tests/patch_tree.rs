@@ -69,8 +69,12 @@ fn edit(file: &Path, from: &str, to: &str) {
 /// Gives `tree` the patches of release 0.1.0, with their record, a file that has changed since, and
 /// one that is gone.
 fn patch_as_released(tree: &Path, version: &Version) {
+    patch_with_released(tree, &["common", version.name]);
+}
+
+fn patch_with_released(tree: &Path, parts: &[&str]) {
     let mut overlay = Overlay::default();
-    for part in ["common", version.name] {
+    for part in parts {
         let diff = fs::read(kernel_build().join(format!("released/0.1.0-{part}.diff"))).unwrap();
         overlay.patches.add(format!("{part}.patch"), diff);
     }
@@ -180,6 +184,56 @@ fn a_tree_of_the_first_release_is_upgraded_and_reverted() {
             patch_as_released(tree.path(), version);
             run(&mut shell(tree.path(), case)).is(0, "");
         });
+    }
+}
+
+#[test]
+#[ignore = "needs the kernel's source: make test runs it"]
+fn the_hunks_that_changed_since_the_second_release_are_upgraded_and_reverted() {
+    let tree = debian(&Version::ALL[0]);
+    let cases = ["true", "rm -r kernel/events/perf_regs", "rm kernel/events/perf_regs/files"];
+    check_both_ways_out(tree.path(), &cases[..2], |case| {
+        patch_with_released(tree.path(), &["second"]);
+        run(&mut shell(tree.path(), case)).is(0, "");
+    });
+    check_both_ways_out(tree.path(), &cases[2..], |case| {
+        perf_regs(tree.path(), PATCH).is(0, "Patched");
+        run(&mut shell(tree.path(), case)).is(0, "");
+    });
+}
+
+#[test]
+#[ignore = "needs the kernel's source: make test runs it"]
+fn a_users_own_patch_beside_ours_stays_and_so_does_its_edit() {
+    let folder = debian(&Version::ALL[0]);
+    let tree = folder.path();
+    let mine = "kernel/events/perf_regs/patches/0999-mine.patch";
+    let keep_a_patch = format!(
+        "cp fs/exec.c old; sed -i '2a /* mine */' fs/exec.c; mkdir -p $(dirname {mine})
+         diff -u --label a/fs/exec.c --label b/fs/exec.c old fs/exec.c >{mine} || rm old"
+    );
+    run(&mut shell(tree, &keep_a_patch)).is(0, "");
+    check_both_ways_out(tree, &["true", "rm kernel/events/perf_regs/files"], |case| {
+        perf_regs(tree, PATCH).is(0, "Patched");
+        run(&mut shell(tree, case)).is(0, "");
+    });
+    run(&mut shell(tree, &format!("grep mine fs/exec.c {mine}"))).is(0, "patch:+/* mine */");
+    run(&mut shell(tree, "grep mine fs/exec.c")).is(0, "/* mine */");
+}
+
+/// The three drivers as Linux 6.18.15 has them judge a branch only by where it goes.
+#[test]
+#[ignore = "downloads kernels: make test-all runs it"]
+fn extended_no_patched_tree_shows_where_the_kernel_returned_from() {
+    for (release, source) in downloads() {
+        let tree = tree(&source);
+        perf_regs(tree.path(), PATCH).is(0, "Patched");
+        for driver in ["intel/lbr.c", "amd/lbr.c", "amd/brs.c"] {
+            let code =
+                fs::read_to_string(tree.path().join("arch/x86/events").join(driver)).unwrap();
+            let tests = ["kernel_ip(from)", "kernel_ip(cpuc->lbr_entries[i].from)"];
+            assert!(tests.iter().any(|test| code.contains(test)), "{release}: {driver}");
+        }
     }
 }
 

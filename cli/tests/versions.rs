@@ -30,9 +30,10 @@ const NOT_IN_6_1: &[&str] = &[
 
 /// Our folders, and the kernel's objects that we patch on every architecture and on each.
 const OBJECTS: &[(&str, &[&str])] = &[
-    ("", &["kernel/events/", "kernel/fork.o", "fs/exec.o"]),
+    ("", &["kernel/events/", "kernel/fork.o", "kernel/signal.o", "fs/exec.o"]),
     ("x86", &["arch/x86/events/intel/ds.o", "arch/x86/events/intel/lbr.o"]),
     ("x86", &["arch/x86/events/amd/ibs.o", "arch/x86/kernel/process.o"]),
+    ("x86", &["arch/x86/events/amd/lbr.o"]),
     ("mips", &["arch/mips/kernel/proc.o"]),
 ];
 
@@ -45,12 +46,12 @@ fn words(folder: &Path, script: &str) -> BTreeSet<String> {
 fn options_that_we_read() -> BTreeSet<String> {
     let mut names = words(
         &Path::new(env!("CARGO_MANIFEST_DIR")).join(".."),
-        r"grep -hv '^#[ #]' kernel-build/kbuild/* arch/*/*.{c,h,mk} |
-          grep -oP 'CONFIG_\K\w+|call (set|mitigation),\K[\w ]+|(unsupported .=|depends on) \K[^$]*' |
+        r"grep -hv '^#[ #]' kernel-build/kbuild/* arch/*/*.{c,h,mk} arch/*/Kconfig |
+          grep -oP 'CONFIG_\K\w+|call (set|mitigation),\K[\w ]+|depends on \K[^$]*' |
           grep -oP '\b[A-Z0-9_]{3}\w*'",
     );
-    // Our own, and the starts of the names of MIPS CPUs.
-    names.retain(|name| !name.contains("PERF_REGS_") && !name.ends_with('_'));
+    // Our own, and Kbuild's variable.
+    names.retain(|name| !name.contains("PERF_REGS_") && name != "SHELL" && !name.ends_with('_'));
     names
 }
 

@@ -24,43 +24,20 @@ pub trait Backend {
     /// The kernel's `struct pt_regs`.
     type Frame;
 
-    /// What decides a task's ABI word.
-    type Task<'a>;
-
-    /// The width of a task's registers.
-    fn abi(task: Self::Task<'_>) -> Abi;
-
     /// A register of [`Arch::general`]; 0 for any other number.
     ///
     /// The dump calls this with constant numbers. Inlined, each call should come to a load.
-    fn general(frame: &Self::Frame, number: u32) -> u64;
-
-    /// Whether this machine has the registers of [`Arch::extended`].
-    fn has_extended(&self) -> bool {
-        true
-    }
-
-    /// A register of [`Arch::extended`], on a machine that has them.
-    fn extended(&self, _number: u32) -> u64 {
-        0
-    }
+    fn general(&self, frame: &Self::Frame, number: u32) -> u64;
 
     /// Those of [`Arch::extended`] that this machine has.
     #[inline]
     fn extended_mask(&self) -> RegMask {
-        if self.has_extended() { Self::ARCH.extended } else { RegMask::EMPTY }
+        Self::ARCH.extended
     }
 
-    /// [`Backend::general`], for a backend that also needs the machine to answer.
-    #[inline(always)]
-    fn read_general(&self, frame: &Self::Frame, number: u32) -> u64 {
-        Self::general(frame, number)
-    }
-
-    /// [`Backend::extended`], for a backend that also needs the frame to answer.
-    #[inline(always)]
-    fn read_extended(&self, _frame: &Self::Frame, number: u32) -> u64 {
-        self.extended(number)
+    /// A register of [`Backend::extended_mask`].
+    fn extended(&self, _frame: &Self::Frame, _number: u32) -> u64 {
+        0
     }
 
     /// The numbers under which a task of this ABI has its pc.
@@ -85,13 +62,20 @@ pub trait Backend {
     fn value(&self, frame: &Self::Frame, index: i32) -> Result<u64, BadIndex> {
         let number = index.cast_unsigned();
         if Self::ARCH.general.union(Self::TOLERATED).contains(number) {
-            Ok(self.read_general(frame, number))
+            Ok(self.general(frame, number))
         } else if Self::ARCH.extended.contains(number) && self.extended_mask().contains(number) {
-            Ok(self.read_extended(frame, number))
+            Ok(self.extended(frame, number))
         } else {
             Err(BadIndex)
         }
     }
+}
+
+/// `perf_reg_abi`, where a flag of the task tells that its registers are narrower than those of a
+/// kernel with `kernel_bits`.
+#[inline]
+pub fn task_abi(kernel_bits: u32, compat: bool) -> Abi {
+    if kernel_bits == 32 || compat { Abi::BITS_32 } else { Abi::BITS_64 }
 }
 
 /// A caller asked for a register that no valid mask holds: a kernel bug, worth a warning.

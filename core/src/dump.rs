@@ -81,11 +81,11 @@ impl<B: Backend> Source for Frame<'_, B> {
 
     #[inline(always)]
     fn general(&self, number: u32) -> u64 {
-        self.backend.read_general(self.frame, number)
+        self.backend.general(self.frame, number)
     }
 
     fn extended(&self, number: u32) -> u64 {
-        self.backend.read_extended(self.frame, number)
+        self.backend.extended(self.frame, number)
     }
 }
 

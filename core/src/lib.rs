@@ -14,4 +14,4 @@ pub mod lbr;
 pub mod skid;
 pub mod stack;
 
-pub use backend::{Backend, BadIndex};
+pub use backend::{Backend, BadIndex, task_abi};

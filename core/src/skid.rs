@@ -35,6 +35,61 @@ pub enum Origin {
     NoUserMemory,
 }
 
+/// What a PMU recorded when the event happened, where the perf core takes `IP` and `misc` from that
+/// and not from the frame of the interrupt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Record {
+    /// An instruction of the task, at this address.
+    User(u64),
+    /// An instruction of the hypervisor.
+    Hypervisor,
+    /// An instruction of the kernel.
+    Kernel,
+}
+
+/// How much of a sample is replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Treatment {
+    /// Nothing in it is the kernel's.
+    Keep,
+    /// Its `ip` and data address stay. The rest becomes the task's state at kernel entry.
+    KeepRecord {
+        /// What the PMU recorded.
+        ip: u64,
+    },
+    /// It skidded: see [`clean`].
+    Clean,
+}
+
+/// Judges both moments that a sample draws on: the PMU's `record`, and the interrupt.
+#[inline]
+pub fn treatment(record: Record, interrupted_user_mode: bool) -> Treatment {
+    match (record, interrupted_user_mode) {
+        (Record::User(_) | Record::Hypervisor, true) => Treatment::Keep,
+        (Record::User(ip), false) => Treatment::KeepRecord { ip },
+        (Record::Hypervisor, false) | (Record::Kernel, _) => Treatment::Clean,
+    }
+}
+
+/// What bears on whether the perf core takes a sample's `IP` from a KVM guest.
+#[derive(Clone, Copy, Debug)]
+pub struct Kvm {
+    /// The interrupt came while a guest was running.
+    pub in_guest: bool,
+    /// The event has `exclude_guest`.
+    pub excludes_guest: bool,
+    /// This kernel's core looks at that bit. Older ones leave it to the driver.
+    pub core_filters: bool,
+}
+
+impl Kvm {
+    /// Whether the sample's origin is [`Origin::Guest`].
+    #[inline]
+    pub fn samples_guest(self) -> bool {
+        self.in_guest && !(self.core_filters && self.excludes_guest)
+    }
+}
+
 /// The fields of a skidded sample that cannot come from the user frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cleaned {

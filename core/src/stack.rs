@@ -2,14 +2,24 @@
 
 //! How much of the user stack a `STACK_USER` dump takes. Stacks grow down, and sizes are in bytes.
 
+use perf_regs_uapi::sample::field;
+
 /// The largest multiple of 8 that a record's 16-bit size can hold.
 const LONGEST_RECORD: usize = 65528;
 /// A dump has its size before it, and the number of bytes that could be read after it.
 const SIZE_WORDS: usize = 16;
 
 /// What a live dump takes above the top. A thread's first function may keep its arguments there,
-/// or pop them off and build its frame in their place.
-pub const MARGIN: usize = 128;
+/// and on s390 it saves its registers in the 160 bytes above its stack pointer.
+pub const MARGIN: usize = 160;
+
+/// The most that any ABI lets a function keep below its stack pointer, which is PowerPC's.
+pub const RED_ZONE: usize = 512;
+
+/// A stack of its own ends at least this far below the stack pointer of the task that makes it.
+const SMALLEST_GAP: usize = 4096;
+/// The default limit of a stack, and so about the largest array that a task keeps on it.
+const LARGEST_STACK: usize = 8 << 20;
 
 /// The most of `size` that leaves a record whole words, with room for its `other_fields`.
 #[inline]
@@ -17,13 +27,26 @@ pub fn fit(size: usize, other_fields: usize) -> usize {
     size.min((LONGEST_RECORD - SIZE_WORDS).saturating_sub(other_fields)) & !7
 }
 
-/// A task's stack pointer, and the stacks of its that the kernel knows.
-#[derive(Clone, Copy, Debug)]
+/// The room that a record needs for those of the `uncounted` fields that the perf core sizes after
+/// the stack dump. `REGS_INTR` has `intr_words` after its ABI word.
+#[inline]
+pub fn later_fields(uncounted: u64, intr_words: usize) -> usize {
+    let intr = if uncounted & field::REGS_INTR != 0 { 1 + intr_words } else { 0 };
+    // The AUX data itself takes only the room that is left.
+    let aux = usize::from(uncounted & field::AUX != 0);
+    8 * (intr + aux)
+}
+
+/// A task's stack pointer, and what the kernel knows of its stacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Stacks {
     /// The stack pointer.
     pub sp: usize,
-    /// The stack pointer with which `exec` or `clone` started the task.
+    /// The stack pointer with which `exec` or `clone` started the task; 0 if it is no safe top.
     pub top: usize,
+    /// Where it was when a signal last moved it to the signal stack; 0 if none has.
+    pub interrupted: usize,
     /// The lowest address of its signal stack.
     pub signal_start: usize,
     /// The size of its signal stack; 0 if it has none.
@@ -35,17 +58,58 @@ impl Stacks {
     /// the kernel does not know, such as a coroutine's, that is all of it.
     #[inline]
     pub fn in_use(&self, size: usize) -> usize {
-        let to_top = self.top.checked_sub(self.sp).filter(|&distance| distance < size);
-        // With both in reach take the farther, since the frames that the signal interrupted may
-        // lie between the two.
-        match to_top.max(self.distance_to_signal_end()) {
+        let to_top = self.top.checked_sub(self.sp);
+        let to_end = match self.distance_to_signal_end() {
+            None => to_top,
+            // The dump could not have the frames that the signal interrupted.
+            Some(distance) if self.interrupted_is_beyond(size) => Some(distance),
+            // They end under the top, whether that lies above the signal stack or below it.
+            Some(distance) if self.interrupted <= self.top => to_top.max(Some(distance)),
+            // They are on a stack whose end nobody knows.
+            Some(_) => None,
+        };
+        match to_end {
             Some(distance) if distance < size => size.min((distance + MARGIN + 7) & !7),
             _ => size,
+        }
+    }
+
+    /// Takes note that a handler with `SA_ONSTACK` is about to run. With `SS_AUTODISARM` the signal
+    /// stack `disarms`: the kernel forgets it until the handler returns.
+    #[inline]
+    pub fn enter_handler(&mut self, disarms: bool) {
+        if self.signal_size == 0 || (self.distance_to_signal_end().is_some() && !disarms) {
+            return;
+        }
+        self.interrupted = self.sp;
+        // The handler will seem to run on the task's own stack, while its callers lie above that.
+        let above_top = self.sp.saturating_sub(self.top);
+        if disarms
+            && self.signal_start < self.top
+            && (1..LONGEST_RECORD + RED_ZONE).contains(&above_top)
+        {
+            self.top = 0;
+        }
+    }
+
+    /// Whether a child that `clone` starts at `child_sp` has a stack of its own. If it starts on
+    /// its parent's it shares the parent's top, since it may go on in the parent's frames: glibc's
+    /// `vfork` passes its own stack pointer, and sandboxes pass a local array and then `longjmp`.
+    #[inline]
+    pub fn is_new_stack(&self, child_sp: usize) -> bool {
+        match child_sp.checked_sub(self.sp) {
+            Some(above) => above > LARGEST_STACK || (self.sp..child_sp).contains(&self.top),
+            None => self.sp - child_sp >= SMALLEST_GAP,
         }
     }
 
     fn distance_to_signal_end(&self) -> Option<usize> {
         let free = self.sp.checked_sub(self.signal_start).filter(|&free| free > 0)?;
         self.signal_size.checked_sub(free)
+    }
+
+    /// A task that moved to its signal stack by itself has no interrupted frames at all.
+    fn interrupted_is_beyond(&self, size: usize) -> bool {
+        self.interrupted == 0 || self.interrupted.saturating_sub(self.sp) >= size + RED_ZONE
     }
 }

@@ -12,6 +12,9 @@ obj-y += helpers.o params.o rust.o stack.o $(arch)/helpers.o
 opaque := task_struct perf_event perf_buffer perf_raw_record perf_sample_weight perf_mem_data_src
 bindgen-types := perf_event_[a-z0-9]+_regs
 
+include $(here)/Makefile.features
+ccflags-y += $(perf-regs-features)
+
 include $(here)/Makefile.flags
 include $(here)/Makefile.rules
 

@@ -9,8 +9,7 @@ use crate::cache::Key;
 use crate::config::{Config, Flavor};
 use crate::make::Kbuild;
 use crate::process::{command, output};
-use crate::rust::Toolchain;
-use crate::{Cache, Overlay, Source, Target, debian, files, mirror, tools};
+use crate::{Cache, Overlay, Source, Target, debian, files, mirror, own_files, tools};
 
 /// In an output folder, names what its `.config` was made from.
 const CONFIGURED: &str = ".configured";
@@ -90,8 +89,9 @@ impl Kernel<'_> {
         let image = Path::new(self.target.kbuild.image);
         let goal = image.file_name().and_then(|name| name.to_str()).context("no image name")?;
 
-        let is_built =
-            |path: &Path| self.backend == Backend::Rust || !path.starts_with(Overlay::HOME);
+        let is_built = |path: &Path| {
+            self.backend == Backend::Rust || !path.starts_with(Overlay::HOME) || is_kconfig(path)
+        };
         let key = Key::default().with(self.key(&overlay, is_built)?);
         let key = key.with(SYMBOL_FILES.join(" ")).finish();
         let name = format!("kernel-{}-{}-{key}", self.target.name, self.backend.name());
@@ -183,14 +183,16 @@ impl Kernel<'_> {
     }
 
     /// Names the source, patches, options and compilers, and the overlay's files that `matter`.
+    /// Those of other architectures never do.
     fn key(&self, overlay: &Overlay, matter: impl Fn(&Path) -> bool) -> Result<String> {
         let mut files = overlay.files.clone();
-        files.0.retain(|path, _| matter(path));
+        let foreign = own_files::foreign_to(self.target.kbuild.folder);
+        files.0.retain(|path, _| matter(path) && !foreign.0.contains_key(path));
         let (ours, extra) = self.configs()?;
         let is_llvm = self.flavor == Some(Flavor::Llvm);
         let mut cc = if is_llvm { command("clang") } else { self.target.native().gcc() };
         let cc = output(cc.arg("--version"))?;
-        let rust = Toolchain::for_kernel(self.target)?;
+        let rust = tools::kernel_toolchain(self.target)?;
         let key = files.key().with(overlay.patches.key().finish()).with(&self.source.content);
         let key = key.with(ours.to_string()).with(extra.to_string()).with(cc).with(&rust.version);
         Ok(key.with(format!("{:?}", self.target.kbuild.variables)).finish())
@@ -204,7 +206,7 @@ impl Kernel<'_> {
         mirror::update(&work.path, self.source, overlay)?;
         let kbuild = Kbuild { work, target: self.target, flavor: self.flavor };
         let (ours, extra) = self.configs()?;
-        let key = self.key(overlay, |path| path.ends_with("Kconfig"))?;
+        let key = self.key(overlay, is_kconfig)?;
         let configure = || {
             let is_debian = self.flavor == Some(Flavor::Debian);
             let base = is_debian.then(|| debian::config(cache, self.target, self.source));
@@ -229,6 +231,10 @@ impl Kernel<'_> {
         arguments.extend(members.lines().filter(|member| member.contains("perf_regs")));
         definer(&tool("nm", &arguments)?, self.backend).map(PathBuf::from)
     }
+}
+
+fn is_kconfig(path: &Path) -> bool {
+    path.ends_with("Kconfig")
 }
 
 /// The one object in `nm`'s listing that defines the four entry points, if it is `backend`'s.

@@ -14,6 +14,7 @@ mod hunk;
 mod kernel;
 mod make;
 mod mirror;
+mod obstacles;
 mod overlay;
 mod own_files;
 mod perf;

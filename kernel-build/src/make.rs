@@ -6,11 +6,11 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use fs_err as fs;
 
-use crate::Target;
 use crate::cache::Work;
 use crate::config::{Config, Flavor};
 use crate::process::{logged, tethered};
-use crate::rust::Toolchain;
+use crate::tools::kernel_toolchain;
+use crate::{Target, obstacles};
 
 /// The output folder. Directly inside the source, Kbuild uses only relative paths.
 pub(crate) const OUTPUT: &str = ".build";
@@ -64,7 +64,7 @@ impl Kbuild {
     fn make(&self) -> Result<Command> {
         let mut make = command(&self.work, self.target)?;
         make.arg(format!("O={OUTPUT}")).args(self.target.kbuild.variables);
-        make.arg(format!("RUSTC={}", Toolchain::for_kernel(self.target)?.tool("rustc").display()));
+        make.arg(format!("RUSTC={}", kernel_toolchain(self.target)?.tool("rustc").display()));
         make.args((self.flavor == Some(Flavor::Llvm)).then_some("LLVM=1"));
         Ok(make)
     }
@@ -86,7 +86,11 @@ impl Kbuild {
 
         config.extend(extra);
         fs::write(&dot_config, config.to_string())?;
-        extra.check_taken(&kconfig(&["olddefconfig"])?)
+        let config = kconfig(&["olddefconfig"])?;
+        if extra.get("PERF_REGS_RUST") == "y" && config.get("PERF_REGS_RUST") != "y" {
+            obstacles::check(&self.work.path, self.target.kbuild.folder, &config)?;
+        }
+        extra.check_taken(&config)
     }
 
     fn tiny_config(&self) -> Result<Config> {

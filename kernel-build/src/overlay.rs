@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
-use include_dir::Dir;
 
 use crate::files::Files;
 use crate::hunk::Hunk;
 use crate::process::{command, output};
 use crate::record::{self, Installed};
-use crate::{Cache, Source, Version, own_files, rust, series};
+use crate::{Cache, own_files, rust, series};
 
 /// New content for each path that changes; `None` removes the file.
 pub(crate) type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
@@ -31,11 +30,6 @@ impl Overlay {
     /// Our folder in a kernel tree.
     pub const HOME: &str = own_files::HOME;
 
-    /// The backends, for Debian's source of `version`.
-    pub fn backend(cache: &Cache, version: &Version) -> Result<Self> {
-        Self::for_tree(cache, &Source::debian(cache, version)?.root)
-    }
-
     /// The backends, for the kernel tree at `root`.
     pub fn for_tree(cache: &Cache, root: &Path) -> Result<Self> {
         let mut overlay = Self { files: own_files::all(), patches: series::select(root)?.patches };
@@ -48,14 +42,6 @@ impl Overlay {
         let mut patches = series::select(root)?.patches;
         patches.0.retain(|_, it| Hunk::all_of(it).iter().all(|it| it.file.starts_with("tools")));
         Ok(Self { files: Files::default(), patches })
-    }
-
-    /// Adds the patches at the top of `folder`, and those in its subfolder for `version`.
-    pub fn add_patches(&mut self, folder: &Dir<'static>, version: &Version) {
-        let own = folder.dirs().filter(|inner| inner.path().ends_with(version.name));
-        for patch in folder.files().chain(own.flat_map(Dir::files)) {
-            self.patches.add(patch.path().file_name().unwrap_or_default(), patch.contents());
-        }
     }
 
     /// Adds a crate from the registry, so that `make` needs no network.

@@ -1,18 +1,21 @@
 //! The Rust toolchain that cross-compiles, and the crates that it needs from the registry.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use toml_edit::DocumentMut;
 
+use crate::Cache;
 use crate::files::Files;
 use crate::process::{command, output, tethered};
-use crate::{Cache, Target};
 
 /// The workspace's lock file, which pins what is built for guests and kernels too.
 pub const LOCK_FILE: &[u8] = include_bytes!("../../Cargo.lock");
+
+const FIND_RUST: &str = include_str!("../kbuild/find-rust.sh");
 
 /// A compiler that has the source of its standard library, and so can build for any target.
 pub struct Toolchain {
@@ -24,36 +27,21 @@ pub struct Toolchain {
 impl Toolchain {
     /// The first that will do of `$RUSTC`, the one on the path, and Debian's.
     pub fn find() -> Result<&'static Self> {
-        Self::at_least(env!("CARGO_PKG_RUST_VERSION"))
+        Self::at_least("")
     }
 
-    /// The same, among those that can build `target`'s kernel.
-    pub fn for_kernel(target: &Target) -> Result<&'static Self> {
-        target.kbuild.rust_version.map_or_else(Self::find, Self::at_least)
-    }
-
-    fn at_least(version: &str) -> Result<&'static Self> {
-        static FOUND: [LazyLock<Option<Toolchain>>; 3] = [
-            LazyLock::new(|| Toolchain::of(std::env::var_os("RUSTC")?.as_ref())),
-            LazyLock::new(|| Toolchain::of("rustc".as_ref())),
-            LazyLock::new(|| Toolchain::of("/usr/bin/rustc".as_ref())),
-        ];
-        let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
-        let mut found = FOUND.iter().filter_map(|found| found.as_ref());
-        found.find(|found| minor(&found.version) >= minor(version)).with_context(|| {
-            format!(
-                "no rustc {version} or later has its library source: run `rustup component add \
-                 rust-src`, or `apt-get install rustc-web cargo-web rust-web-src`"
-            )
-        })
-    }
-
-    fn of(rustc: &Path) -> Option<Self> {
-        let ask = |question| Some(output(command(rustc).arg(question)).ok()?.trim().to_owned());
-        let found = Self { sysroot: ask("--print=sysroot")?.into(), version: ask("--version")? };
-        let usable = found.sysroot.join("lib/rustlib/src/rust/library/core/src/lib.rs").exists()
-            && found.tool("cargo").exists();
-        usable.then_some(found)
+    /// The same, among those of `version` or later. A patched tree's `make` runs the same script.
+    pub(crate) fn at_least(version: &'static str) -> Result<&'static Self> {
+        static FOUND: Mutex<BTreeMap<&str, &Toolchain>> = Mutex::new(BTreeMap::new());
+        let mut found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(toolchain) = found.get(version) {
+            return Ok(toolchain);
+        }
+        let sysroot = output(command("sh").args(["-c", FIND_RUST, "find-rust", version]))?;
+        let sysroot = PathBuf::from(sysroot.trim());
+        let said = output(command(sysroot.join("bin/rustc")).arg("--version"))?;
+        let toolchain = Box::leak(Box::new(Self { sysroot, version: said.trim().to_owned() }));
+        Ok(found.entry(version).or_insert(toolchain))
     }
 
     /// The path of one of its programs, such as `rustc`.

@@ -8,7 +8,7 @@ use crate::config::Flavor;
 use crate::process::{command, output};
 use crate::rust::Toolchain;
 use crate::target::UserAbi;
-use crate::{Target, Version};
+use crate::{Target, Version, own_files};
 
 /// The keys with which Debian signs its archive.
 pub(crate) const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
@@ -74,6 +74,11 @@ pub fn for_patching() -> Vec<Need> {
     vec![program("patch", "patch"), program("setpriv", "util-linux"), rust()]
 }
 
+/// The Rust that builds `target`'s kernel.
+pub fn kernel_toolchain(target: &Target) -> Result<&'static Toolchain> {
+    Toolchain::at_least(own_files::rust_version(target.kbuild.folder).unwrap_or_default())
+}
+
 /// What builds a kernel from source.
 pub fn for_kernel(target: &Target) -> Vec<Need> {
     let same_name = ["make", "gcc", "flex", "bison", "bc", "perl", "gzip", "bindgen"];
@@ -82,9 +87,9 @@ pub fn for_kernel(target: &Target) -> Vec<Need> {
     needs.push(libclang());
     needs.extend(target.abis.iter().map(|abi| program(&abi.tool("gcc"), abi.gcc_package)));
     needs.extend(for_patching());
-    needs.extend(target.kbuild.rust_version.map(|version| Need {
+    needs.extend(own_files::rust_version(target.kbuild.folder).map(|version| Need {
         what: format!("rustc {version} or later, with its library source"),
-        present: Toolchain::for_kernel(target).is_ok(),
+        present: kernel_toolchain(target).is_ok(),
         ..rust()
     }));
     needs

@@ -33,6 +33,7 @@
 #define SELECT_NO_USER		BIT(1)
 #define SELECT_NO_CALL		BIT(3)
 #define SELECT_NO_RETURN	BIT(5)
+#define SELECT_NO_FAR		BIT(8)
 #define SELECT_CALL_STACK	BIT(9)
 #define CTL_USER		BIT(2)
 #define CTL_CALL		BIT(19)
@@ -238,6 +239,18 @@ void lbr_model_return(unsigned long from, unsigned long to)
 		lbr_pop(msrs);
 	else
 		lbr_push(msrs, from, to, TYPE_RETURN);
+}
+
+/* The CPU judges a branch by where it goes, so it records an IRET for user mode alone too. */
+void lbr_model_iret(unsigned long to)
+{
+#ifdef CONFIG_X86_64
+	struct lbr_msrs *msrs = this_cpu_ptr(&lbr_msrs);
+
+	if (cpu != ARCH && (msrs->debugctl & DEBUGCTLMSR_LBR) &&
+	    !(msrs->filter & (SELECT_NO_USER | SELECT_NO_FAR)))
+		lbr_push(msrs, (unsigned long)native_irq_return_iret, to, 0);
+#endif
 }
 
 /* Returns whether there was anything to lose. */

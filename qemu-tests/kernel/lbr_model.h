@@ -26,10 +26,14 @@ bool lbr_model_init(void);
 /* These are about this CPU, and need interrupts off. */
 void lbr_model_call(unsigned long from, unsigned long to);
 void lbr_model_return(unsigned long from, unsigned long to);
+void lbr_model_iret(unsigned long to);
 bool lbr_model_wipe(void);
 unsigned int lbr_model_take_accesses(void);
 void lbr_pmu_count(struct pt_regs *regs);
 
 int lbr_step_init(void);
+
+/* A label in entry_64.S. */
+extern unsigned char native_irq_return_iret[];
 
 #endif /* _LBR_MODEL_H */

@@ -156,7 +156,7 @@ static void lbr_note_switch(struct perf_event_pmu_context *epc, bool sched_in)
 		swaps++;
 }
 
-#ifdef SCHED_TASK_HAS_TASK
+#if PERF_REGS_HAVE_SCHED_TASK_TASK
 static void lbr_sched_task(struct perf_event_pmu_context *epc, struct task_struct *task,
 			   bool sched_in)
 {

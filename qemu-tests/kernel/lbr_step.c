@@ -5,6 +5,7 @@
  * to execute, so nothing has to be remembered across a switch or a fork.
  *
  * It knows direct near calls, plain returns, and the NOP that the PMU counts.
+ * Of the kernel's returns to the task, it records the one before that NOP.
  * It cannot see the instruction that follows a system call, nor take a page
  * fault to read one.
  */
@@ -46,6 +47,7 @@ static void lbr_step(struct pt_regs *regs)
 			lbr_model_return(ip, to);
 		break;
 	case NOP_INSN_OPCODE:
+		lbr_model_iret(ip);
 		lbr_pmu_count(regs);
 		break;
 	}

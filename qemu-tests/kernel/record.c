@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Runs the perf core's own output path on crafted samples, into any memory. */
 #include <linux/perf_event.h>
-#include <linux/perf_regs_rust.h>
-#include <linux/version.h>
+#include <linux/perf_regs_rust_core.h>
 
 #include "../internal.h"
 #include "record.h"
@@ -54,6 +53,30 @@ struct perf_event *perf_regs_test_event(const struct perf_event_attr *attr)
 	return event;
 }
 
+void perf_regs_test_save_callchain(struct perf_sample_data *data, struct perf_event *event,
+				   struct pt_regs *regs)
+{
+#if PERF_REGS_HAVE_DYN_SIZE
+	perf_sample_save_callchain(data, event, regs);
+#else
+	data->callchain = perf_callchain(event, regs);
+	data->sample_flags |= PERF_SAMPLE_CALLCHAIN;
+#endif
+}
+
+void perf_regs_test_save_branches(struct perf_sample_data *data, struct perf_event *event,
+				  struct perf_branch_stack *branches)
+{
+#if PERF_REGS_HAVE_BRANCH_COUNTERS
+	perf_sample_save_brstack(data, event, branches, NULL);
+#elif PERF_REGS_HAVE_DYN_SIZE
+	perf_sample_save_brstack(data, event, branches);
+#else
+	data->br_stack = branches;
+	data->sample_flags |= PERF_SAMPLE_BRANCH_STACK;
+#endif
+}
+
 void perf_regs_test_record(struct perf_output_handle *handle, struct perf_event *event,
 			   struct perf_sample_data *data, struct pt_regs *regs)
 {
@@ -61,7 +84,7 @@ void perf_regs_test_record(struct perf_output_handle *handle, struct perf_event 
 
 	preempt_disable();
 	rcu_read_lock();
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+#if PERF_REGS_HAVE_DYN_SIZE
 	perf_prepare_sample(data, event, regs);
 	perf_prepare_header(&header, data, event, regs);
 #else

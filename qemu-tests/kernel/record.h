@@ -14,6 +14,12 @@ void perf_regs_test_open_ring(struct perf_output_handle *handle, void *tail,
 /* An event of the current task that never counts, or NULL. */
 struct perf_event *perf_regs_test_event(const struct perf_event_attr *attr);
 
+/* Fill in a field beforehand, as a driver of this kernel does. */
+void perf_regs_test_save_callchain(struct perf_sample_data *data, struct perf_event *event,
+				   struct pt_regs *regs);
+void perf_regs_test_save_branches(struct perf_sample_data *data, struct perf_event *event,
+				  struct perf_branch_stack *branches);
+
 /* Have the perf core prepare a sample at @regs, and write it to @handle. */
 void perf_regs_test_record(struct perf_output_handle *handle, struct perf_event *event,
 			   struct perf_sample_data *data, struct pt_regs *regs);

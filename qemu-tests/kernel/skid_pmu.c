@@ -13,7 +13,8 @@
  * Like AMD's IBS it fills in the data address and the branch stack beforehand,
  * and for a precise event the call chain. With skid/shared=1/ it fills in
  * nothing and, like the MIPS PMU, hands all such events of one interrupt the
- * same struct perf_sample_data. skid_x86.c adds NMIs and PEBS.
+ * same struct perf_sample_data. skid_x86.c adds NMIs and PEBS, and
+ * skid_powerpc.c the POWER PMU's sampled addresses.
  *
  * On a kernel that does not clean such samples, this shows any user kernel
  * addresses. It is for test kernels only.
@@ -25,11 +26,11 @@
 #include <linux/perf_event.h>
 #include <linux/rcupdate.h>
 #include <linux/sched/task_stack.h>
-#include <linux/version.h>
 #include <linux/workqueue.h>
 
 #include <asm/irq_regs.h>
 
+#include "record.h"
 #include "skid_pmu.h"
 
 /* Overflow inside this system call. */
@@ -43,7 +44,7 @@
 #define SKID_MIN_PERIOD_NS	(10 * NSEC_PER_USEC)
 #define SKID_BRANCHES		2
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+#if !PERF_REGS_HAVE_HRTIMER_SETUP
 #define hrtimer_setup(timer, callback, ...) \
 	(hrtimer_init(timer, __VA_ARGS__), (timer)->function = (callback))
 #define hrtimer_setup_on_stack(timer, callback, ...) \
@@ -89,24 +90,10 @@ static struct perf_branch_stack *skid_branches(struct pt_regs *regs)
 
 void skid_fill(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
-	bool callchain = event->attr.precise_ip &&
-			 (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
-
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0)
-	if (callchain)
-		perf_sample_save_callchain(data, event, regs);
+	if (event->attr.precise_ip && (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
+		perf_regs_test_save_callchain(data, event, regs);
 	if (has_branch_stack(event))
-		perf_sample_save_brstack(data, event, skid_branches(regs), NULL);
-#else
-	if (callchain) {
-		data->callchain = perf_callchain(event, regs);
-		data->sample_flags |= PERF_SAMPLE_CALLCHAIN;
-	}
-	if (has_branch_stack(event)) {
-		data->br_stack = skid_branches(regs);
-		data->sample_flags |= PERF_SAMPLE_BRANCH_STACK;
-	}
-#endif
+		perf_regs_test_save_branches(data, event, skid_branches(regs));
 }
 
 static noinline int skid_own_overflow(struct perf_event *event, struct pt_regs *regs)
@@ -132,7 +119,7 @@ static void skid_overflow(struct perf_event *event, struct perf_sample_data *sha
 	/* RCU keeps the buffer that holds a call chain. */
 	rcu_read_lock();
 	if (event->attr.config & SKID_CONFIG_RECORD)
-		stop = skid_pebs_overflow(event, regs);
+		stop = skid_record_overflow(event, regs);
 	else if (shared && (event->attr.config & SKID_CONFIG_SHARED))
 		stop = perf_event_overflow(event, shared, regs);
 	else

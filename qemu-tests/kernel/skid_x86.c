@@ -23,7 +23,6 @@
 #include "../../../arch/x86/events/perf_event.h"
 #include "skid_pmu.h"
 
-enum { RECORD_USER = 1, RECORD_KERNEL };
 enum { PATH_OVERFLOW, PATH_OUTPUT, PATH_DRAIN };
 
 /* SYSCALL and INT $0x80 have the same length. */
@@ -58,7 +57,7 @@ static void pebs_take_registers(struct pt_regs *regs, const struct pt_regs *reco
 #endif
 }
 
-int skid_pebs_overflow(struct perf_event *event, struct pt_regs *iregs)
+int skid_record_overflow(struct perf_event *event, struct pt_regs *iregs)
 {
 	unsigned int path = FIELD_GET(SKID_CONFIG_PATH, event->attr.config);
 	struct x86_perf_regs reported = {};

@@ -55,6 +55,7 @@ pub mod misc {
     pub const CPUMODE_MASK: u16 = 7;
     pub const KERNEL: u16 = 1;
     pub const USER: u16 = 2;
+    pub const HYPERVISOR: u16 = 3;
     pub const GUEST_KERNEL: u16 = 4;
     pub const GUEST_USER: u16 = 5;
     pub const EXACT_IP: u16 = 1 << 14;

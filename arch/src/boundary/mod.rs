@@ -6,7 +6,7 @@
 #[macro_use]
 mod macros;
 
-mod port;
+pub mod port;
 pub mod ring;
 pub mod sample;
 pub mod skid;

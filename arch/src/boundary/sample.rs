@@ -10,7 +10,7 @@ use perf_regs_core::skid::Cleaned;
 use perf_regs_uapi::sample::field;
 use perf_regs_uapi::{Abi, RegMask};
 
-use super::NO_REGS;
+use super::port::NO_REGS;
 use crate::bindings::generated as c;
 
 /// In `sample_flags`, far above the core's own bits: `REGS_INTR` is all zeros, whatever its frame.
@@ -101,16 +101,24 @@ impl<'a> Sample<'a> {
         }
     }
 
+    /// Sets `IP`, in place of the frame's pc.
+    pub fn set_ip(&mut self, ip: u64) {
+        // SAFETY: By the invariant.
+        unsafe {
+            (*self.data).ip = ip;
+            (*self.data).sample_flags |= field::IP | PC_IS_IP;
+        }
+    }
+
     /// `REGS_INTR` must not be filled in yet.
     pub fn set_ip_and_intr(&mut self, cleaned: Cleaned) {
         let data = self.data;
         let mut intr = NO_REGS;
+        if let Some(ip) = cleaned.ip {
+            self.set_ip(ip);
+        }
         // SAFETY: By the invariant.
         unsafe {
-            if let Some(ip) = cleaned.ip {
-                (*data).ip = ip;
-                (*data).sample_flags |= field::IP | PC_IS_IP;
-            }
             if cleaned.intr_abi != Abi::NONE {
                 // The core sizes a dump by whether it has a frame. This one is never read.
                 let regs = c::perf_regs_helper_spare_frame();

@@ -5,11 +5,12 @@
 //! The core fills in what is missing from the frame that it is given. No one frame would give a
 //! clean sample, so it gets the user frame, and `IP` and `REGS_INTR` are filled in here.
 
-use perf_regs_core::skid::{self, Mode, Origin};
+use perf_regs_core::skid::{self, Kvm, Mode, Origin, Treatment};
 
+use super::port::{NO_REGS, Port, user_regs};
 use super::sample::Sample;
-use super::{NO_REGS, Port};
 use crate::bindings::generated as c;
+use crate::bindings::layout::CORE_FILTERS_GUESTS;
 
 /// Cleans `data`, and returns the frame from which the core is to fill in the rest.
 ///
@@ -21,14 +22,32 @@ pub unsafe fn clean<P: Port>(
     data: *mut c::perf_sample_data,
     interrupted: *mut c::pt_regs,
 ) -> *mut c::pt_regs {
-    // SAFETY: The caller vouches for both. The helper has no precondition.
+    // SAFETY: The caller vouches for both. The helpers only look at the frame.
     unsafe {
-        let mode = if c::perf_regs_helper_skid_zero() { Mode::Zero } else { Mode::Vdso };
-        clean_from::<P>(attr, data, mode, origin::<P>(), user_frame::<P>(interrupted))
+        let treatment = P::record(interrupted).map_or(Treatment::Clean, |record| {
+            skid::treatment(record, c::perf_regs_helper_user_mode(interrupted))
+        });
+        match (treatment, user_frame::<P>(interrupted)) {
+            (Treatment::Keep, _) => interrupted,
+            (Treatment::KeepRecord { ip }, Some(user)) => {
+                let mut sample = Sample::new(attr, data);
+                sample.forget_frames();
+                sample.drop_kernel_branches::<P>();
+                sample.set_ip(ip);
+                let abi = P::task_abi(c::perf_regs_helper_current()).word();
+                sample.set_user_regs(c::perf_regs { abi, regs: user });
+                P::stand_in(user, Some(P::frame(interrupted)))
+            }
+            (_, user) => {
+                let mode = if c::perf_regs_helper_skid_zero() { Mode::Zero } else { Mode::Vdso };
+                let user = user.map(|user| P::stand_in(user, None));
+                clean_from::<P>(attr, data, mode, origin::<P>(attr), user)
+            }
+        }
     }
 }
 
-/// The same, for a given origin and user frame. The in-kernel tests come in here with those that
+/// Cleans a skidded sample, for a given origin and user frame. The in-kernel tests come in here with those that
 /// QEMU cannot produce.
 ///
 /// # Safety
@@ -62,14 +81,19 @@ pub unsafe fn clean_from<P: Port>(
 }
 
 /// What was running when the interrupt came.
-fn origin<P: Port>() -> Origin {
+fn origin<P: Port>(attr: &c::perf_event_attr) -> Origin {
     // SAFETY: The helpers only look at the current task. The vDSO's needs user memory.
     unsafe {
         if !c::perf_regs_helper_has_user_memory() {
             return Origin::NoUserMemory;
         }
         let abi = P::task_abi(c::perf_regs_helper_current());
-        if c::perf_regs_helper_in_guest() {
+        let kvm = Kvm {
+            in_guest: c::perf_regs_helper_in_guest(),
+            excludes_guest: attr.exclude_guest() != 0,
+            core_filters: CORE_FILTERS_GUESTS != 0,
+        };
+        if kvm.samples_guest() {
             Origin::Guest { abi }
         } else {
             Origin::Task { abi, vdso: c::perf_regs_helper_vdso() }
@@ -91,7 +115,7 @@ pub unsafe fn user_frame<P: Port>(interrupted: *mut c::pt_regs) -> Option<*mut c
         if !c::perf_regs_helper_has_user_memory() {
             return None;
         }
-        let user = P::user_regs(P::frame(interrupted)).regs;
+        let user = user_regs::<P>(P::frame(interrupted)).regs;
         // A task that the kernel started has memory before its first `exec` gives it a frame.
         (!user.is_null() && c::perf_regs_helper_user_mode(user)).then_some(user)
     }

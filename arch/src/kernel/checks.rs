@@ -3,6 +3,7 @@
 //! Fails the build unless Rust and C agree. `frame!` checks `pt_regs`, and `export!` the signatures.
 
 use perf_regs_core::Backend;
+use perf_regs_core::stack::Stacks;
 use perf_regs_uapi::Abi;
 use perf_regs_uapi::sample::field;
 use static_assertions::{const_assert, const_assert_eq};
@@ -19,15 +20,23 @@ same_layout! {
     perf_callchain_entry { nr }
     perf_branch_stack { nr, entries }
     perf_branch_entry { from, to }
-    perf_regs_stacks { sp, top, signal_start, signal_size }
 }
+
+macro_rules! same_stacks {
+    ($($name:ident),+) => {
+        const_assert_eq!(size_of::<Stacks>(), layout::perf_regs_stacks::SIZE);
+        $(const_assert_eq!(core::mem::offset_of!(Stacks, $name), layout::perf_regs_stacks::$name);)+
+    };
+}
+
+same_stacks!(sp, top, interrupted, signal_start, signal_size);
 
 macro_rules! same_fields {
     ($($name:ident),+) => { $(const_assert_eq!(field::$name, layout::sample::$name);)+ };
 }
 
 same_fields!(IP, ADDR, CALLCHAIN, BRANCH_STACK, REGS_USER, REGS_INTR);
-same_fields!(PHYS_ADDR, DATA_PAGE_SIZE, CODE_PAGE_SIZE);
+same_fields!(PHYS_ADDR, AUX, DATA_PAGE_SIZE, CODE_PAGE_SIZE);
 const_assert!(sample::BLANK_INTR >= layout::sample::MAX && sample::PC_IS_IP >= layout::sample::MAX);
 
 const_assert_eq!(Abi::NONE.word(), layout::sample::REGS_ABI_NONE);

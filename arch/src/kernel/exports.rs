@@ -3,7 +3,7 @@
 //! The symbols that the kernel links. `linux/perf_regs.h` and `linux/perf_regs_rust.h` declare them,
 //! and say what their callers must pass.
 
-use core::ffi::c_int;
+use core::ffi::{c_int, c_ulong};
 
 use perf_regs_core::stack::{self, Stacks};
 use perf_regs_core::{Backend, BadIndex, dump};
@@ -12,14 +12,14 @@ use perf_regs_uapi::{Abi, RegMask};
 use crate::bindings::generated as c;
 use crate::bindings::layout::EINVAL;
 use crate::boundary::ring::Handle;
-use crate::boundary::{Port, sample, skid};
+use crate::boundary::{Port, port, sample, skid};
 use crate::native::kernel::Native;
 
 export! {
     fn perf_reg_value(regs: *mut c::pt_regs, index: c_int) -> u64 {
         let wanted = RegMask::from_bits(1u64.wrapping_shl(index.cast_unsigned()));
         // SAFETY: The caller passes a stopped frame, and asks for xmm only in a driver's.
-        let value = unsafe { Native::reading(regs, wanted).value(Native::frame(regs), index) };
+        let value = unsafe { Native::at(regs, wanted).value(Native::frame(regs), index) };
         value.unwrap_or_else(|BadIndex| {
             // SAFETY: The helper has no precondition.
             unsafe { c::perf_regs_helper_warn_bad_index() };
@@ -39,7 +39,7 @@ export! {
 
     fn perf_get_regs_user(out: *mut c::perf_regs, regs: *mut c::pt_regs) {
         // SAFETY: The caller passes the interrupted frame, and a place for the result.
-        unsafe { out.write(Native::user_regs(Native::frame(regs))) }
+        unsafe { out.write(port::user_regs::<Native>(Native::frame(regs))) }
     }
 
     fn perf_regs_software_serves(mask: *const u64) -> bool {
@@ -55,7 +55,7 @@ export! {
                 Abi::NONE => dump::write_none(ring),
                 abi => {
                     let mask = RegMask::from_bits(*mask);
-                    dump::write(ring, abi, mask, Native::reading(regs, mask), Native::frame(regs));
+                    dump::write(ring, abi, mask, Native::at(regs, mask), Native::frame(regs));
                 }
             }
         }
@@ -79,20 +79,24 @@ export! {
         unsafe { skid::clean::<Native>(&*attr, data, regs) }
     }
 
-    fn perf_regs_stack_that_fits(size: u32, other_fields: u32) -> u32 {
-        stack::fit(size as usize, other_fields as usize) as u32
+    fn perf_regs_stack_that_fits(size: u32, counted: u32, uncounted: u32, intr_words: u32) -> u32 {
+        let later = stack::later_fields(uncounted.into(), intr_words as usize);
+        stack::fit(size as usize, counted as usize + later) as u32
     }
 
     fn perf_regs_stack_in_use(size: u32, stacks: *const c::perf_regs_stacks) -> u32 {
-        // SAFETY: The caller has filled it in.
-        let stacks = unsafe { &*stacks };
-        let stacks = Stacks {
-            sp: stacks.sp as usize,
-            top: stacks.top as usize,
-            signal_start: stacks.signal_start as usize,
-            signal_size: stacks.signal_size as usize,
-        };
-        stacks.in_use(size as usize) as u32
+        // SAFETY: The caller has filled it in, and `checks` holds the two layouts equal.
+        unsafe { &*stacks.cast::<Stacks>() }.in_use(size as usize) as u32
+    }
+
+    fn perf_regs_stack_is_new(child_sp: c_ulong, stacks: *const c::perf_regs_stacks) -> bool {
+        // SAFETY: As above.
+        unsafe { &*stacks.cast::<Stacks>() }.is_new_stack(child_sp as usize)
+    }
+
+    fn perf_regs_stack_enter_handler(disarms: bool, stacks: *mut c::perf_regs_stacks) {
+        // SAFETY: As above.
+        unsafe { &mut *stacks.cast::<Stacks>() }.enter_handler(disarms);
     }
 }
 
@@ -106,6 +110,6 @@ extern "C" fn perf_reg_validate(low: u32, high: u32) -> c_int {
 
 fn validate(mask: u64) -> c_int {
     // SAFETY: Validating reads no register, so it needs no frame.
-    let backend = unsafe { Native::at(core::ptr::null()) };
+    let backend = unsafe { Native::at(core::ptr::null(), RegMask::EMPTY) };
     if backend.validate(RegMask::from_bits(mask)) { 0 } else { -(EINVAL as c_int) }
 }

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-use perf_regs_core::Backend;
-use perf_regs_uapi::Abi;
+use perf_regs_uapi::RegMask;
+use static_assertions::const_assert_eq;
 
 use crate::bindings::generated as c;
-use crate::boundary::{NO_REGS, Port};
+use crate::boundary::Port;
 #[cfg(target_arch = "x86")]
 pub(super) use crate::x86::i386::{Frame, I386 as X86, slot};
+#[cfg(target_arch = "x86")]
+use crate::x86::nmi::bits32 as nmi;
+#[cfg(target_arch = "x86_64")]
+use crate::x86::nmi::bits64 as nmi;
+use crate::x86::nmi::{Code, Place, Stack};
 #[cfg(target_arch = "x86_64")]
 pub(super) use crate::x86::x86_64::{self, Frame, X86_64 as X86, slot};
 use crate::x86::xmm;
@@ -33,83 +38,66 @@ impl xmm::Pmu for Driver {
 
 // SAFETY: Its frame comes from `frame!`.
 unsafe impl Port for Native {
-    unsafe fn at(regs: *const c::pt_regs) -> Self {
-        static_assertions::const_assert_eq!(core::mem::offset_of!(c::x86_perf_regs, regs), 0);
+    unsafe fn at(regs: *const c::pt_regs, _wanted: RegMask) -> Self {
+        const_assert_eq!(core::mem::offset_of!(c::x86_perf_regs, regs), 0);
         X86(Driver(regs.cast()))
     }
 
-    #[cfg(target_arch = "x86")]
-    unsafe fn task_abi(_task: *mut c::task_struct) -> Abi {
-        Self::abi(())
-    }
-
     #[cfg(target_arch = "x86_64")]
-    unsafe fn task_abi(task: *mut c::task_struct) -> Abi {
-        use crate::bindings::layout::task::{STACK, USER_FRAME};
-        use crate::bindings::layout::{HAS_PARAVIRT_CS, USER_CS};
-        static_assertions::const_assert_eq!(x86_64::USER_CS as u64, USER_CS);
+    unsafe fn task_abi(task: *mut c::task_struct) -> perf_regs_uapi::Abi {
+        use crate::bindings::layout::{HAS_PARAVIRT_CS, KERNEL_DS, USER_CS, USER_FRAME};
+        const_assert_eq!(x86_64::USER_CS as u64, USER_CS);
+        const_assert_eq!(nmi::KERNEL_DS, KERNEL_DS);
 
         // SAFETY: The caller passes a task that is live and not running elsewhere. This is where
         // `task_pt_regs` finds its frame.
-        let frame = unsafe {
-            let stack = task.byte_add(STACK).cast::<*const c::pt_regs>().read();
-            Self::frame(stack.byte_add(USER_FRAME))
-        };
+        let frame =
+            unsafe { Self::frame(crate::boundary::port::stack_of(task).add(USER_FRAME).cast()) };
         let paravirt_cs = match HAS_PARAVIRT_CS {
             0 => x86_64::USER_CS,
             // SAFETY: The helper has no precondition.
             _ => unsafe { c::perf_regs_helper_paravirt_user_cs() },
         };
-        Self::abi(x86_64::Task { frame, paravirt_cs })
+        x86_64::abi(frame, paravirt_cs)
     }
 
-    fn user_regs(interrupted: &Frame) -> c::perf_regs {
-        let user = Self::saved_user_regs();
+    unsafe fn user_frame(saved: *mut c::pt_regs, interrupted: &Frame) -> *mut c::pt_regs {
         // SAFETY: The helper has no precondition.
         if !unsafe { c::perf_regs_helper_in_nmi() } {
-            return user;
+            return saved;
         }
         // SAFETY: It is the current task's frame, and that task is stopped beneath this NMI.
-        let frame = unsafe { Self::frame(user.regs) };
-        if !entry_is_done(frame, interrupted) {
-            return NO_REGS;
+        let user = unsafe { Self::frame(saved) };
+        if !nmi::is_whole(user, place(interrupted, saved.addr())) {
+            return core::ptr::null_mut();
         }
         #[cfg(target_arch = "x86_64")]
-        let user = trusted_copy(user, frame, interrupted);
-        user
-    }
-}
-
-/// Whether the task's frame is this entry's, and whole. Only an NMI can find it otherwise.
-///
-/// The entry code starts on the user's stack, a per-CPU one or an exception's, while the frame is
-/// still the last entry's. It then pushes or copies the new one from there. On i386 an NMI that comes
-/// that early even runs its handler where the frame belongs.
-fn entry_is_done(user: &Frame, interrupted: &Frame) -> bool {
-    let (ip, sp) = (interrupted.0[slot::ip], interrupted.0[slot::sp]);
-    // SAFETY: The helpers only compare addresses.
-    let past_entry = unsafe {
-        let past_frame = match c::perf_regs_helper_on_task_stack(sp) {
-            true => (sp as usize) < (&raw const *user).addr(),
-            false => c::perf_regs_helper_on_irq_stack(sp),
+        // SAFETY: Only NMIs use this CPU's copy, and they do not nest.
+        let saved = unsafe {
+            let copy = c::perf_regs_helper_nmi_frame();
+            copy.cast::<Frame>().write(nmi::reported(user));
+            copy
         };
-        // Just after SYSCALL, sp is whatever the task made it.
-        past_frame && !c::perf_regs_helper_in_entry_text(ip)
-    };
-    // SYSENTER saves neither ip nor sp. They are 0 until C code has filled them in, ip last.
-    past_entry && user.0[slot::ip] != 0
+        saved
+    }
 }
 
-#[cfg(target_arch = "x86_64")]
-fn trusted_copy(user: c::perf_regs, frame: &Frame, interrupted: &Frame) -> c::perf_regs {
-    let Some(trusted) = x86_64::user_frame_in_nmi(frame, user.regs.addr() as u64, interrupted)
-    else {
-        return NO_REGS;
+fn place(interrupted: &Frame, user_frame: usize) -> Place {
+    let (ip, sp) = (interrupted.0[slot::ip], interrupted.0[slot::sp]);
+    // SAFETY: The helper only compares addresses.
+    let code = match unsafe { c::perf_regs_helper_code_at(ip) } {
+        c::PERF_REGS_CODE_ENTRY => Code::Entry,
+        c::PERF_REGS_CODE_SYSCALL_GAP => Code::SyscallGap,
+        c::PERF_REGS_CODE_SYSCALL => Code::Syscall,
+        c::PERF_REGS_CODE_RETURN => Code::Return,
+        _ => Code::Other,
     };
-    // SAFETY: Only NMIs use this CPU's copy, and they do not nest.
-    unsafe {
-        let regs = c::perf_regs_helper_nmi_frame();
-        regs.cast::<Frame>().write(trusted);
-        c::perf_regs { regs, ..user }
-    }
+    // SAFETY: So does this one.
+    let stack = match unsafe { c::perf_regs_helper_stack_at(sp) } {
+        c::PERF_REGS_STACK_TASK => Stack::Task,
+        c::PERF_REGS_STACK_INTERRUPT => Stack::Interrupt,
+        c::PERF_REGS_STACK_TRAMPOLINE => Stack::Trampoline,
+        _ => Stack::Other,
+    };
+    Place { code, stack, below_frame: user_frame.wrapping_sub(sp as usize).cast_signed() }
 }

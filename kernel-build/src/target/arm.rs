@@ -17,7 +17,6 @@ pub const ARM: Target = Target {
         variables: &[],
         fragments: &["arm"],
         debian: None,
-        rust_version: None,
         image: "arch/arm/boot/zImage",
         signature: &[Signature::Bytes(0x24, &0x016f_2818u32.to_le_bytes())],
         objects: 720,

@@ -21,35 +21,33 @@ pub const AARCH32: UserAbi = UserAbi {
 };
 
 pub const ARM64: Target = Target {
-            name: "arm64",
-            aliases: &["aarch64"],
-            description: "arm64, with SVE and a PMU",
-            registers: &arm64::ARM64,
-            abis: &[AARCH64, AARCH32],
-            kbuild: Kbuild {
-                arch: "arm64",
-                folder: "arm64",
-variables: &["CROSS_COMPILE_COMPAT=arm-linux-gnueabihf-"],
-                fragments: &["arm64"],
-                debian: Some("arm64"),
-                rust_version: None,
-                image: "arch/arm64/boot/Image",
-                // The kernel's Documentation/arch/arm64/booting.rst describes the header.
-signature: &[Signature::Bytes(0x38, b"ARM\x64")],
-objects: 720,
-            },
-            machine: Machine {
-                qemu: "qemu-system-aarch64",
-                package: "qemu-system-arm",
-                // Only this version of the interrupt controller can give pseudo-NMIs.
-                board: "virt,gic-version=3",
-                // The architected pointer-authentication cipher is slow to emulate.
-                cpu: "max,pauth-impdef=on",
-                other_cpus: &[("no-sve", "cortex-a72"), ("no-pmu", "max,pauth-impdef=on,pmu=off")],
-                has_counters: true,
-console: "ttyAMA0",
-                virtio_serial: "virtio-serial-device",
-                ..Machine::USUAL
-            },
-        };
-
+    name: "arm64",
+    aliases: &["aarch64"],
+    description: "arm64, with SVE and a PMU",
+    registers: &arm64::ARM64,
+    abis: &[AARCH64, AARCH32],
+    kbuild: Kbuild {
+        arch: "arm64",
+        folder: "arm64",
+        variables: &["CROSS_COMPILE_COMPAT=arm-linux-gnueabihf-"],
+        fragments: &["arm64"],
+        debian: Some("arm64"),
+        image: "arch/arm64/boot/Image",
+        // The kernel's Documentation/arch/arm64/booting.rst describes the header.
+        signature: &[Signature::Bytes(0x38, b"ARM\x64")],
+        objects: 720,
+    },
+    machine: Machine {
+        qemu: "qemu-system-aarch64",
+        package: "qemu-system-arm",
+        // Only this version of the interrupt controller can give pseudo-NMIs.
+        board: "virt,gic-version=3",
+        // The architected pointer-authentication cipher is slow to emulate.
+        cpu: "max,pauth-impdef=on",
+        other_cpus: &[("no-sve", "cortex-a72"), ("no-pmu", "max,pauth-impdef=on,pmu=off")],
+        has_counters: true,
+        console: "ttyAMA0",
+        virtio_serial: "virtio-serial-device",
+        ..Machine::USUAL
+    },
+};

@@ -57,42 +57,44 @@ const MALTA: Machine = Machine {
 };
 
 pub const MIPS64EL: Target = Target {
-            name: "mips64el",
-            aliases: &["mips64"],
-            description: "MIPS64r2, little-endian",
-            registers: &mips::MIPS,
-            abis: &[N64, N32, O32_LITTLE],
-            kbuild: Kbuild {
-                arch: "mips",
-                folder: "mips",
-variables: &[],
-                fragments: &["malta", "mips64el"],
-                debian: None,
-                rust_version: None,
-                image: "vmlinux",
-                signature: &[],
-objects: 660,
-            },
-            machine: Machine { qemu: "qemu-system-mips64el", cpu: "MIPS64R2-generic", max_memory_mib: 2 << 10, ..MALTA },
-        };
+    name: "mips64el",
+    aliases: &["mips64"],
+    description: "MIPS64r2, little-endian",
+    registers: &mips::MIPS,
+    abis: &[N64, N32, O32_LITTLE],
+    kbuild: Kbuild {
+        arch: "mips",
+        folder: "mips",
+        variables: &[],
+        fragments: &["malta", "mips64el"],
+        debian: None,
+        image: "vmlinux",
+        signature: &[],
+        objects: 660,
+    },
+    machine: Machine {
+        qemu: "qemu-system-mips64el",
+        cpu: "MIPS64R2-generic",
+        max_memory_mib: 2 << 10,
+        ..MALTA
+    },
+};
 
 pub const MIPS: Target = Target {
-            name: "mips",
-            aliases: &["mips32", "mipseb"],
-            description: "MIPS32r2, big-endian",
-            registers: &mips::MIPS,
-            abis: &[O32_BIG],
-            kbuild: Kbuild {
-                arch: "mips",
-                folder: "mips",
-variables: &[],
-                fragments: &["malta", "mips"],
-                debian: None,
-                rust_version: None,
-                image: "vmlinux",
-                signature: &[],
-objects: 650,
-            },
-            machine: MALTA,
-        };
-
+    name: "mips",
+    aliases: &["mips32", "mipseb"],
+    description: "MIPS32r2, big-endian",
+    registers: &mips::MIPS,
+    abis: &[O32_BIG],
+    kbuild: Kbuild {
+        arch: "mips",
+        folder: "mips",
+        variables: &[],
+        fragments: &["malta", "mips"],
+        debian: None,
+        image: "vmlinux",
+        signature: &[],
+        objects: 650,
+    },
+    machine: MALTA,
+};

@@ -72,8 +72,6 @@ pub struct Kbuild {
     pub fragments: &'static [&'static str],
     /// Debian's name for the architecture, if `--flavor debian` can use its config.
     pub debian: Option<&'static str>,
-    /// The oldest Rust that can build its backend, if that is newer than the project's.
-    pub rust_version: Option<&'static str>,
     /// The bootable file in the build folder. Its last component is the goal that makes it.
     pub image: &'static str,
     /// What tells that file from other targets' images.

@@ -24,7 +24,6 @@ pub const PPC64LE: Target = Target {
         variables: &[],
         fragments: &["ppc64le"],
         debian: None,
-        rust_version: None,
         image: "vmlinux",
         signature: &[],
         objects: 850,

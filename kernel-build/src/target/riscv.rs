@@ -24,7 +24,6 @@ pub const RISCV64: Target = Target {
         variables: &[],
         fragments: &["riscv64"],
         debian: None,
-        rust_version: None,
         image: "arch/riscv/boot/Image",
         // The kernel's Documentation/arch/riscv/boot-image-header.rst describes the header.
         signature: &[Signature::Bytes(0x38, b"RSC\x05")],

@@ -24,7 +24,6 @@ pub const S390X: Target = Target {
         variables: &[],
         fragments: &["s390x"],
         debian: None,
-        rust_version: Some("1.96"),
         image: "arch/s390/boot/bzImage",
         // After its first program status word come two channel commands that read the rest.
         signature: &[Signature::Bytes(8, b"\x02\0\0\x18\x60\0\0\x50\x02\0\0\x68")],

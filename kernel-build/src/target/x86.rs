@@ -40,43 +40,40 @@ const fn is_64_bit(is_set: bool) -> Signature {
 }
 
 pub const X86_64: Target = Target {
-            name: "x86_64",
-            aliases: &["amd64", "x86-64", "x64"],
-            description: "x86, 64-bit",
-            registers: &x86::X86_64,
-            abis: &[WIDE, NARROW],
-            kbuild: Kbuild {
-                arch: "x86_64",
-                folder: "x86",
-variables: &[],
-                fragments: &["x86", "x86_64"],
-                debian: Some("amd64"),
-                rust_version: None,
-                image: "arch/x86/boot/bzImage",
-                signature: &[BZIMAGE, is_64_bit(true)],
-objects: 1030,
-            },
-            machine: PC,
-        };
+    name: "x86_64",
+    aliases: &["amd64", "x86-64", "x64"],
+    description: "x86, 64-bit",
+    registers: &x86::X86_64,
+    abis: &[WIDE, NARROW],
+    kbuild: Kbuild {
+        arch: "x86_64",
+        folder: "x86",
+        variables: &[],
+        fragments: &["x86", "x86_64"],
+        debian: Some("amd64"),
+        image: "arch/x86/boot/bzImage",
+        signature: &[BZIMAGE, is_64_bit(true)],
+        objects: 1030,
+    },
+    machine: PC,
+};
 
 pub const I386: Target = Target {
-            name: "i386",
-            aliases: &["x86", "i686", "ia32"],
-            description: "x86, 32-bit",
-            registers: &x86::I386,
-            abis: &[NARROW],
-            kbuild: Kbuild {
-                arch: "i386",
-                folder: "x86",
-variables: &[],
-                fragments: &["x86", "i386"],
-                debian: None,
-                rust_version: None,
-                image: "arch/x86/boot/bzImage",
-                signature: &[BZIMAGE, is_64_bit(false)],
-objects: 960,
-            },
-            // As family 6 this CPU looks like an Athlon, of which the kernel warns if there are two.
-            machine: Machine { qemu: "qemu-system-i386", cpu: "max,family=15", max_memory_mib: 880, ..PC },
-        };
-
+    name: "i386",
+    aliases: &["x86", "i686", "ia32"],
+    description: "x86, 32-bit",
+    registers: &x86::I386,
+    abis: &[NARROW],
+    kbuild: Kbuild {
+        arch: "i386",
+        folder: "x86",
+        variables: &[],
+        fragments: &["x86", "i386"],
+        debian: None,
+        image: "arch/x86/boot/bzImage",
+        signature: &[BZIMAGE, is_64_bit(false)],
+        objects: 960,
+    },
+    // As family 6 this CPU looks like an Athlon, of which the kernel warns if there are two.
+    machine: Machine { qemu: "qemu-system-i386", cpu: "max,family=15", max_memory_mib: 880, ..PC },
+};

@@ -40,8 +40,8 @@ pub(crate) fn tests(
             .files
             .add(Path::new("kernel/events/perf_regs_test").join(file.path()), file.contents());
     }
-    if let Some(patches) = MODELS.get_dir("patches") {
-        tests.overlay.add_patches(patches, version);
+    for patch in MODELS.get_dir("patches").into_iter().flat_map(Dir::files) {
+        tests.overlay.patches.add(patch.path().file_name().unwrap_or_default(), patch.contents());
     }
     tests.config.set("PERF_REGS_TEST", "y");
 

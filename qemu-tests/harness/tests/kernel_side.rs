@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 use perf_regs_harness::{Choice, Extras, Lab};
 use perf_regs_kernel_build::process::{command, output};
-use perf_regs_kernel_build::rust::Toolchain;
+use perf_regs_kernel_build::tools::kernel_toolchain;
 use perf_regs_kernel_build::{Backend, BuildFailed, Overlay, Target};
 
 const HEADING: &str =
@@ -39,7 +39,7 @@ fn extended_clippy_passes_and_the_bindings_are_current_on_the_other_targets() {
 fn check_clippy_and_bindings(targets: &'static [Target]) {
     let lab = Lab::open(Choice::default()).unwrap();
     for target in targets {
-        let driver = Toolchain::for_kernel(target).unwrap().tool("clippy-driver");
+        let driver = kernel_toolchain(target).unwrap().tool("clippy-driver");
         // The kernel's own settings for clippy name an older Rust than ours.
         let clippy = format!("PERF_REGS_CLIPPY=CLIPPY_CONF_DIR=/ {}", driver.display());
         let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
@@ -122,12 +122,6 @@ fn checkpatch_passes_the_patches_and_the_c() {
         assert_eq!(output(&mut perl).unwrap_or_else(|complaints| complaints.to_string()), "");
     };
     run(&["patch"], &[]);
-    // The glue serves two kernel versions, and the guests' programs have no kernel headers to lean on.
-    run(
-        &["c", "h"],
-        &[
-            "--file",
-            "--ignore=LINUX_VERSION_CODE,CONSTANT_COMPARISON,PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE",
-        ],
-    );
+    // The guests' programs have no kernel headers to lean on.
+    run(&["c", "h"], &["--file", "--ignore=PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE"]);
 }

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/hardirq.h>
-#include <linux/version.h>
+
+#ifdef CONFIG_X86_64
+#include <asm/idtentry.h>
+#include <asm/proto.h>
+#endif
 
 #include "kunit_helpers.h"
 
@@ -33,6 +37,16 @@ void perf_regs_test_user_regs_in_nmi(struct perf_regs *out, struct pt_regs *regs
 	local_irq_enable();
 }
 
+#ifdef CONFIG_X86_64
+void perf_regs_test_entry_labels(struct entry_labels *labels)
+{
+	labels->gap = (unsigned long)entry_SYSCALL_64;
+	labels->pushing = (unsigned long)entry_SYSCALL_64_safe_stack;
+	labels->sysret = (unsigned long)entry_SYSRETQ_unsafe_stack;
+	labels->stub = (unsigned long)asm_sysvec_apic_timer_interrupt;
+}
+#endif
+
 void perf_regs_test_pebs_sample(struct perf_sample_data *data, struct perf_event *event,
 				struct pt_regs *interrupted, const u64 *addr,
 				struct perf_branch_stack *branches)
@@ -41,14 +55,8 @@ void perf_regs_test_pebs_sample(struct perf_sample_data *data, struct perf_event
 
 	preempt_disable();
 	rcu_read_lock();
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0)
-	perf_sample_save_callchain(data, event, interrupted);
-	perf_sample_save_brstack(data, event, branches, NULL);
-#else
-	data->callchain = perf_callchain(event, interrupted);
-	data->br_stack = branches;
-	data->sample_flags |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK;
-#endif
+	perf_regs_test_save_callchain(data, event, interrupted);
+	perf_regs_test_save_branches(data, event, branches);
 	rcu_read_unlock();
 	preempt_enable();
 }
@@ -59,7 +67,7 @@ void perf_regs_test_ibs_dumps(struct perf_sample_data *data, struct perf_event *
 	data->regs_user = (struct perf_regs){ PERF_SAMPLE_REGS_ABI_32, user };
 	data->regs_intr = (struct perf_regs){ PERF_SAMPLE_REGS_ABI_NONE, NULL };
 	data->sample_flags |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR;
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+#if PERF_REGS_HAVE_DYN_SIZE
 	data->dyn_size += (2 + hweight64(event->attr.sample_regs_user)) * sizeof(u64);
 #endif
 }

@@ -28,6 +28,16 @@ int perf_regs_test_validate(const u64 *mask);
 void perf_regs_test_user_regs_in_nmi(struct perf_regs *out, struct pt_regs *regs,
 				     struct pt_regs *copy);
 
+/* Places in x86_64's entry code. */
+struct entry_labels {
+	u64 gap;
+	u64 pushing;
+	u64 sysret;
+	u64 stub;
+};
+
+void perf_regs_test_entry_labels(struct entry_labels *labels);
+
 /*
  * Fill in a sample as the PEBS driver does: the call chain at @interrupted,
  * and the others as given.

@@ -206,6 +206,17 @@ impl Branches {
     }
 }
 
+/// Places in the entry code.
+#[cfg(target_arch = "x86_64")]
+pub fn entry_labels() -> c::entry_labels {
+    let mut labels = MaybeUninit::uninit();
+    // SAFETY: The helper fills in every field.
+    unsafe {
+        c::perf_regs_test_entry_labels(labels.as_mut_ptr());
+        labels.assume_init()
+    }
+}
+
 /// The current task's user frame, replaced for a while. A kernel thread never uses its own.
 #[cfg(target_arch = "x86_64")]
 pub struct UserFrame {

@@ -7,8 +7,8 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
-use perf_regs_arch::x86_64::{Frame, X86_64};
-use perf_regs_arch::xmm::Pmu;
+use perf_regs_arch::x86::x86_64::{Frame, X86_64};
+use perf_regs_arch::x86::xmm::Pmu;
 use perf_regs_core::dump::{self, Ring};
 use perf_regs_kernel_build::process::output;
 use perf_regs_oracle::Stock;

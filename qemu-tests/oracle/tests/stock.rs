@@ -6,12 +6,14 @@ use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::process::Stdio;
 
-use perf_regs_arch::mips::{self, bits32, bits64};
-use perf_regs_arch::{arm64, i386, x86_64, xmm};
-use perf_regs_core::Backend;
+use perf_regs_arch::arm64;
+use perf_regs_arch::mips::{bits32, bits64};
+use perf_regs_arch::x86::nmi::{self, Code, Place, Stack};
+use perf_regs_arch::x86::{i386, x86_64, xmm};
+use perf_regs_core::{Backend, task_abi};
 use perf_regs_oracle::Stock;
-use perf_regs_uapi::RegMask;
 use perf_regs_uapi::mips::KERNEL_ONLY;
+use perf_regs_uapi::{Abi, RegMask};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -102,11 +104,11 @@ impl Question {
         &self,
         backend: &B,
         frame: &B::Frame,
-        task: B::Task<'_>,
+        abi: Abi,
         seen: Option<&B::Frame>,
     ) -> Vec<(String, u64)> {
         let errno = if backend.validate(RegMask::from_bits(self.mask)) { 0 } else { 22 };
-        let abi = B::abi(task).word();
+        let abi = abi.word();
         let mut words = [("size", size_of_val(frame) as u64), ("errno", errno), ("ABI", abi)]
             .map(|(name, word)| (name.to_owned(), word))
             .to_vec();
@@ -119,7 +121,7 @@ impl Question {
         }
         words.push(("user ABI".to_owned(), seen.map_or(0, |_| abi)));
         words.extend((0..SEEN).map(|number| {
-            (format!("user {number}"), seen.map_or(0, |frame| B::general(frame, number)))
+            (format!("user {number}"), seen.map_or(0, |frame| backend.general(frame, number)))
         }));
         words
     }
@@ -164,16 +166,25 @@ fn check(
 #[ignore = "needs the kernel's source: make test runs it"]
 fn x86_64_agrees() {
     check("x86", "X86_64", true, &[], |question| {
-        let frame = x86_64::Frame(question.wide());
-        let mut interrupted = x86_64::Frame::ZERO;
-        interrupted.0[x86_64::slot::sp] = 0x1000 + question.nmi_sp_offset;
-        let seen = if question.in_nmi {
-            x86_64::user_frame_in_nmi(&frame, 0x1000, &interrupted)
-        } else {
-            Some(frame.clone())
+        use x86_64::slot::{di, r11};
+        // Stock serves a frame whose last six words have yet to be pushed, with an earlier entry's
+        // bp. It also serves one that sp is above. Ours gives ABI 0 for both.
+        let offset = question.nmi_sp_offset;
+        if offset <= 8 * r11 as u64 || offset > size_of::<x86_64::Frame>() as u64 {
+            question.nmi_sp_offset = 0;
+        }
+        // Nor does it know what a faulting IRET leaves.
+        question.words[di] |= 1;
+
+        let (frame, below_frame) =
+            (x86_64::Frame(question.wide()), -(question.nmi_sp_offset as isize));
+        let place = Place { code: Code::Syscall, stack: Stack::Task, below_frame };
+        let seen = match question.in_nmi {
+            true => nmi::bits64::is_whole(&frame, place).then(|| nmi::bits64::reported(&frame)),
+            false => Some(frame.clone()),
         };
-        let task = x86_64::Task { frame: &frame, paravirt_cs: x86_64::USER_CS };
-        question.answer(&x86_64::X86_64(&*question), &frame, task, seen.as_ref())
+        let abi = x86_64::abi(&frame, x86_64::USER_CS);
+        question.answer(&x86_64::X86_64(&*question), &frame, abi, seen.as_ref())
     });
 }
 
@@ -182,7 +193,7 @@ fn x86_64_agrees() {
 fn i386_agrees() {
     check("x86", "X86_32", false, &[], |question| {
         let frame = i386::Frame(question.narrow());
-        question.answer(&i386::I386(&*question), &frame, (), Some(&frame))
+        question.answer(&i386::I386(&*question), &frame, task_abi(32, false), Some(&frame))
     });
 }
 
@@ -190,9 +201,8 @@ fn i386_agrees() {
 #[ignore = "needs the kernel's source: make test runs it"]
 fn arm64_agrees() {
     check("arm64", "COMPAT", true, &[], |question| {
-        let (frame, task) =
-            (arm64::Frame(question.wide()), arm64::Task { compat: question.narrow_task });
-        question.answer(&arm64::Arm64(&*question), &frame, task, Some(&frame))
+        let (frame, abi) = (arm64::Frame(question.wide()), task_abi(64, question.narrow_task));
+        question.answer(&arm64::Arm64(&*question), &frame, abi, Some(&frame))
     });
 }
 
@@ -201,31 +211,31 @@ fn check_mips(
     option: &str,
     wide: bool,
     cause: usize,
-    ours: impl Fn(&Question, mips::Task) -> Vec<(String, u64)>,
+    ours: impl Fn(&Question, Abi) -> Vec<(String, u64)>,
 ) {
     let excused: Vec<_> = KERNEL_ONLY.iter().map(|number| format!("warning {number}")).collect();
     check("mips", option, wide, &excused, |question| {
         if question.words[cause] >> 2 & 0x1f == 8 {
             question.words[cause] = 0;
         }
-        ours(question, mips::Task { narrow_registers: question.narrow_task })
+        ours(question, task_abi(if wide { 64 } else { 32 }, question.narrow_task))
     });
 }
 
 #[test]
 #[ignore = "needs the kernel's source: make test runs it"]
 fn mips64_agrees() {
-    check_mips("64BIT", true, bits64::slot::cp0_cause, |question, task| {
+    check_mips("64BIT", true, bits64::slot::cp0_cause, |question, abi| {
         let frame = bits64::Frame(question.wide());
-        question.answer(&bits64::Mips, &frame, task, Some(&frame))
+        question.answer(&bits64::Mips, &frame, abi, Some(&frame))
     });
 }
 
 #[test]
 #[ignore = "needs the kernel's source: make test runs it"]
 fn mips32_agrees() {
-    check_mips("32BIT", false, bits32::slot::cp0_cause, |question, task| {
+    check_mips("32BIT", false, bits32::slot::cp0_cause, |question, abi| {
         let frame = bits32::Frame(question.narrow());
-        question.answer(&bits32::Mips, &frame, task, Some(&frame))
+        question.answer(&bits32::Mips, &frame, abi, Some(&frame))
     });
 }

@@ -23,8 +23,9 @@ use crate::workload::{COUNT_INSTRUCTIONS, Command, Plant, Stack, Task, Workload,
 const RUNS: usize = 7;
 const ROUNDS: usize = 200;
 const STACK_BYTES: u32 = 8192;
+const IN_USE: usize = 2 << 10;
 /// The rows that ask for the longest stack dump, with how much of the stack is in use.
-const DEPTHS: [(&str, usize); 2] = [("shallow-stack", 2 << 10), ("deep-stack", 16 << 10)];
+const DEPTHS: [(&str, usize); 2] = [("shallow-stack", IN_USE), ("deep-stack", 16 << 10)];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Columns {
@@ -69,24 +70,36 @@ pub fn run(
         ("dwarf-mask", plain.regs_user(all)),
         ("user-and-intr", plain.dumps(all)),
     ] {
-        row(name, cost(&mut task, FAULT, attr)?)?;
+        row(name, cost(&mut task, FAULT, attr, 0)?)?;
     }
     if let Some(compat) = machine.workloads.iter().find(|it| it.abi.width != native.abi.width) {
-        row("compat-task", cost(&mut faulting(compat)?, FAULT, plain.regs_user(all))?)?;
+        row("compat-task", cost(&mut faulting(compat)?, FAULT, plain.regs_user(all), 0)?)?;
     }
     if let Ok(source) = Source::in_call() {
         let (mut task, _) = source.spawn(native)?;
-        row("skidded", cost(&mut task, action::SYSCALL, source.attr.dumps(all))?)?;
+        row("skidded", cost(&mut task, action::SYSCALL, source.attr.dumps(all), 0)?)?;
     }
-    row("dwarf-sample", cost(&mut task, FAULT, plain.regs_user(all).stack(STACK_BYTES))?)?;
+    let dwarf = plain.regs_user(all).stack(STACK_BYTES);
+    row("dwarf-sample", cost(&mut task, FAULT, dwarf, STACK_BYTES as usize)?)?;
 
-    parameter.as_ref().map(|parameter| parameter.set("live")).transpose()?;
-    let mut thread = native.spawn()?;
+    // What `--call-graph dwarf` costs for one task, whichever kernel and mode it runs under.
+    let (mut main, mut thread) = (native.spawn()?, native.spawn()?);
     thread.hand_over(live::THREAD, Stack::Own)?;
+    let (main_top, thread_top) = (main.first_sp()?, thread.hello.thread_stack);
+    let at_depth = |task: &mut Task, top: u64, depth: usize, request: u32| {
+        task.plant(Plant::store(task.hello.scratch).stray_sp(top - depth as u64))?;
+        cost(task, STRAY_FAULT, plain.regs_user(all).stack(request), depth)
+    };
+    for (mode, suffix) in [("requested", ""), ("live", "-live")] {
+        parameter.as_ref().map(|parameter| parameter.set(mode)).transpose()?;
+        row(&format!("main-thread{suffix}"), at_depth(&mut main, main_top, IN_USE, STACK_BYTES)?)?;
+        row(
+            &format!("other-thread{suffix}"),
+            at_depth(&mut thread, thread_top, IN_USE, STACK_BYTES)?,
+        )?;
+    }
     for (name, depth) in DEPTHS {
-        let sp = thread.hello.thread_stack - depth as u64;
-        thread.plant(Plant::store(thread.hello.scratch).stray_sp(sp))?;
-        row(name, cost(&mut thread, STRAY_FAULT, plain.regs_user(all).stack(LONGEST as u32))?)?;
+        row(name, at_depth(&mut thread, thread_top, depth, LONGEST as u32)?)?;
     }
     for (name, actions) in
         [("fork", action::FORK), ("clone", action::CLONE), ("exec", action::EXEC)]
@@ -133,12 +146,10 @@ fn shortest_round(task: &mut Task, actions: u64) -> Result<f64> {
     Ok(task.ask(Command::Shortest { actions, rounds: ROUNDS })?.nanoseconds as f64)
 }
 
-/// What an event adds to a round.
-fn cost(task: &mut Task, actions: u64, attr: Attr) -> Result<Cost> {
+/// What an event adds to a round. Each sample must have the `in_use` bytes of the stack.
+fn cost(task: &mut Task, actions: u64, attr: Attr, in_use: usize) -> Result<Cost> {
     let unsampled = time(task, actions)?;
     let stack = attr.stack_bytes();
-    // The longest request is for more than there is, and must get at least the shallow stack.
-    let in_use = if stack == LONGEST { DEPTHS[0].1 } else { stack };
     let (mut words, mut bytes) = (0, 0);
     let sampled = best(|| {
         let event = task.target().open(&attr, None)?;

@@ -50,6 +50,8 @@ pub enum Control<'a> {
     /// Enable it for this many overflows.
     Refresh(u16),
     SetBpf(&'a OwnedFd),
+    /// Whether it takes live stacks. Only our kernels know this.
+    LiveStack(bool),
 }
 
 pub fn control(event: &File, control: Control) -> Result<()> {
@@ -59,6 +61,7 @@ pub fn control(event: &File, control: Control) -> Result<()> {
         Control::Disable => (libc::_IO(PERF, 1), 0),
         Control::Refresh(count) => (libc::_IO(PERF, 2), count.into()),
         Control::SetBpf(program) => (libc::_IOW::<u32>(PERF, 8), program.as_raw_fd()),
+        Control::LiveStack(is_live) => (libc::_IO(PERF, 0x70), is_live.into()),
     };
     // SAFETY: Each of these requests takes a number, and touches no memory of ours.
     check(unsafe { libc::ioctl(event.as_raw_fd(), request, c_long::from(argument)) }).map(drop)

@@ -355,12 +355,22 @@ static void answer(long result)
 	}
 }
 
+/* So that a copy which starts this far down the first stack finds every page present. */
+static __attribute__((noinline)) void use_stack(void)
+{
+	volatile char used[STACK_COPY / 2];
+
+	for (unsigned long i = 0; i < sizeof(used); i += ROW_BYTES)
+		used[i] = 1;
+}
+
 void serve(void)
 {
 	struct command command;
 
 	for (unsigned long i = 0; i < sizeof(stack); i += ROW_BYTES)
 		stack[i] = 1;
+	use_stack();
 	first_frame = address(&command);
 	catch_signals();
 	say_hello();

@@ -27,6 +27,7 @@ kunit_suite! {
     #[cfg(target_arch = "x86_64")] nmi::abi_follows_cs,
     #[cfg(target_arch = "x86_64")] nmi::nmi_gets_a_partial_copy,
     #[cfg(target_arch = "x86_64")] nmi::nmi_during_entry_gets_nothing,
+    #[cfg(target_arch = "x86_64")] nmi::nmi_in_entry_code_gets_a_whole_frame,
     skid::skid_uncleaned_shows_the_kernel,
     skid::skid_of_a_pebs_record,
     skid::skid_of_an_ibs_record,

@@ -5,7 +5,7 @@ use perf_regs_uapi::Abi;
 use perf_regs_uapi::x86::Reg;
 
 use super::{ARCH, crafted, name};
-use crate::kernel::{DriverFrame, UserFrame};
+use crate::kernel::{DriverFrame, UserFrame, entry_labels};
 use crate::kunit::Test;
 
 const USER32_CS: u64 = 0x23;
@@ -52,16 +52,34 @@ pub fn nmi_gets_a_partial_copy(test: &Test) {
     }
 }
 
-/// Entry code pushes 21 words. The NMI must give up until the stack has grown past them.
+/// Entry code pushes 21 words. The NMI must give up until the stack has reached the last.
 pub fn nmi_during_entry_gets_nothing(test: &Test) {
     let planted = UserFrame::plant(user(USER_CS.into()));
     for pushed in 0..=22 {
         let (abi, copy) =
             planted.seen_from_nmi(&kernel_at(planted.address() + 8 * 21 - 8 * u64::from(pushed)));
-        test.equal("there is a frame, by words pushed", pushed, copy.is_some(), pushed > 21);
-        test.equal("there is an ABI, by words pushed", pushed, abi != 0, pushed > 21);
+        test.equal("there is a frame, by words pushed", pushed, copy.is_some(), pushed >= 21);
+        test.equal("there is an ABI, by words pushed", pushed, abi != 0, pushed >= 21);
     }
     // Just after SYSCALL sp is still the task's, and the frame is the previous entry's.
     let (_, copy) = planted.seen_from_nmi(&kernel_at(0x7fff_0000));
     test.that("there is no frame while sp is the task's", copy.is_none());
+}
+
+/// The slow mitigations run in the entry code, with the frame whole. Real skid gathers there.
+pub fn nmi_in_entry_code_gets_a_whole_frame(test: &Test) {
+    let (planted, labels) = (UserFrame::plant(user(USER_CS.into())), entry_labels());
+    let frame = planted.address();
+    let places = [
+        ("after the last push", labels.pushing, frame, true),
+        ("before the last push", labels.pushing, frame + 8, false),
+        ("in the stub of an interrupt of the kernel", labels.stub, frame - 512, true),
+        ("just before SYSRET", labels.sysret, 0x7fff_0000, true),
+        ("with an sp that the task has chosen", labels.gap, frame - 512, false),
+    ];
+    for (what, ip, sp, is_served) in places {
+        let mut interrupted = kernel_at(sp);
+        interrupted.frame.0[slot::ip] = ip;
+        test.equal(what, 0, planted.seen_from_nmi(&interrupted).1.is_some(), is_served);
+    }
 }

@@ -1,15 +1,17 @@
 use std::hint::black_box;
 
 use perf_regs_uapi::powerpc::{self, Reg};
-use perf_regs_uapi::sample::field;
+use perf_regs_uapi::sample::{context, field};
 use perf_regs_uapi::{Abi, RegMask};
 
 use super::Port;
 use crate::case::{Case, Context, Observed};
+use crate::cases::skid::subject::{Judge, Subject};
+use crate::cases::skid::{DIFFERENCE, Source as Skid};
 use crate::cases::{collect_few, masks};
 use crate::kernel::{Convention, Kernel, Source, UserAbi};
-use crate::outcome::{Stop, ensure};
-use crate::perf::{Target, pmu};
+use crate::outcome::{Result, Stop, ensure};
+use crate::perf::{Attr, Taken, Target, flag, pmu};
 use crate::workload::{Plant, action};
 
 pub const PPC64LE: Port = Port {
@@ -29,6 +31,8 @@ pub const PPC64LE: Port = Port {
         Case::once("extended_follow_the_cpu", extended_follow_the_cpu),
         Case::once("orig_r3_in_call", orig_r3_in_call),
         Case::once("orig_r3_in_fault", orig_r3_in_fault).difference("ppc-orig-r3"),
+        Case::once("skid_siar_late_interrupt", siar_late_interrupt).difference(DIFFERENCE),
+        Case::once("skid_siar_kernel_record", siar_kernel_record).difference(DIFFERENCE),
     ]],
 };
 
@@ -133,4 +137,57 @@ fn orig_r3_in_fault(cx: &mut Context) -> Observed {
     })?;
     ensure!(faults >= 3, "too few samples", "{faults} samples of 3 faults");
     Ok("no kernel address".into())
+}
+
+/// Values of the test PMU's `config`: see `qemu-tests/kernel/skid_powerpc.c`.
+const USER_RECORD: u64 = 1 << 2;
+const KERNEL_RECORD: u64 = 2 << 2;
+
+fn with_record(cx: &Context, source: &Skid, record: u64) -> Attr {
+    let mut attr = source.attr.with(flag::EXCLUDE_CALLCHAIN_KERNEL).dumps(cx.mask());
+    attr.config |= record;
+    attr.fields(field::ADDR | field::CALLCHAIN)
+}
+
+/// siar and sdar are of the system call's instruction, and the interrupt comes inside the call.
+fn siar_late_interrupt(cx: &mut Context) -> Observed {
+    let mut subject = Subject::new(cx, Skid::in_call()?)?;
+    let attr = with_record(cx, &subject.source, USER_RECORD).fields(field::IP);
+    let mut sampler = subject.task.target().sample(&attr)?;
+    subject.until_few(&mut sampler, 0, |judge, taken| {
+        judge.check_no_address(taken)?;
+        let pc = judge.hello.syscall.end;
+        let expected = (pc - 4, taken.user(Reg::R1.number()), true);
+        let actual = (taken.ip(), taken.addr, taken.in_user_mode());
+        ensure!(
+            actual == expected,
+            "the record is lost",
+            "IP, ADDR and user mode: expected {expected:#x?}, actual {actual:#x?}"
+        );
+        judge.check_chain(taken, pc)?;
+        judge.rows.in_call(pc).check_user(taken).map(|_| true)
+    })?;
+    Ok("siar and sdar, and no kernel address".into())
+}
+
+/// siar is the kernel's, whichever mode the interrupt finds. The driver drops such a sample only
+/// for an event with `IP`, but a call chain starts with the same value.
+fn siar_kernel_record(cx: &mut Context) -> Observed {
+    for (source, actions) in [(Skid::in_call()?, action::SYSCALL), (Skid::timer()?, action::SPIN)] {
+        let Subject { mut task, judge, source } = Subject::new(cx, source)?;
+        let mut attr = with_record(cx, &source, KERNEL_RECORD);
+        attr.sample_type &= !field::IP;
+        let mut sampler = task.target().sample(&attr)?;
+        collect_few(&mut task, &mut sampler, actions, |taken| check_without_ip(&judge, taken))?;
+    }
+    Ok("kept, with no kernel address".into())
+}
+
+fn check_without_ip(judge: &Judge, taken: &Taken) -> Result<bool> {
+    judge.check_no_address(taken)?;
+    ensure!(taken.in_user_mode(), "wrong misc", "misc is {:#x}", taken.misc);
+    let mut chain = taken.callchain.iter().flat_map(|chain| chain.iter());
+    let (first, pc) = (chain.find(|&word| word < context::MAX), taken.user(Reg::Nip.number()));
+    ensure!(first == pc, "wrong call chain", "call chain: expected {pc:#x?}, actual {first:#x?}");
+    Ok(pc.is_some())
 }

@@ -5,17 +5,19 @@
 use std::fs;
 
 use libc::{CLONE_SIGHAND, CLONE_THREAD, CLONE_VFORK, CLONE_VM, SIGCHLD};
+use perf_regs_uapi::sample::field;
 
-use super::records::{LONGEST, at_stray_sp};
+use super::records::{LONGEST, STRAY_FAULT, at_stray_sp};
 use super::{Case, Context, Observed};
 use crate::outcome::{Attempt, Result, Stop, ensure};
-use crate::perf::pmu;
-use crate::workload::{Stack, Task};
+use crate::perf::{Sampler, flag, pmu};
+use crate::sys::{Control, Pinned};
+use crate::workload::{Plant, Stack, Task, action};
 
 const DIFFERENCE: &str = "live-stack";
 const PARAMETER: &str = "/sys/module/perf_regs/parameters/stack";
 /// What a dump has above the top.
-pub const MARGIN: usize = 128;
+pub const MARGIN: usize = 160;
 const REQUEST: usize = 16 << 10;
 pub const THREAD: i32 = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD;
 
@@ -36,6 +38,7 @@ pub const CASES: &[Case] = &[
     Case::each_abi("live_signal_stack", signal_stack).difference(DIFFERENCE),
     Case::each_abi("live_unknown_stack", unknown_stack).difference(DIFFERENCE),
     Case::once("live_parameter", parameter).difference(DIFFERENCE),
+    Case::each_abi("live_one_event", one_event).difference(DIFFERENCE),
 ];
 
 /// The kernel parameter. Dropping it restores the value that it had.
@@ -158,4 +161,36 @@ fn parameter(cx: &mut Context) -> Observed {
         ensure!((size == MARGIN) == is_live, "wrong size", "{size} bytes after {typed:?}");
     }
     Ok("takes live and requested".into())
+}
+
+/// With the parameter off, one event asks by its ioctl. A child's event follows, and no other does.
+fn one_event(cx: &mut Context) -> Observed {
+    const DEPTH: usize = 2048;
+    let _parameter = Parameter::take()?;
+    let pinned = Pinned::here().attempt("stay on one CPU")?;
+    let mut task = cx.workload.spawn()?;
+    task.hand_over(SIGCHLD, Stack::Own)?;
+    task.plant(Plant::store(task.hello.scratch).stray_sp(task.hello.thread_stack - DEPTH as u64))?;
+    let attr = pmu::page_faults().fields(field::IP).stack(REQUEST as u32).with(flag::INHERIT);
+    let open = || task.target().on_cpu(pinned.cpu).open(&attr, None)?.map(32 * REQUEST)?.enabled();
+    let (mut asking, mut other) = (open()?, open()?);
+    let size = |sampler: &mut Sampler, pc| {
+        let mut size = 0;
+        sampler.drain(|taken| {
+            if taken.ip() == pc {
+                size = taken.stack_user.unwrap_or_default().reserved;
+            }
+            Ok(())
+        })?;
+        Ok(size)
+    };
+    for (is_live, actions) in [(true, 0), (true, action::IN_CHILD), (false, 0)] {
+        asking.event.control(Control::LiveStack(is_live))?;
+        task.run(STRAY_FAULT | actions, 1)?;
+        let pc = task.hello.stray.start;
+        let sizes = [size(&mut asking, pc)?, size(&mut other, pc)?];
+        let expected = [if is_live { DEPTH + MARGIN } else { REQUEST }, REQUEST];
+        ensure!(sizes == expected, "wrong size", "expected {expected:?} bytes, actual {sizes:?}");
+    }
+    Ok("live for the event that asks, and its children".into())
 }

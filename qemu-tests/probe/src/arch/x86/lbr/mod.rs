@@ -9,6 +9,8 @@ mod gaps;
 mod hybrid;
 mod kin;
 mod players;
+#[cfg(target_arch = "x86_64")]
+mod privilege;
 mod script;
 mod source;
 mod switches;
@@ -48,6 +50,8 @@ pub const CASES: &[Case] = &[
     Case::once("lbr_hybrid_each_kind", hybrid::each_kind).difference(DIFFERENCE),
     Case::once("lbr_hybrid_migration", hybrid::migration).difference(DIFFERENCE),
     Case::once("lbr_hybrid_unwatched", hybrid::unwatched_kind).difference(DIFFERENCE),
+    #[cfg(target_arch = "x86_64")]
+    Case::once("lbr_kernel_return", privilege::kernel_return),
     Case::once("lbr_cost_shallow", cost::shallow),
     Case::once("lbr_cost_full", cost::full),
     Case::once("lbr_cost_untouched", cost::untouched),

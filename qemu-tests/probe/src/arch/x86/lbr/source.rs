@@ -59,6 +59,13 @@ impl Source {
         self.branches(DIRECT_CALLS, "filter for direct calls")
     }
 
+    /// An event that samples recent branches of every kind.
+    #[cfg(target_arch = "x86_64")]
+    pub fn any(&self) -> Result<Attr> {
+        const ANY: u64 = 1 << 3;
+        self.branches(ANY, "mode for all branches")
+    }
+
     fn branches(&self, kind: u64, what: &str) -> Result<Attr> {
         let fields = field::IP | field::CPU | field::BRANCH_STACK;
         let mut attr = self.plain.fields(fields).regs_user(Reg::Bx.mask());
