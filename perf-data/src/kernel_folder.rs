@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::FileHashes;
+use crate::{FileHash, FileHashes};
 
 /// The `perf.data` that `path` stands for. `perf record --kcore` makes a folder that holds it.
 pub fn data_file(path: &Path) -> Option<PathBuf> {
@@ -24,6 +24,7 @@ pub fn data_file(path: &Path) -> Option<PathBuf> {
 /// | `vdso-ABI.so` | The vDSO that its kernel gives to tasks of that ABI |
 /// | `root-path` | The path of the folder or tarball that was the guest's root, on one line |
 /// | `sha256sums` | The [`FileHashes`] of the programs and libraries that ran |
+/// | `binaries/HASH` | A copy of one of those |
 #[derive(Clone, Debug)]
 pub struct KernelFolder(PathBuf);
 
@@ -48,6 +49,11 @@ impl KernelFolder {
     /// The name of the vDSO for the ABI of this name.
     pub fn vdso_name(abi: &str) -> String {
         format!("vdso-{abi}.so")
+    }
+
+    /// The name of the copy of the file that has this hash.
+    pub fn binary_name(hash: FileHash) -> String {
+        format!("binaries/{hash}")
     }
 
     /// The folder or tarball that was the guest's root.

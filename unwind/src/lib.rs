@@ -33,8 +33,6 @@
 // profile     traces to answers: filters, weights, the report and the formats
 // unwinder    all of that, on a recording
 
-#![forbid(unsafe_code)]
-
 mod abi;
 mod binary;
 mod error;

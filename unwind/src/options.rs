@@ -8,7 +8,11 @@ use crate::{Filter, Weight};
 #[non_exhaustive]
 pub struct Options {
     /// Copies of the recorded machine's files, searched in order before anything else.
+    ///
+    /// Where the recording has nothing by which to check a file, only one from these is used.
     pub sysroots: Vec<PathBuf>,
+    /// A folder with the files of the root that `perf-regs record` noted, if that is a tarball.
+    pub unpacked_root: Option<PathBuf>,
     /// perf's build-id cache. By default `~/.debug`, after `$PERF_BUILDID_DIR` if that is set.
     pub build_id_cache: Option<PathBuf>,
     /// Adds a frame for each inlined function, where there is debugging information.
@@ -34,6 +38,7 @@ impl Default for Options {
         let cache = env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
         Self {
             sysroots: Vec::new(),
+            unpacked_root: None,
             build_id_cache: cache.or_else(|| Some(env::home_dir()?.join(".debug"))),
             inline: false,
             lines: false,

@@ -5,7 +5,7 @@ use std::path::Path;
 use perf_regs_perf_data::{Event, KernelFolder, Reader, Record, Recording, Share, Task, data_file};
 use perf_regs_uapi::Arch;
 
-use crate::binary::Search;
+use crate::binary::{Roots, Search};
 use crate::locations::{Detail, Locations, Lookup, NameId};
 use crate::process::{Backing, Modules, Tasks};
 use crate::profile::{Needs, Rejected, Selection, Source, Style, Traces};
@@ -61,21 +61,15 @@ impl Unwinder {
     /// As [`Self::open`], but reads the file through what `wrap` makes of it, to show progress.
     pub fn open_with<R: Read + Seek + Send + 'static>(
         path: impl AsRef<Path>,
-        mut options: Options,
+        options: Options,
         wrap: impl FnOnce(File) -> R,
     ) -> Result<Self, Error> {
         let path = data_file(path.as_ref()).ok_or_else(|| Error::Folder(path.as_ref().into()))?;
         let file = File::open(&path).map_err(|error| Error::Open(path.clone(), error))?;
         let written = file.metadata().and_then(|metadata| metadata.modified()).ok();
 
-        let beside = KernelFolder::beside(&path);
-        for folder in beside.root().into_iter().chain([beside.path().into()]) {
-            if folder.is_dir() && !options.sysroots.contains(&folder) {
-                options.sysroots.push(folder);
-            }
-        }
-
-        let mut unwinder = Self::new(wrap(file), options)?;
+        let mut unwinder =
+            Self::with_folder(wrap(file), options, Some(KernelFolder::beside(&path)))?;
         unwinder.reader.recording.metadata.written = written;
         Ok(unwinder)
     }
@@ -83,8 +77,17 @@ impl Unwinder {
     /// Reads the header of a `perf.data`. `input` may be a [`File`] that is really
     /// a pipe, and needs no buffering. For a file with a path, see [`Self::open`].
     pub fn new(input: impl Read + Seek + Send + 'static, options: Options) -> Result<Self, Error> {
-        let Options { sysroots, build_id_cache, .. } = options.clone();
-        let modules = Modules::new(Search::new(sysroots, build_id_cache));
+        Self::with_folder(input, options, None)
+    }
+
+    fn with_folder(
+        input: impl Read + Seek + Send + 'static,
+        options: Options,
+        beside: Option<KernelFolder>,
+    ) -> Result<Self, Error> {
+        let noted = options.unpacked_root.clone().or_else(|| beside.as_ref()?.root());
+        let roots = Roots { given: options.sysroots.clone(), noted, beside };
+        let modules = Modules::new(Search::new(roots, options.build_id_cache.clone()));
         let reader = Reader::new(input)?;
         let mut summary = Summary::default();
         summary.losses = reader.losses;

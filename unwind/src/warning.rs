@@ -11,6 +11,10 @@ pub enum Warning {
     KernelAddressUnknown,
     /// The recorded path of a file that was replaced, for which a sysroot's was used.
     ReplacedOnTrust(String),
+    /// A recorded path for which a sysroot's file was used, with no evidence that it ran.
+    Unchecked(String),
+    /// A file that was not used, since nothing shows that it ran.
+    Unproven(PathBuf),
     /// A recorded path that two files had in turn.
     TwoFiles(String),
     /// A list of generated code that may not be the recorded process's.
@@ -37,6 +41,17 @@ impl fmt::Display for Warning {
                 f,
                 "{} was replaced or deleted; the file in the sysroot is taken on trust",
                 OneLine(recorded),
+            ),
+            Self::Unchecked(recorded) => write!(
+                f,
+                "{} is from a --sysroot and was not checked: the recording has no build id for it",
+                OneLine(recorded),
+            ),
+            Self::Unproven(file) => write!(
+                f,
+                "{} was not used: the recording has no build id to show that it ran; if it did, \
+                 pass --sysroot with its folder",
+                OneLine(&file.to_string_lossy()),
             ),
             Self::TwoFiles(recorded) => write!(
                 f,

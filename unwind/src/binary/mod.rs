@@ -3,11 +3,11 @@
 
 pub mod elf;
 pub mod host;
+mod identity;
 mod inline;
 pub mod jit;
 mod kernel;
 mod plt;
-mod replaced;
 mod search;
 mod symbols;
 
@@ -20,12 +20,12 @@ use foldhash::HashMap;
 use perf_regs_uapi::UserAbi;
 
 use self::elf::Elf;
+pub use self::identity::{BuildId, Mapped, is_injected};
 use self::inline::Inlines;
 pub use self::inline::SourceFrame;
 pub use self::kernel::{KernelPlace, KernelSymbols};
 pub use self::plt::SUFFIX as PLT_SUFFIX;
-pub use self::replaced::{BuildId, Mapped, is_injected};
-pub use self::search::{Found, Search};
+pub use self::search::{Found, Roots, Search};
 pub use self::symbols::Symbol;
 use self::symbols::Symbols;
 use perf_regs_perf_data::Bytes;

@@ -6,10 +6,12 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Abi, Binary, Mapped, host};
+use super::identity::{Mapped, Verdict, has_hash, has_same_code};
+use super::{Abi, Binary, host};
 use crate::binary::elf::{Elf, Source};
+use crate::warning::Warning;
 use perf_regs_perf_data::Bytes;
-use perf_regs_perf_data::{KernelFolder, KernelModule, Recording};
+use perf_regs_perf_data::{FileHashes, KernelFolder, KernelModule, Recording};
 
 /// perf's names for the vDSO: its own, and a 32-bit task's if it is a 64-bit program itself.
 const VDSO_NAMES: [&[u8]; 2] = [b"[vdso]", b"[vdso32]"];
@@ -24,18 +26,20 @@ pub struct Found<B = Binary> {
     pub other_builds: Vec<PathBuf>,
     /// The file that ran is no longer at its path. Any `binary` is a sysroot's, taken on trust.
     pub is_replaced: bool,
+    /// Says that a file was used, or passed over, without evidence.
+    pub doubt: Option<Warning>,
 }
 
 impl Default for Found {
     fn default() -> Self {
-        Self { binary: None, other_builds: Vec::new(), is_replaced: false }
+        Self { binary: None, other_builds: Vec::new(), is_replaced: false, doubt: None }
     }
 }
 
 impl<B> Found<B> {
     pub fn map<C>(self, change: impl FnOnce(B) -> C) -> Found<C> {
-        let Self { binary, other_builds, is_replaced } = self;
-        Found { binary: binary.map(change), other_builds, is_replaced }
+        let Self { binary, other_builds, is_replaced, doubt } = self;
+        Found { binary: binary.map(change), other_builds, is_replaced, doubt }
     }
 
     pub fn has_any_build(&self) -> bool {
@@ -43,47 +47,118 @@ impl<B> Found<B> {
     }
 }
 
+/// The folders that are laid out as the recorded machine's files are, in the order of search.
+#[derive(Default)]
+pub struct Roots {
+    /// The user vouches for these.
+    pub given: Vec<PathBuf>,
+    /// The root that a guest had. It may have changed since.
+    pub noted: Option<PathBuf>,
+    pub beside: Option<KernelFolder>,
+}
+
 pub struct Search {
+    roots: Roots,
+    /// All of `roots`.
     sysroots: Vec<PathBuf>,
+    hashes: FileHashes,
     build_id_caches: Vec<PathBuf>,
 }
 
 impl Search {
-    pub fn new(sysroots: Vec<PathBuf>, build_id_cache: Option<PathBuf>) -> Self {
+    pub fn new(roots: Roots, build_id_cache: Option<PathBuf>) -> Self {
         // perf sets this variable for its scripts, but fills `~/.debug` whatever it says.
         let from_variable = env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
         let is_from_variable = build_id_cache.is_some() && build_id_cache == from_variable;
         let perfs_own =
             env::home_dir().filter(|_| is_from_variable).map(|home| home.join(".debug"));
-        Self { sysroots, build_id_caches: build_id_cache.into_iter().chain(perfs_own).collect() }
+        let beside = roots.beside.as_ref();
+        let sysroots = roots.given.iter().chain(&roots.noted).cloned();
+        let sysroots = sysroots.chain(beside.map(|folder| folder.path().into())).collect();
+        let hashes = beside.map(KernelFolder::hashes).unwrap_or_default();
+        Self {
+            roots,
+            sysroots,
+            hashes,
+            build_id_caches: build_id_cache.into_iter().chain(perfs_own).collect(),
+        }
     }
 
     /// The file that a task had mapped.
     pub fn binary(&self, mapped: &Mapped, abi: &'static dyn Abi, recording: &Recording) -> Found {
-        let (path, build_id) = (mapped.path, mapped.build_id.bytes());
-        let in_sysroots = self.in_sysroots(path);
-        if mapped.is_replaced(recording) {
-            let files = in_sysroots.map(|file| (Source::File(file), &[][..]));
-            return Found { is_replaced: true, ..self.first_fit(files, path, abi, recording) };
-        }
-        let cached = build_id.into_iter().flat_map(|id| self.cached(id, "elf"));
-        // A path that was recorded inside a sysroot starts with the place where that one was then.
-        let tails =
-            (2..path.iter().count()).map(|skipped| PathBuf::from_iter(path.iter().skip(skipped)));
-        let moved = tails.flat_map(|tail| self.sysroots.iter().map(move |root| root.join(&tail)));
-        let files =
-            in_sysroots.chain(cached).chain([path.to_owned()]).chain(moved).map(Source::File);
-        self.first_fit(files.map(|file| (file, build_id.as_slice())), path, abi, recording)
+        let path = mapped.path;
+        let is_own = |id: &[u8]| {
+            let own = Elf::open(Source::File(path.into())).and_then(|elf| elf.build_id);
+            own.is_some_and(|own| padded(&own) == padded(id))
+        };
+        let Some(id) = mapped.build_id(recording, is_own) else {
+            return self.binary_without_id(mapped, abi, recording);
+        };
+        let ids = [id];
+        let files = self.places(mapped, Some(id)).map(|file| (Source::File(file), &ids[..]));
+        self.first_fit(files, path, abi, recording)
+    }
+
+    /// Everywhere that the file may be.
+    fn places(&self, mapped: &Mapped, id: Option<&[u8]>) -> impl Iterator<Item = PathBuf> {
+        let (path, hash) = (mapped.path, self.hashes.get(mapped.name));
+        let copy = self.roots.beside.as_ref().zip(hash);
+        let copy = copy.map(|(folder, hash)| folder.path().join(KernelFolder::binary_name(hash)));
+        let cached = id.into_iter().flat_map(|id| self.cached(id, "elf"));
+        self.in_sysroots(path)
+            .chain(cached)
+            .chain([path.into()])
+            .chain(moved(&self.sysroots, path))
+            .chain(copy)
+    }
+
+    /// A file is used if other evidence shows that it ran. With none either way, only the user's is.
+    fn binary_without_id(
+        &self,
+        mapped: &Mapped,
+        abi: &'static dyn Abi,
+        recording: &Recording,
+    ) -> Found {
+        let (path, hash) = (mapped.path, self.hashes.get(mapped.name));
+        let open = |file| open_for(Source::File(file), abi, recording);
+        let mut any = self.places(mapped, None).filter_map(open).peekable();
+        let first = any.peek().and_then(|elf| match &elf.source {
+            Source::File(file) => Some(file.clone()),
+            Source::Memory(_) => None,
+        });
+        let (ran, is_replaced) = match (hash, mapped.judge_file_here(recording)) {
+            (Some(hash), _) => (any.find(|elf| has_hash(elf, hash)), first.is_some()),
+            (None, Verdict::Ran) => (open(path.into()), false),
+            (None, verdict) => {
+                let kept = self.roots.beside.iter().flat_map(|folder| in_root(folder.path(), path));
+                (kept.filter_map(open).next(), verdict == Verdict::Replaced)
+            }
+        };
+
+        let given = &self.roots.given;
+        let given = given.iter().flat_map(|root| in_root(root, path)).chain(moved(given, path));
+        let mut given = given.filter_map(open);
+        let name = || String::from_utf8_lossy(mapped.name).into_owned();
+        let (elf, is_replaced, doubt) = match ran {
+            // The user's copy may have the symbols that were stripped from the one that ran.
+            Some(ran) => {
+                (Some(given.find(|copy| has_same_code(copy, &ran)).unwrap_or(ran)), false, None)
+            }
+            None if hash.is_some() => (None, is_replaced, None),
+            None => match (given.next(), is_replaced) {
+                (Some(elf), true) => (Some(elf), true, Some(Warning::ReplacedOnTrust(name()))),
+                (Some(elf), false) => (Some(elf), false, Some(Warning::Unchecked(name()))),
+                (None, true) => (None, true, None),
+                (None, false) => (None, false, first.map(Warning::Unproven)),
+            },
+        };
+        let binary = elf.map(|elf| self.with_debug_file(elf, path, abi));
+        Found { binary, is_replaced, doubt, ..Found::default() }
     }
 
     /// Where the sysroots may have the file of this recorded path.
     pub fn in_sysroots(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
-        let name = path.file_name().unwrap_or_default().as_bytes();
-        let name = as_path(name.strip_prefix(b"memfd:").unwrap_or(name));
-        // A cross toolchain keeps in `lib` what a device has in `usr/lib/TRIPLET`.
-        let roots = self.sysroots.iter();
-        roots
-            .flat_map(move |root| [under(root, path), root.join("lib").join(name), root.join(name)])
+        self.sysroots.iter().flat_map(move |root| in_root(root, path))
     }
 
     /// The vDSO that the recorded kernel gives to tasks of `abi`.
@@ -112,13 +187,10 @@ impl Search {
     ) -> Found {
         let mut found = Found::default();
         for (source, ids) in sources {
-            let fits =
-                |elf: &Elf| elf.kind.is_of(abi.definition()) && elf.kind.endian == recording.endian;
-            let Some(elf) = Elf::open(source).filter(fits) else { continue };
+            let Some(elf) = open_for(source, abi, recording) else { continue };
             let own = elf.build_id.as_deref().unwrap_or_default();
             if ids.is_empty() || ids.iter().any(|id| padded(id) == padded(own)) {
-                let debug_file = self.debug_file(&elf, path);
-                found.binary = Some(Binary::new(elf, debug_file, abi));
+                found.binary = Some(self.with_debug_file(elf, path, abi));
                 break;
             }
             if let Source::File(file) = elf.source {
@@ -126,6 +198,11 @@ impl Search {
             }
         }
         found
+    }
+
+    fn with_debug_file(&self, elf: Elf, path: &Path, abi: &'static dyn Abi) -> Binary {
+        let debug_file = self.debug_file(&elf, path);
+        Binary::new(elf, debug_file, abi)
     }
 
     /// Each copy of the recorded kernel's `/proc/kallsyms`, from whichever boot.
@@ -226,6 +303,27 @@ impl Search {
     }
 }
 
+/// Opens a file if it is a binary for `abi`.
+fn open_for(source: Source, abi: &dyn Abi, recording: &Recording) -> Option<Elf> {
+    Elf::open(source)
+        .filter(|elf| elf.kind.is_of(abi.definition()) && elf.kind.endian == recording.endian)
+}
+
+/// Where a sysroot may have the file of this recorded path.
+fn in_root(root: &Path, path: &Path) -> [PathBuf; 3] {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    let name = as_path(name.strip_prefix(b"memfd:").unwrap_or(name));
+    // A cross toolchain keeps in `lib` what a device has in `usr/lib/TRIPLET`.
+    [under(root, path), root.join("lib").join(name), root.join(name)]
+}
+
+/// A path that was recorded inside a sysroot starts with the place where that one was then.
+fn moved(roots: &[PathBuf], path: &Path) -> impl Iterator<Item = PathBuf> {
+    let tails =
+        (2..path.iter().count()).map(|skipped| PathBuf::from_iter(path.iter().skip(skipped)));
+    tails.flat_map(|tail| roots.iter().map(move |root| root.join(&tail)))
+}
+
 /// The path and the id of a `dwz` file. In DWARF 5's form, that file has the section too.
 fn shared_file_link(elf: &Elf) -> Option<(PathBuf, Vec<u8>)> {
     let split = |bytes: &[u8]| {
@@ -252,6 +350,7 @@ fn padded(id: &[u8]) -> [u8; 20] {
 
 fn is_this_kernel(recording: &Recording) -> bool {
     recording.metadata.release.as_deref().is_some_and(host::has_release)
+        && (host::made(recording) || recording.metadata.kernel_build_id().is_some())
         && !has_other_kernel(Path::new("/"), recording)
 }
 

@@ -98,6 +98,7 @@ impl Module {
         let Identity { path, build_id, inode, .. } = &self.identity;
         let deleted = path.strip_suffix(b" (deleted)");
         Mapped {
+            name: path,
             path: as_path(deleted.unwrap_or(path)),
             is_deleted: deleted.is_some(),
             inode: *inode,
@@ -200,18 +201,17 @@ impl Modules {
         };
         module.note_recorded_build_id(&recording.metadata);
         let found = module.keep(abi, found);
-        if found.binary.is_some() {
-            self.check_use(id, &found);
+        self.warnings.extend(found.doubt.clone());
+        if found.binary.is_some() && !found.is_replaced {
+            self.check_use(id);
         }
         found
     }
 
-    /// Warns if the binary that was found may not be the module's.
-    fn check_use(&mut self, id: ModuleId, found: &Found<Code>) {
+    /// Warns if the binary that was found has been used for another file of the same path.
+    fn check_use(&mut self, id: ModuleId) {
         let Module { name, identity, .. } = &self.all[id.0 as usize];
-        if found.is_replaced {
-            self.warnings.push(Warning::ReplacedOnTrust(name.clone()));
-        } else if let Some(inode) = identity.inode {
+        if let Some(inode) = identity.inode {
             let first = self.used_for.entry(identity.path.clone()).or_insert(inode);
             let is_same_device = (first.major, first.minor) == (inode.major, inode.minor);
             let has_generations = first.generation != 0 && inode.generation != 0;

@@ -5,6 +5,7 @@ mod advice;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::mem::discriminant;
 
 use perf_regs_perf_data::{Damage, Losses};
 
@@ -108,7 +109,7 @@ impl Summary {
             writeln!(
                 f,
                 "warning: the file is cut short, or its recorder was killed: build ids and event \
-                 names may be missing, so binaries are taken on trust"
+                 names may be missing"
             )?;
         }
         if let Some(damage) = self.losses.damage {
@@ -124,8 +125,14 @@ impl Summary {
                 }
             })?;
         }
-        for warning in &self.warnings {
-            writeln!(f, "warning: {warning}")?;
+        let warnings: Vec<_> = self.warnings.iter().collect();
+        for alike in warnings.chunk_by(|&a, &b| discriminant(a) == discriminant(b)) {
+            for warning in alike.iter().take(NAMED) {
+                writeln!(f, "warning: {warning}")?;
+            }
+            if alike.len() > NAMED {
+                writeln!(f, "warning: and the same for {} more files", alike.len() - NAMED)?;
+            }
         }
         if self.losses.skipped > 0 {
             writeln!(f, "warning: damaged records skipped: {}", self.losses.skipped)?;

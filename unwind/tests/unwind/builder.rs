@@ -1,5 +1,6 @@
 //! Makes up recordings in pipe form, around one real sample of the x86-64 program.
 
+use object::Object;
 use perf_regs_uapi::sample::{self, Layout, context, field, misc};
 use perf_regs_uapi::x86::{Reg, X86_64};
 use perf_regs_uapi::{Endian, RegMask};
@@ -191,8 +192,18 @@ impl Builder {
     /// A recording in which the program has started, as `tiny`.
     pub fn new() -> Self {
         let mut builder = Self::empty();
+        builder.note_build_id(&format!("/opt/{}", crate::X86_64));
         builder.comm(PID, b"tiny", true).program(PID).mmap(PID, [VDSO, 4096, 0], b"[vdso]");
         builder
+    }
+
+    /// Notes the program's build id for `path`, as perf does when a recording ends.
+    pub fn note_build_id(&mut self, path: &str) -> &mut Self {
+        let file = std::fs::read(crate::fixtures().join(crate::X86_64)).unwrap();
+        let id = object::File::parse(&file[..]).unwrap().build_id().unwrap().unwrap();
+        let body = [&PID.to_le_bytes(), id, &[0; 4], &text(path.as_bytes())].concat();
+        self.head.extend(record(67, misc::USER, &body));
+        self
     }
 
     pub fn bytes(&self) -> Vec<u8> {
