@@ -58,7 +58,7 @@ setup_targets() {
 }
 
 setup_checks() {
-	install_packages shellcheck linux-source-6.1 linux-perf git gdb-multiarch strace golang-go musl-tools dwz
+	install_packages shellcheck linux-source-6.1 linux-perf git gdb-multiarch strace golang-go musl-tools dwz g++
 	cargo clippy --version >/dev/null 2>&1 || add_components clippy || install_packages rust-web-clippy
 	cargo fmt --version >/dev/null 2>&1 || add_components rustfmt || install_packages rustfmt-web
 	# The kernel's Rust is linted by the clippy of the compiler that builds it.

@@ -8,6 +8,7 @@ mod inline;
 pub mod jit;
 mod kernel;
 mod plt;
+mod scope;
 mod search;
 mod symbols;
 

@@ -18,6 +18,7 @@ mod identity;
 mod kernel;
 mod recorded;
 mod report;
+mod scopes;
 mod shortcuts;
 mod weights;
 
