@@ -35,6 +35,13 @@ impl Pool {
         &self.chunks[raw.chunk as usize].bytes[raw.start as usize..][..raw.len.into()]
     }
 
+    /// Keeps a copy of a record. It takes a chunk, so few should be kept at once.
+    pub fn copy(&mut self, kind: u32, misc: u16, body: &[u8]) -> Raw {
+        let chunk = self.acquire();
+        self.chunks[chunk as usize].bytes[..body.len()].copy_from_slice(body);
+        Raw { kind, misc, len: body.len() as u16, chunk, start: 0 }
+    }
+
     pub fn release(&mut self, raw: Raw) {
         self.leave(raw.chunk);
     }

@@ -15,4 +15,7 @@ pub enum Error {
     /// The input could not be read.
     #[error("cannot read the recording")]
     Read(#[source] io::Error),
+    /// A temporary file could not be made, written or read.
+    #[error("cannot use a temporary file")]
+    Temporary(#[source] io::Error),
 }

@@ -32,6 +32,7 @@ const DEFER_CALLCHAIN: u32 = 38;
 const DEFAULT_MAX_CHAIN: u16 = 127;
 
 const BRANCH_CALL_STACK: u64 = 1 << 11;
+const BRANCH_COUNTERS: u64 = 1 << 19;
 
 /// The fields up to the stack dump. Unwinding needs none of those after it, and stock kernels shift
 /// them out of the record when the dump is empty.
@@ -109,6 +110,11 @@ impl Event {
     /// Whether its samples have user registers and a copy of the stack.
     pub fn has_stack_dumps(&self) -> bool {
         self.count(field::REGS_USER | field::STACK_USER) == 2
+    }
+
+    /// Whether they have user registers.
+    pub fn has_user_registers(&self) -> bool {
+        self.count(field::REGS_USER) == 1
     }
 
     /// Whether their branch records are the calls that have not returned.
@@ -206,6 +212,17 @@ impl Events {
     pub(crate) fn add_id(&mut self, index: usize, id: u64) -> Option<()> {
         (index < self.all.len() && self.by_id.len() < MAX_IDS)
             .then(|| _ = self.by_id.insert(id, index))
+    }
+
+    /// Notes that `count` events from `leader` on are a group. If one of them asks for counters in
+    /// its branch records, the kernel writes them for all.
+    pub(crate) fn add_group(&mut self, leader: usize, count: usize) -> Option<()> {
+        let members = self.all.get_mut(leader..)?.get_mut(..count)?;
+        let asked = members.iter().fold(0, |all, event| all | event.layout.branch_sample_type);
+        for event in members {
+            event.layout.branch_sample_type |= asked & BRANCH_COUNTERS;
+        }
+        Some(())
     }
 
     pub(crate) fn with_id(&self, id: u64) -> Option<usize> {

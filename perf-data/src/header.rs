@@ -43,8 +43,14 @@ impl Header {
             }
             // The file form, through a pipe. Its build ids come last and are needed first.
             Some(FILE_HEADER..) => {
-                let mut copy = tempfile::tempfile().map_err(Error::Read)?;
-                io::copy(&mut front.chain(input), &mut copy).map_err(Error::Read)?;
+                let mut copy = tempfile::tempfile().map_err(Error::Temporary)?;
+                let blame = |error: io::Error| match error.kind() {
+                    io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                        Error::Temporary(error)
+                    }
+                    _ => Error::Read(error),
+                };
+                io::copy(&mut front.chain(input), &mut copy).map_err(blame)?;
                 File { input: copy, endian }.header()
             }
             _ => Err(Error::Damaged("header")),

@@ -38,6 +38,7 @@ mod order;
 mod reader;
 mod record;
 mod simpleperf;
+mod spill;
 mod stream;
 
 pub use bytes::Bytes;

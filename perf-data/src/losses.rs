@@ -9,6 +9,8 @@ pub struct Losses {
     pub damage: Option<Damage>,
     /// How many records could not be decoded.
     pub skipped: u64,
+    /// How often the kernel paused an event that took samples too fast. What it missed is not known.
+    pub throttles: u64,
     pub(crate) records: u64,
     pub(crate) samples: u64,
 }

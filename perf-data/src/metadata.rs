@@ -19,19 +19,21 @@ pub mod feature {
     pub const ARCH: u64 = 6;
     pub const CMDLINE: u64 = 11;
     pub const EVENT_DESC: u64 = 12;
+    pub const GROUP_DESC: u64 = 17;
     pub const SAMPLE_TIME: u64 = 21;
     pub const DIR_FORMAT: u64 = 24;
     pub const CLOCK_DATA: u64 = 29;
     pub const SIMPLEPERF_META_INFO: u64 = 129;
 
     /// Those that [`Metadata`](super::Metadata) reads.
-    pub const USED: [u64; 9] = [
+    pub const USED: [u64; 10] = [
         BUILD_ID,
         HOSTNAME,
         OSRELEASE,
         ARCH,
         CMDLINE,
         EVENT_DESC,
+        GROUP_DESC,
         SAMPLE_TIME,
         CLOCK_DATA,
         SIMPLEPERF_META_INFO,
@@ -173,6 +175,12 @@ impl Metadata {
                 self.command_line = words.collect::<Option<_>>()?;
                 let recorder = self.command_line.first().and_then(|path| path.rsplit('/').next());
                 self.is_simpleperf |= recorder.is_some_and(|name| name.starts_with("simpleperf"));
+            }
+            feature::GROUP_DESC => {
+                for _ in 0..data.u32()? {
+                    let _name = sized_text(&mut data)?;
+                    self.events.add_group(data.u32()? as usize, data.u32()? as usize)?;
+                }
             }
             feature::SAMPLE_TIME => {
                 let times = (data.u64()?, data.u64()?);

@@ -14,7 +14,7 @@ use crate::record::kind;
 use crate::stream::{Break, Stream};
 use crate::{Bytes, Change, Error, Losses, Metadata, Record, Share, event_name};
 
-/// When this much waits for the end of a round, the older half goes without it.
+/// When this much waits for the end of a round, it goes to a temporary file.
 const MAX_WAITING_BYTES: usize = 96 << 20;
 const MAX_WAITING_RECORDS: usize = 1 << 20;
 
@@ -83,7 +83,7 @@ impl Reader {
                 self.current = Some(Current::Held(held));
                 return Ok(true);
             }
-            if let Some((time, raw)) = self.order.pop() {
+            if let Some((time, raw)) = self.order.pop(&mut self.pool).map_err(Error::Temporary)? {
                 (self.recording.now, self.shares) = (time, None);
                 let is_linked = self.recording.metadata.events.has_linked_records;
                 if (is_linked && self.link(raw).is_some()) || raw.kind == kind::CALLCHAIN_DEFERRED {
@@ -102,6 +102,11 @@ impl Reader {
             match stream.next(&mut self.pool) {
                 Ok(Some(raw)) => {
                     self.accept(raw);
+                    if self.pool.held() > MAX_WAITING_BYTES
+                        || self.order.len() > MAX_WAITING_RECORDS
+                    {
+                        self.order.make_room(&mut self.pool).map_err(Error::Temporary)?;
+                    }
                     continue;
                 }
                 Ok(None) => {}
@@ -109,7 +114,7 @@ impl Reader {
                 Err(Break::Io(error)) => return Err(Error::Read(error)),
             }
             self.stream = None;
-            self.order.release(self.order.len());
+            self.order.finish();
         }
     }
 
@@ -212,13 +217,11 @@ impl Reader {
             let events = &self.recording.metadata.events;
             let event = events.index_of(raw.kind, body).map(|index| &events.all[index]);
             self.order.push(event.and_then(|event| event.time(raw.kind, body)), raw);
-            if self.pool.held() > MAX_WAITING_BYTES || self.order.len() > MAX_WAITING_RECORDS {
-                self.order.release(self.order.len().div_ceil(2));
-            }
             return;
         }
         match raw.kind {
             kind::FINISHED_ROUND => self.order.end_round(),
+            kind::THROTTLE => self.losses.throttles += 1,
             kind::LOST => {
                 let count = body.at(8).and_then(|mut count| count.u64()).unwrap_or(0);
                 self.losses.records = self.losses.records.saturating_add(count);

@@ -14,6 +14,7 @@ use std::time::Instant;
 use std::{env, iter};
 
 use builder::{Attr, Builder, PID};
+use perf_regs_uapi::sample::field;
 use perf_regs_unwind::{Format, Options, Query, Unwinder};
 
 const LIMIT_MB: u64 = 200;
@@ -27,7 +28,7 @@ struct Case {
     outputs: &'static [&'static str],
 }
 
-const CASES: [Case; 5] = [
+const CASES: [Case; 7] = [
     Case {
         name: "186,000 different stacks of 200 frames",
         make: |maker| recursion(maker, 186_000),
@@ -38,6 +39,8 @@ const CASES: [Case; 5] = [
         make: |maker| recursion(maker, 1200),
         outputs: &["svg", "firefox"],
     },
+    Case { name: "17 million samples", make: long_run, outputs: &["firefox", "folded"] },
+    Case { name: "2 GB in one round", make: large_round, outputs: &["folded"] },
     Case { name: "60,000 mappings, 300 children", make: forks, outputs: &["svg"] },
     Case { name: "200,000 processes", make: processes, outputs: &["svg", "pprof", "report"] },
     Case { name: "10,000 binaries", make: binaries, outputs: &["svg", "pprof"] },
@@ -57,15 +60,23 @@ impl Maker {
         builder.head.clear();
         builder.records.clear();
     }
+
+    /// Writes the records so far as `perf record -z` does, to spare the disk.
+    fn compress(&mut self) {
+        const COMPRESSED: u32 = 81;
+        let records = std::mem::take(&mut self.builder.records);
+        let mut packed = Vec::with_capacity(zstd_safe::compress_bound(records.len()));
+        zstd_safe::compress(&mut packed, &records, 1).unwrap();
+        self.file.write_all(&std::mem::take(&mut self.builder.head)).unwrap();
+        for piece in packed.chunks(60_000) {
+            self.file.write_all(&builder::record(COMPRESSED, 0, piece)).unwrap();
+        }
+    }
 }
 
 /// As a recursive parser's: four functions call each other in any order.
 fn recursion(maker: &mut Maker, samples: u64) -> u64 {
-    let data = Cursor::new(Builder::new().leaf().bytes());
-    let mut unwinder = Unwinder::new(data, options(&fixtures())).unwrap();
-    let frames = unwinder.next_trace().unwrap().unwrap().frames();
-    let addresses: Vec<u64> = frames.map(|frame| frame.address).collect();
-
+    let addresses = addresses();
     let event = maker.builder.event("task-clock", Attr::default());
     let mut state = 1u64;
     let mut any_of_four = || {
@@ -79,6 +90,41 @@ fn recursion(maker: &mut Maker, samples: u64) -> u64 {
         maker.end_round();
     }
     samples
+}
+
+/// Over an hour at 4 kHz, with a period that changes at every sample as that of `cycles` does.
+fn long_run(maker: &mut Maker) -> u64 {
+    let (event, addresses) =
+        (maker.builder.event("cycles", Attr::with(field::PERIOD)), addresses());
+    for number in 0..17_000_000 {
+        maker.builder.leaf.period = 700_000 + number * 7919 % 100_000;
+        maker.builder.at(number * 250_000 + 2000).chain(event, &addresses[number as usize % 4..]);
+        if number % 10_000 == 0 {
+            maker.builder.end_round();
+            maker.compress();
+        }
+    }
+    17_000_000
+}
+
+/// As `perf record -m 1024` writes on a large machine: one CPU's buffer after another.
+fn large_round(maker: &mut Maker) -> u64 {
+    maker.builder.leaf.stack.resize(8192, 0);
+    for cpu in 0..64 {
+        for number in 0..4000 {
+            maker.builder.at(2000 + number * 250_000 + cpu).leaf();
+        }
+        maker.compress();
+    }
+    64 * 4000
+}
+
+/// Those of the leaf's stack, innermost first.
+fn addresses() -> Vec<u64> {
+    let data = Cursor::new(Builder::new().leaf().bytes());
+    let mut unwinder = Unwinder::new(data, options(&fixtures())).unwrap();
+    let frames = unwinder.next_trace().unwrap().unwrap().frames();
+    frames.map(|frame| frame.address).collect()
 }
 
 /// Each child maps one more page.

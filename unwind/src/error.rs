@@ -22,6 +22,11 @@ pub enum Error {
         "recorded without user registers or stacks; record with `{RECORD}`, or use `perf-regs report`, which needs none"
     )]
     NoStacks,
+    /// Events asked for user registers, but none for a stack, and the registers are not wanted.
+    #[error(
+        "recorded with user registers, but without stacks; `perf-regs unwind --regs` prints the registers, and `{RECORD}` records both"
+    )]
+    OnlyRegisters,
     /// `perf record --threads` spread the samples over several files.
     #[error("a part of what `perf record --threads` wrote; record without --threads")]
     Split,
@@ -74,6 +79,9 @@ pub enum Error {
     /// The recording could not be read.
     #[error("cannot read the recording")]
     Read(#[source] io::Error),
+    /// Records had to wait in a temporary file, and could not.
+    #[error("cannot use a temporary file in {}; set TMPDIR to a folder that has room", std::env::temp_dir().display())]
+    Temporary(#[source] io::Error),
     /// The output could not be written.
     #[error("cannot write the output")]
     Write(#[source] io::Error),
@@ -86,6 +94,7 @@ impl From<perf_data::Error> for Error {
             perf_data::Error::Damaged(part) => Self::Damaged(part),
             perf_data::Error::Split => Self::Split,
             perf_data::Error::Read(error) => Self::Read(error),
+            perf_data::Error::Temporary(error) => Self::Temporary(error),
         }
     }
 }

@@ -49,17 +49,19 @@ mod trace;
 mod unwinder;
 mod walk;
 mod warning;
+mod weight;
 
 pub use error::Error;
 pub use locations::FrameKind;
 pub use options::Options;
-pub use profile::{By, Filter, Format, Numbers, Query, Report, Times, Weight};
+pub use profile::{By, Filter, Format, Numbers, Query, Report, Times};
 pub use stack_walker::StackWalker;
 pub use stop::Stop;
 pub use summary::Summary;
 pub use trace::{Frame, Trace};
 pub use unwinder::Unwinder;
 pub use walk::Method;
+pub use weight::Weight;
 
 const _: () = {
     const fn is_send<T: Send>() {}

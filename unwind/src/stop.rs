@@ -22,7 +22,7 @@ pub enum Stop {
     NoVg,
     /// The sample lacks another register that the last frame needs.
     MissingRegister,
-    /// The sample has no user registers, or no stack dump.
+    /// The sample has no user registers.
     NoRegisters,
     /// The next address lies in no code that the recording knows of.
     Unmapped,
@@ -36,6 +36,8 @@ pub enum Stop {
     ChainMissing,
     /// The last frame's binary was deleted or replaced, and the recording lacks its build id.
     BinaryReplaced,
+    /// The sample has user registers, but its event asks for no stack.
+    NoStackDump,
 }
 
 impl Stop {
@@ -96,6 +98,9 @@ impl Stop {
                 "address in no known mapping",
                 "normal during exec; if records were lost, record with a larger buffer (-m 1024)",
             ),
+            Self::NoStackDump => {
+                ("stack not recorded", "record this event with --call-graph dwarf")
+            }
             Self::LbrEnded => ("end of the LBR call stack", "record with --call-graph dwarf"),
             Self::TooDeep => ("too many frames", "check that the binaries are the ones that ran"),
             Self::ChainEnded => (

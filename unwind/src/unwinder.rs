@@ -13,7 +13,8 @@ use crate::rule::Step;
 use crate::summary::Circumstances;
 use crate::trace::Stamp;
 use crate::walk::{Chain, Shortcuts, Walk};
-use crate::{Error, Format, Method, Options, Query, Report, Stop, Summary, Trace};
+use crate::weight::Amount;
+use crate::{Error, Format, Method, Options, Query, Report, Stop, Summary, Trace, Weight};
 
 /// Reads a recording and unwinds its samples, one at a time and in time order.
 ///
@@ -23,8 +24,8 @@ pub struct Unwinder {
     reader: Reader,
     options: Options,
     selection: Selection,
-    /// A report of self shares can do without.
-    needs_stacks: bool,
+    /// What the output needs of the traces.
+    needs: Needs,
     /// `None` once a sample has passed the filter.
     rejected: Option<Rejected>,
     /// What `uname -m` said, if the recording has it. Valid once `is_checked`.
@@ -43,8 +44,8 @@ struct Current {
     comm: NameId,
     stamp: Stamp,
     chain: Chain,
-    /// What to do about `chain.stop`.
-    remedy: &'static str,
+    /// What to do about `chain.stop`, unless the task has no user stack.
+    remedy: Option<&'static str>,
     /// The traces that it is still to give, last first. Only a group's sample has several.
     shares: Vec<Share>,
 }
@@ -94,7 +95,7 @@ impl Unwinder {
         Ok(Self {
             reader,
             selection: Selection::new(options.event.as_deref()),
-            needs_stacks: true,
+            needs: Needs::TRACES,
             rejected: Some(Rejected::default()),
             machine: None,
             is_checked: false,
@@ -136,7 +137,7 @@ impl Unwinder {
     }
 
     fn provide(&mut self, needs: Needs) {
-        (self.selection.takes_one, self.needs_stacks) = (needs.one_event, needs.stacks);
+        (self.selection.takes_one, self.needs) = (needs.one_event, needs);
         self.locations.add_detail(needs.detail);
     }
 
@@ -144,7 +145,7 @@ impl Unwinder {
     fn advance(&mut self) -> Result<Option<Share>, Error> {
         loop {
             if let Some(share) = self.current.shares.pop() {
-                self.count();
+                self.count(Amount { samples: 1, period: share.period.unwrap_or(1) });
                 return Ok(Some(share));
             }
             let has_more = self.reader.advance()?;
@@ -190,8 +191,7 @@ impl Unwinder {
             }
         };
         if !self.is_checked {
-            (self.machine, self.is_checked) =
-                (check(&self.reader.recording, self.needs_stacks)?, true);
+            (self.machine, self.is_checked) = (check(&self.reader.recording, self.needs)?, true);
         }
         let metadata = &self.reader.recording.metadata;
         self.selection.update(&metadata.events.all)?;
@@ -239,24 +239,23 @@ impl Unwinder {
         if let (Some(stop), Some(last)) = (chain.stop, chain.links.last()) {
             let backing = locations.modules.get(locations.get(last.location).module).backing;
             let (sample, recorded) = (&sample, &chain.recorded);
-            *remedy =
-                Circumstances { metadata, event, sample, mode, recorded, backing }.remedy(stop);
+            let sample = Circumstances { metadata, event, sample, mode, recorded, backing };
+            let is_kernel_only = stop == Stop::NoRegisters && sample.is_kernel_only();
+            *remedy = (!is_kernel_only).then(|| sample.remedy(stop));
         }
         Ok(())
     }
 
-    fn count(&mut self) {
+    fn count(&mut self, amount: Amount) {
         let Current { chain, remedy, .. } = &self.current;
         let mut locations = chain.links.iter().rev().map(|link| self.locations.get(link.location));
-        match (chain.stop, locations.next()) {
-            (Some(stop), Some(last)) => {
-                self.summary.count_stop(
-                    stop,
-                    remedy,
-                    &self.locations.modules.get(last.module).name,
-                );
+        match (chain.stop.zip(locations.next()), remedy) {
+            (Some((stop, last)), Some(remedy)) => {
+                let module = &self.locations.modules.get(last.module).name;
+                self.summary.count_stop(stop, remedy, module, amount);
             }
-            _ => self.summary.count_whole(),
+            (Some(_), None) => self.summary.count_kernel_only(),
+            (None, _) => self.summary.count_whole(amount),
         }
         let Some(method) = chain.method else { return };
         self.summary.count_method(method);
@@ -274,7 +273,7 @@ impl Unwinder {
 
     /// At the end: what the first sample would have found wrong, had there been one.
     fn check(&mut self) -> Result<(), Error> {
-        check(&self.reader.recording, self.needs_stacks)?;
+        check(&self.reader.recording, self.needs)?;
         self.selection.update(&self.reader.recording.metadata.events.all)
     }
 }
@@ -294,20 +293,25 @@ impl Traces for Unwinder {
         }
     }
 
-    fn note(&mut self, note: String) {
-        self.summary.note(note);
+    fn weighed(&mut self, weight: Weight, note: Option<String>) {
+        self.summary.weight = Some(weight);
+        note.into_iter().for_each(|note| self.summary.note(note));
     }
 }
 
 /// Refuses a recording that can give no stacks, and gives its architecture. A pipe has not said all
 /// this until its first sample comes.
-fn check(recording: &Recording, needs_stacks: bool) -> Result<Option<&'static Arch>, Error> {
+fn check(recording: &Recording, needs: Needs) -> Result<Option<&'static Arch>, Error> {
     let events = &recording.metadata.events.all;
     if events.is_empty() {
         return Err(Error::Damaged("list of events"));
     }
-    if needs_stacks && !events.iter().any(Event::has_stacks) {
-        return Err(Error::NoStacks);
+    if needs.stacks && !events.iter().any(Event::has_stacks) {
+        if !events.iter().any(Event::has_user_registers) {
+            return Err(Error::NoStacks);
+        } else if !needs.registers {
+            return Err(Error::OnlyRegisters);
+        }
     }
     let arch = |name: &String| {
         // `uname -m` has many spellings for 32-bit Arm.

@@ -2,7 +2,6 @@
 //! is a [`Collector`].
 
 use std::hash::Hash;
-use std::ops::AddAssign;
 
 use foldhash::HashMap;
 use perf_regs_perf_data::event_name::counts_time;
@@ -11,45 +10,11 @@ use super::traces::{Source, Traces};
 use crate::locations::{Locations, NameId, Names};
 use crate::text::{OneLine, file_name};
 use crate::walk::Link;
-use crate::{Error, Trace};
+use crate::weight::Amount;
+use crate::{Error, Trace, Weight};
 
 /// Periods count only until their sum is this large, so that no sum overflows in any format.
 const MAX_TOTAL: u64 = i64::MAX as u64;
-
-/// What a sample counts for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Weight {
-    /// One.
-    Samples,
-    /// The number of events that it stands for.
-    Period,
-}
-
-/// Which weight to use is known only after the last sample, so both are added up.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Amount {
-    pub samples: u64,
-    pub period: u64,
-}
-
-impl Amount {
-    pub fn get(self, weight: Weight) -> u64 {
-        match weight {
-            Weight::Samples => self.samples,
-            Weight::Period => self.period,
-        }
-    }
-}
-
-impl AddAssign for Amount {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        self.samples += other.samples;
-        self.period += other.period;
-    }
-}
 
 pub trait Collector {
     fn add(&mut self, trace: &Trace, amount: Amount);
@@ -130,12 +95,11 @@ pub fn collect<C: Collector>(
         weight: weight.unwrap_or(usual),
         times: sum.times,
     };
-    if weight.is_none() && sum.periods_differ {
-        let (unit, event) = (totals.unit(), OneLine(&totals.event));
-        traces.note(format!(
-            "periods differ, so weights are {unit} of {event}; --weight samples counts samples"
-        ));
-    }
+    let (unit, event) = (totals.unit(), OneLine(&totals.event));
+    let note = (weight.is_none() && sum.periods_differ).then(|| {
+        format!("periods differ, so weights are {unit} of {event}; --weight samples counts samples")
+    });
+    traces.weighed(totals.weight, note);
     Ok((collector, totals))
 }
 

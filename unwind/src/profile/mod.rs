@@ -10,7 +10,6 @@ mod report;
 mod stacks;
 mod traces;
 
-pub use self::collect::Weight;
 pub use self::events::Selection;
 pub use self::filter::{Filter, Numbers, Rejected, Times};
 pub use self::output::{Format, Style};

@@ -7,7 +7,7 @@ use std::iter;
 
 use foldhash::HashMap;
 
-use crate::profile::collect::Amount;
+use crate::weight::Amount;
 
 /// A first byte from here on starts a number of two bytes.
 const TWO_BYTES: u8 = 0x80;

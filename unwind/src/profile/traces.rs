@@ -3,7 +3,7 @@
 use perf_regs_perf_data::Metadata;
 
 use crate::locations::{Detail, Locations};
-use crate::{Error, Summary, Trace};
+use crate::{Error, Summary, Trace, Weight};
 
 /// A stream of traces.
 pub trait Traces {
@@ -12,8 +12,8 @@ pub trait Traces {
 
     fn source(&self) -> Source<'_>;
 
-    /// Tells the user of a choice that was made for them.
-    fn note(&mut self, note: String);
+    /// Says how the traces were weighed, with a note if that was chosen for the user.
+    fn weighed(&mut self, weight: Weight, note: Option<String>);
 }
 
 /// What is known of the recording that the traces came from.
@@ -35,5 +35,17 @@ pub struct Needs {
     pub one_event: bool,
     /// A recording without callers is of no use.
     pub stacks: bool,
+    /// Unless it has user registers.
+    pub registers: bool,
     pub detail: Detail,
+}
+
+impl Needs {
+    /// Those of a caller that takes the traces themselves.
+    pub const TRACES: Self = Self {
+        one_event: false,
+        stacks: true,
+        registers: true,
+        detail: Detail { inlined: false, lines: false },
+    };
 }

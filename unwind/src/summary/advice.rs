@@ -49,15 +49,22 @@ impl Circumstances<'_> {
         )
     }
 
+    /// Whether a sample that lacks user registers is of a task that has no user stack: the idle task,
+    /// a kernel thread, or one that is late in its exit.
+    pub fn is_kernel_only(&self) -> bool {
+        let was_asked = self.event.has_user_registers() || self.event.has_user_chains();
+        let has_none = self.sample.regs_user.is_none_or(|dump| dump.abi().is_none());
+        self.mode == misc::KERNEL
+            && (self.sample.pid == Some(0) || (was_asked && has_none && !self.is_chain_full()))
+    }
+
     fn for_no_registers(&self) -> &'static str {
         if matches!(self.mode, misc::GUEST_KERNEL | misc::GUEST_USER) {
             "record inside the guest: the host cannot read its stacks"
         } else if self.is_chain_full() {
             FULL_CHAIN
         } else if self.event.has_stack_dumps() || self.event.has_user_chains() {
-            "none: kernel threads, and tasks late in exit, have no user stack"
-        } else if self.mode == misc::KERNEL && self.sample.pid == Some(0) {
-            "none: the idle task has no user stack"
+            "none: the kernel left them out of the sample"
         } else {
             "record this event with --call-graph dwarf"
         }

@@ -12,7 +12,8 @@ use perf_regs_perf_data::{Damage, Losses};
 pub use self::advice::Circumstances;
 use crate::text::OneLine;
 use crate::warning::Warning;
-use crate::{Method, Stop};
+use crate::weight::Amount;
+use crate::{Method, Stop, Weight};
 
 /// For a stop that lost records would explain, if there were any.
 const IF_RECORDS_WERE_LOST: &str = "records were lost; record with a larger buffer (-m 1024)";
@@ -27,14 +28,20 @@ pub struct Summary {
     warnings: BTreeSet<Warning>,
     /// What was chosen for the user.
     notes: Vec<String>,
+    /// How the shares are weighed, if the samples were added up.
+    pub(crate) weight: Option<Weight>,
     pub(crate) losses: Losses,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Counts {
-    whole: u64,
+    whole: Amount,
+    /// Those that have a user stack, or might have had one recorded.
+    user_stacks: Amount,
+    /// The other samples.
+    kernel_only: u64,
     /// The samples for each cause and remedy, by the binary to blame.
-    stops: BTreeMap<(Stop, &'static str), BTreeMap<String, u64>>,
+    stops: BTreeMap<(Stop, &'static str), BTreeMap<String, Amount>>,
     methods: BTreeMap<Method, u64>,
     /// Binaries that stop no stack, since its addresses were recorded, but leave frames nameless.
     not_found: BTreeSet<String>,
@@ -43,21 +50,38 @@ struct Counts {
 impl Summary {
     /// The samples so far.
     pub fn samples(&self) -> u64 {
-        self.whole() + self.stops().map(|(_, count)| count).sum::<u64>()
+        self.user_stacks() + self.counts.kernel_only
+    }
+
+    /// Those that are not of a task without a user stack, such as idle or a kernel thread.
+    pub fn user_stacks(&self) -> u64 {
+        self.counts.user_stacks.samples
     }
 
     /// Those whose stack reaches the task's outermost function.
     pub fn whole(&self) -> u64 {
-        self.counts.whole
+        self.counts.whole.samples
     }
 
-    /// The others, counted by cause.
+    /// The share of the user stacks that are whole. If the samples were added up, it is weighed as
+    /// they were.
+    pub fn whole_percent(&self) -> f64 {
+        self.percent(self.counts.whole)
+    }
+
+    /// The samples that are not whole, counted by cause.
     pub fn stops(&self) -> impl Iterator<Item = (Stop, u64)> {
-        let mut totals = BTreeMap::new();
+        let kernel_only = Some((Stop::NoRegisters, self.counts.kernel_only));
+        let mut totals = BTreeMap::from_iter(kernel_only.filter(|&(_, count)| count > 0));
         for (&(stop, _), binaries) in &self.counts.stops {
-            *totals.entry(stop).or_default() += binaries.values().sum::<u64>();
+            *totals.entry(stop).or_default() += total(binaries).samples;
         }
         totals.into_iter()
+    }
+
+    /// How often the kernel paused an event because it took samples too fast.
+    pub fn throttles(&self) -> u64 {
+        self.losses.throttles
     }
 
     /// The records that were lost while recording, of all events.
@@ -65,17 +89,29 @@ impl Summary {
         self.losses.lost()
     }
 
-    pub(crate) fn count_whole(&mut self) {
-        self.counts.whole += 1;
+    pub(crate) fn count_whole(&mut self, amount: Amount) {
+        self.counts.user_stacks += amount;
+        self.counts.whole += amount;
+    }
+
+    pub(crate) fn count_kernel_only(&mut self) {
+        self.counts.kernel_only += 1;
     }
 
     /// Counts a sample whose last frame is in `module`.
-    pub(crate) fn count_stop(&mut self, stop: Stop, remedy: &'static str, module: &str) {
+    pub(crate) fn count_stop(
+        &mut self,
+        stop: Stop,
+        remedy: &'static str,
+        module: &str,
+        amount: Amount,
+    ) {
+        self.counts.user_stacks += amount;
         let module = if stop.blames_binary() { module } else { "" };
         let binaries = self.counts.stops.entry((stop, remedy)).or_default();
         match binaries.get_mut(module) {
-            Some(count) => *count += 1,
-            None => _ = binaries.insert(module.into(), 1),
+            Some(sum) => *sum += amount,
+            None => _ = binaries.insert(module.into(), amount),
         }
     }
 
@@ -141,6 +177,14 @@ impl Summary {
             let advice = "record with a larger buffer (-m 1024) or a lower rate (-F)";
             writeln!(f, "warning: records lost while recording: {}; {advice}", self.lost())?;
         }
+        if self.throttles() > 0 {
+            writeln!(
+                f,
+                "warning: the kernel throttled sampling {} times, so totals are too small; record at \
+                 a lower rate (-F, -c), or raise the sysctl kernel.perf_event_max_sample_rate",
+                self.throttles()
+            )?;
+        }
         let not_found = &self.counts.not_found;
         if !not_found.is_empty() {
             let advice = Stop::BinaryNotFound.remedy();
@@ -154,17 +198,18 @@ impl Summary {
     }
 
     fn write_stops(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let total = |binaries: &BTreeMap<String, u64>| binaries.values().sum::<u64>();
         let mut stops: Vec<_> = self.counts.stops.iter().collect();
-        stops.sort_by_key(|&(_, binaries)| Reverse(total(binaries)));
+        stops.sort_by_key(|&(_, binaries)| Reverse(self.weigh(total(binaries))));
         for (&(stop, remedy), binaries) in stops {
             let may_be_loss = matches!(stop, Stop::Unmapped | Stop::ChainMissing);
             let remedy = if may_be_loss && self.lost() > 0 { IF_RECORDS_WERE_LOST } else { remedy };
-            let count = total(binaries);
-            writeln!(f, "{count:>8} ({:.1}%) {stop}; remedy: {remedy}", self.percent(count))?;
+            let (count, percent) = (total(binaries).samples, self.percent(total(binaries)));
+            writeln!(f, "{count:>8} ({percent:.1}%) {stop}; remedy: {remedy}")?;
             let mut binaries: Vec<_> = binaries.iter().collect();
-            binaries.sort_by_key(|&(_, count)| Reverse(count));
-            for (name, count) in binaries.iter().take(NAMED).filter(|_| stop.blames_binary()) {
+            binaries.sort_by_key(|&(_, &amount)| Reverse(self.weigh(amount)));
+            for (name, Amount { samples: count, .. }) in
+                binaries.iter().take(NAMED).filter(|_| stop.blames_binary())
+            {
                 writeln!(f, "{count:>16} in {}", OneLine(name))?;
             }
             write_rest(f, binaries.len())?;
@@ -172,10 +217,21 @@ impl Summary {
         Ok(())
     }
 
-    /// Of the samples, rounded down to a tenth so that 100% means all.
-    pub(crate) fn percent(&self, count: u64) -> f64 {
-        (count * 1000 / self.samples().max(1)) as f64 / 10.0
+    fn weigh(&self, amount: Amount) -> u64 {
+        amount.get(self.weight.unwrap_or(Weight::Samples))
     }
+
+    /// Of the user stacks, rounded down to a tenth so that 100% means all.
+    fn percent(&self, amount: Amount) -> f64 {
+        let [part, all] = [amount, self.counts.user_stacks].map(|it| u128::from(self.weigh(it)));
+        (part * 1000 / all.max(1)) as f64 / 10.0
+    }
+}
+
+fn total(binaries: &BTreeMap<String, Amount>) -> Amount {
+    let mut sum = Amount::default();
+    binaries.values().for_each(|&amount| sum += amount);
+    sum
 }
 
 fn write_rest(f: &mut fmt::Formatter<'_>, binaries: usize) -> fmt::Result {
@@ -205,7 +261,20 @@ impl fmt::Display for Summary {
         } else if samples == 0 {
             return writeln!(f, "0 samples: record for longer, or more often (-F 4000)");
         }
-        writeln!(f, "{whole} of {samples} stacks whole ({:.1}%)", self.percent(whole))?;
+        let (stacks, others) = (self.user_stacks(), self.counts.kernel_only);
+        if stacks == 0 {
+            return writeln!(
+                f,
+                "{samples} samples, all of idle or of other tasks without a user stack"
+            );
+        } else if others > 0 {
+            writeln!(
+                f,
+                "note: {others} samples are of idle or of other tasks without a user stack"
+            )?;
+        }
+        let how = if self.weight == Some(Weight::Period) { " by period" } else { "" };
+        writeln!(f, "{whole} of {stacks} stacks whole ({:.1}%{how})", self.whole_percent())?;
         self.write_stops(f)
     }
 }

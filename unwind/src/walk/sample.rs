@@ -95,7 +95,11 @@ impl<L: Locator> Walk<'_, L> {
         let is_host = !matches!(mode, misc::GUEST_KERNEL | misc::GUEST_USER);
         let dump = sample.regs_user.filter(|dump| is_host && !dump.abi().is_none());
         let abi = self.choose_abi(dump.as_ref());
-        let (mut method, mut end) = (None, Err(Stop::NoRegisters));
+        let lack = match (dump, sample.stack_user) {
+            (Some(_), None) => Stop::NoStackDump,
+            _ => Stop::NoRegisters,
+        };
+        let (mut method, mut end) = (None, Err(lack));
         if let (Some(abi), Some(dump), Some(stack)) = (abi, &dump, sample.stack_user) {
             let cursor =
                 &mut Cursor::new(abi, dump.iter(), stack, event.dump_size, self.recording.endian);

@@ -36,7 +36,7 @@ fn a_larger_dump_is_advised_only_if_there_can_be_one() {
 fn dwarf_is_advised_only_for_an_event_that_lacks_it() {
     let mut b = Builder::new();
     b.sample(|s| (s.mode, s.registers) = (misc::KERNEL, vec![0]));
-    assert!(remedy(&b).starts_with("none: kernel threads"));
+    assert!(!Unwound::of(&b.bytes()).summary.to_string().contains("remedy"));
 
     let mut b = Builder::new();
     b.sample(|s| s.mode = misc::GUEST_KERNEL);

@@ -98,15 +98,19 @@ pub struct Sample {
     pub pid: u32,
     pub tid: u32,
     pub ip: u64,
+    pub address: u64,
     pub cpu: u32,
     pub period: u64,
     /// The words of the `READ` field.
     pub read: Vec<u64>,
     pub callchain: Vec<u64>,
     pub calls: Vec<u64>,
+    pub branch_counters: Vec<u64>,
     /// The ABI word and the values.
     pub registers: Vec<u64>,
     pub stack: Vec<u8>,
+    /// Those that follow the stack.
+    pub last_fields: Vec<u64>,
 }
 
 impl Sample {
@@ -151,13 +155,16 @@ impl Builder {
             pid: PID,
             tid: PID,
             ip,
+            address: 0,
             cpu: 0,
             period: 1000,
             read: vec![],
             callchain: vec![],
             calls: vec![],
+            branch_counters: vec![],
             registers: [2].into_iter().chain(real.regs_user.unwrap().iter().map(|r| r.1)).collect(),
             stack: real.stack_user.unwrap().bytes.to_vec(),
+            last_fields: vec![0],
         };
         let code = mappings.rfind(|[start, len, _]| (*start..start + len).contains(&ip)).unwrap();
 
@@ -182,6 +189,7 @@ impl Builder {
             X86_64.general.bits(),
             attr.dump_size,
         ]);
+        all[12] = Reg::Ip.mask().bits();
         self.head.extend(record(64, 0, &[words(&all), words(&[id])].concat()));
         if !name.is_empty() {
             self.head.extend(record(78, 0, &[words(&[2, id]), text(name.as_bytes())].concat()));
@@ -291,12 +299,14 @@ impl Builder {
         self.time += 1;
         let mut body = words(&[s.event, s.ip, pair(s.pid, s.tid), self.time]);
         let has = |fields| self.events[s.event as usize - 1].fields & fields != 0;
-        let optional = [(field::CPU, s.cpu.into()), (field::PERIOD, s.period)];
+        let optional =
+            [(field::ADDR, s.address), (field::CPU, s.cpu.into()), (field::PERIOD, s.period)];
         body.extend(optional.iter().filter(|it| has(it.0)).flat_map(|it| words(&[it.1])));
         body.extend(words(&s.read));
         body.extend(words(&[&[s.callchain.len() as u64], &s.callchain[..]].concat()));
         body.extend(words(&[s.calls.len() as u64]));
         body.extend(s.calls.iter().flat_map(|&from| words(&[from, 0, 0])));
+        body.extend(words(&s.branch_counters));
         if has(field::REGS_USER) {
             body.extend(words(&s.registers));
         }
@@ -307,7 +317,7 @@ impl Builder {
             body.extend([&size[..], &s.stack, &size].concat());
         }
         if !s.stack.is_empty() {
-            body.extend(words(&[0]));
+            body.extend(words(&s.last_fields));
         }
         self.raw(9, s.mode, &body)
     }

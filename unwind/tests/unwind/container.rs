@@ -7,8 +7,10 @@ use perf_regs_uapi::sample::field;
 use perf_regs_unwind::{Format, Options, Stop, Unwinder};
 use zstd_safe::{CCtx, InBuffer, OutBuffer};
 
-use crate::builder::{Builder, PID, USER_ONLY, record, records, words};
-use crate::{Unwound, WHOLE, X86_64, addresses, fixtures, options, recording, write};
+use crate::builder::{
+    Attr, Builder, DUMPS, PID, USER_ONLY, pair, record, records, sized_text, words,
+};
+use crate::{Unwound, WHOLE, X86_64, addresses, fixtures, options, printed, recording, write};
 
 fn whole(comm: &str) -> String {
     format!("{comm};{WHOLE}")
@@ -110,19 +112,34 @@ fn both_forms_come_through_a_pipe_in_pieces() {
     }
 }
 
+/// The first CPU's buffer is larger than what may wait in memory, and the last one's has the `exec`.
 #[test]
-fn an_endless_recording_without_rounds_is_not_held_in_memory() {
-    let mut sample = Builder::empty();
-    sample.sample(|sample| sample.stack.resize(60_000, 0));
-    let (mut next, mut read) = (Cursor::new(Builder::new().bytes()), 0);
-    let pipe = Pipe(move |buffer: &mut [u8]| {
-        if next.position() == next.get_ref().len() as u64 {
-            next = Cursor::new(sample.records.clone());
-        }
-        assert!(read < 110 << 20);
-        next.read(buffer).inspect(|count| read += count)
-    });
-    assert!(Unwinder::new(pipe, options(&fixtures())).unwrap().next_trace().unwrap().is_some());
+fn a_round_of_any_size_is_put_in_order() {
+    let mut b = Builder::new();
+    let start = Cursor::new(b.bytes());
+    b.records.clear();
+    b.at(5000).sample(|sample| sample.stack.resize(60_000, 0));
+    let samples = Cursor::new(b.records.repeat(1700));
+    b.records.clear();
+    b.at(4000).comm(PID, b"second", true).program(PID).at(3000).leaf().end_round();
+    let mut all = start.chain(samples).chain(Cursor::new(b.records));
+
+    let pipe = Pipe(move |buffer: &mut [u8]| all.read(buffer));
+    let (folded, _) = printed(Unwinder::new(pipe, options(&fixtures())).unwrap(), Format::Folded);
+    assert_eq!(folded, format!("{} 1700\n{} 1\n", whole("second"), whole("tiny")));
+}
+
+#[test]
+fn branch_counters_are_in_every_sample_of_a_group_if_one_member_asks() {
+    const COUNTERS: u64 = 1 << 19;
+    let mut b = Builder::new();
+    let leader = b.event("leader", Attr::with(DUMPS));
+    b.event("member", Attr { branch_sample_type: COUNTERS, ..Attr::default() });
+    let group = words(&[pair(leader as u32 - 1, 2)]);
+    b.feature(17, &[&1u32.to_le_bytes()[..], &sized_text("{anon_group}"), &group].concat());
+    b.sample(|s| (s.event, s.calls, s.branch_counters) = (leader, vec![1, 2], vec![0, 7]));
+    b.sample(|s| s.calls = vec![1, 2]);
+    assert_eq!(Unwound::of(&b.bytes()).names(), [whole("tiny"), whole("tiny")]);
 }
 
 #[test]
@@ -184,14 +201,30 @@ fn what_cannot_be_unwound_is_refused_with_the_next_step() {
     assert_refused(&Builder::new().machine("sparc64").leaf().bytes(), "recorded on `sparc64`");
 
     let sample_type = u64::from_le_bytes(data[24..32].try_into().unwrap()) as usize + 24;
-    for lacking in [field::REGS_USER, field::STACK_USER] {
+    for (lacking, message) in [
+        (
+            field::REGS_USER,
+            "without user registers or stacks; record with `perf record --call-graph dwarf",
+        ),
+        (
+            field::STACK_USER,
+            "with user registers, but without stacks; `perf-regs unwind --regs` prints",
+        ),
+    ] {
         let mut data = data.clone();
         data[sample_type + 1] &= !(lacking >> 8) as u8;
-        assert_refused(
-            &data,
-            "without user registers or stacks; record with `perf record --call-graph dwarf",
-        );
+        assert_refused(&data, message);
     }
+}
+
+#[test]
+fn registers_without_stacks_are_printed() {
+    let mut data = recording(X86_64);
+    let sample_type = u64::from_le_bytes(data[24..32].try_into().unwrap()) as usize + 24;
+    data[sample_type + 1] &= !(field::STACK_USER >> 8) as u8;
+    let script = write(&data, options(&fixtures()), Format::Script { registers: true }).unwrap();
+    assert!(script.contains(&format!(" IP:{:#x}", addresses()[0])), "{script}");
+    assert_eq!(Unwound::of(&data).usual(), ("leaf", Some(Stop::NoStackDump)));
 }
 
 #[test]

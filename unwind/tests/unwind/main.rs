@@ -16,6 +16,7 @@ mod frames;
 mod generated;
 mod identity;
 mod kernel;
+mod library;
 mod recorded;
 mod report;
 mod scopes;

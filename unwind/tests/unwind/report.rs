@@ -1,7 +1,7 @@
 //! The hottest entries, and the paths to one.
 
-use perf_regs_uapi::sample::field;
-use perf_regs_unwind::{By, Error, Query, Report};
+use perf_regs_uapi::sample::{field, misc};
+use perf_regs_unwind::{By, Error, Query, Report, Weight};
 use serde_json::{Value, json};
 
 use crate::builder::{Attr, Builder, PID, words};
@@ -47,7 +47,7 @@ Event:    page-faults
 Samples:  3, weighed by period (1000 events)
 Time:     0.250 s, from 1.000000000 to 1.250000000
 Lost:     42 records
-Whole:    66.6% of the stacks
+Whole:    90.0% of the stacks
 
    Self    Total  Module         Function
  70.00%   70.00%  x86_64-x86-64  leaf
@@ -99,7 +99,8 @@ fn json_has_the_header_and_exact_weights() {
             "command": "tiny", "event": "page-faults", "samples": 3,
             "weight": "period", "unit": "events", "total": 1000,
             "first_time_ns": 1_000_000_000, "last_time_ns": 1_250_000_000,
-            "lost_records": 42, "whole_stacks": 2, "whole_percent": 66.6,
+            "lost_records": 42, "throttles": 0,
+            "user_stacks": 3, "whole_stacks": 2, "whole_percent": 90.0,
             "by": "function", "omitted": 4,
             "rows": [{
                 "function": "leaf", "module": "/opt/x86_64-x86-64",
@@ -107,4 +108,34 @@ fn json_has_the_header_and_exact_weights() {
             }],
         })
     );
+}
+
+#[test]
+fn the_whole_share_is_of_the_user_stacks_and_weighed_as_the_rows_are() {
+    let mut b = recording();
+    let (event, kernel) = (4, misc::KERNEL);
+    b.sample(|s| (s.event, s.mode, s.pid, s.tid, s.period) = (event, kernel, 0, 0, 5000));
+    b.sample(|s| (s.event, s.mode, s.pid, s.tid) = (event, kernel, 2, 2));
+    for (weight, share, line) in [
+        (None, "90.0%", "2 of 3 stacks whole (90.0% by period)\n       1 (10.0%) end of"),
+        (Some(Weight::Samples), "66.6%", "2 of 3 stacks whole (66.6%)\n       1 (33.3%) end of"),
+    ] {
+        let mut unwinder = unwinder(&b, |options| options.weight = weight);
+        let report = unwinder.report(&Query::default()).unwrap().to_string();
+        assert!(report.contains(&format!("Whole:    {share} of")), "{report}");
+        let summary = unwinder.summary().to_string();
+        assert!(summary.contains(line) && summary.contains("2 samples are of idle"), "{summary}");
+    }
+}
+
+#[test]
+fn the_header_says_if_sampling_was_throttled() {
+    let mut b = recording();
+    for kind in [5, 6, 5] {
+        b.raw(kind, 0, &words(&[1000, 4, 4]));
+    }
+    let mut unwinder = unwinder(&b, |_| {});
+    let report = unwinder.report(&Query::default()).unwrap().to_string();
+    assert!(report.contains("\nThrottled: 2 times"), "{report}");
+    assert!(unwinder.summary().to_string().contains("kernel.perf_event_max_sample_rate"));
 }

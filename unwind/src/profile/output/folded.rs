@@ -4,10 +4,11 @@ use std::io::Write;
 
 use super::Style;
 use crate::locations::NameId;
-use crate::profile::collect::{Amount, Collector, PerLocation, Totals, collect};
+use crate::profile::collect::{Collector, PerLocation, Totals, collect};
 use crate::profile::stacks::{Stacks, pack, unpack};
 use crate::profile::traces::Traces;
 use crate::text::OneLine;
+use crate::weight::Amount;
 use crate::{Error, Trace};
 
 pub fn write(traces: &mut impl Traces, style: Style, out: &mut impl Write) -> Result<(), Error> {

@@ -51,6 +51,10 @@ impl Format {
         Needs {
             one_event: !matches!(self, Self::Script { .. } | Self::Json { .. }),
             stacks: true,
+            registers: matches!(
+                self,
+                Self::Script { registers: true } | Self::Json { registers: true }
+            ),
             detail: Detail { inlined: is_for_viewer, lines: is_for_viewer },
         }
     }

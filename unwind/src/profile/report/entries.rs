@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::By;
 use crate::locations::{NameId, Names};
-use crate::profile::collect::{Amount, Collector, PerLocation, Table};
+use crate::profile::collect::{Collector, PerLocation, Table};
 use crate::profile::stacks::{Stacks, unpack};
 use crate::trace::frames_at;
+use crate::weight::Amount;
 use crate::{Frame, FrameKind, Trace};
 
 /// What a row stands for. It has the parts that its [`By`] calls for.

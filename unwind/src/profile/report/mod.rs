@@ -60,6 +60,9 @@ pub struct Report {
     first_time_ns: Option<u64>,
     last_time_ns: Option<u64>,
     lost_records: u64,
+    throttles: u64,
+    /// The samples but those that cannot have one, such as idle's.
+    user_stacks: u64,
     whole_stacks: u64,
     whole_percent: f64,
     by: By,
@@ -101,7 +104,7 @@ struct Path {
 impl Query {
     pub(crate) fn needs(&self) -> Needs {
         let detail = Detail { inlined: false, lines: self.by == By::Line };
-        Needs { one_event: true, stacks: self.callers.is_some(), detail }
+        Needs { one_event: true, stacks: self.callers.is_some(), registers: false, detail }
     }
 }
 
@@ -133,8 +136,10 @@ impl Report {
             first_time_ns: totals.times.map(|(first, _)| first),
             last_time_ns: totals.times.map(|(_, last)| last),
             lost_records: source.summary.lost(),
+            throttles: source.summary.throttles(),
+            user_stacks: source.summary.user_stacks(),
             whole_stacks: source.summary.whole(),
-            whole_percent: source.summary.percent(source.summary.whole()),
+            whole_percent: source.summary.whole_percent(),
             command: totals.command,
             event: totals.event,
             by,

@@ -44,7 +44,13 @@ impl Report {
             writeln!(f, "Time:     {seconds:.3} s, from {} to {}", Seconds(first), Seconds(last))?;
         }
         writeln!(f, "Lost:     {} records", self.lost_records)?;
-        writeln!(f, "Whole:    {:.1}% of the stacks", self.whole_percent)
+        if self.throttles > 0 {
+            writeln!(f, "Throttled: {} times, so samples are missing", self.throttles)?;
+        }
+        match self.user_stacks {
+            0 => writeln!(f, "Whole:    no sample has a user stack"),
+            _ => writeln!(f, "Whole:    {:.1}% of the stacks", self.whole_percent),
+        }
     }
 }
 

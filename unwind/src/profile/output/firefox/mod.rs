@@ -6,6 +6,8 @@
 //! A table is an object with a list for each column. Each thread has tables of its own, and
 //! refers to a name by its index in its `stringArray`.
 
+mod samples;
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::SystemTime;
@@ -14,14 +16,16 @@ use foldhash::HashMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use self::samples::{Sample, Samples};
 use super::{Style, stop_frame};
 use crate::locations::Locations;
 use crate::locations::NameId;
-use crate::profile::collect::{Amount, Collector, PerLocation, Table, Totals, collect};
+use crate::profile::collect::{Collector, PerLocation, Table, Totals, collect};
 use crate::profile::traces::Traces;
 use crate::text::file_name;
 use crate::trace::frames_at;
 use crate::walk::Link;
+use crate::weight::Amount;
 use crate::{Error, FrameKind, Stop, Trace, Weight};
 use perf_regs_perf_data::Metadata;
 use perf_regs_perf_data::event_name::counts_cpu_time;
@@ -46,11 +50,12 @@ enum Category {
 }
 
 pub fn write(traces: &mut impl Traces, style: Style, out: &mut impl Write) -> Result<(), Error> {
-    let (firefox, totals) = collect(traces, style.weight, Firefox::default)?;
+    let (mut firefox, totals) = collect(traces, style.weight, Firefox::default)?;
     let source = traces.source();
     if firefox.threads.is_empty() {
         return Err(Error::NoSamples);
     }
+    firefox.threads.values_mut().for_each(|thread| thread.samples.sort());
     // One thread's tables are built at a time.
     let threads = firefox.threads.iter().map(|(&ids, thread)| {
         let process = firefox.threads.get(&(ids.0, ids.0)).unwrap_or(thread);
@@ -128,12 +133,6 @@ impl Frames {
     }
 }
 
-struct Sample {
-    time: u64,
-    stack: Option<u32>,
-    period: u64,
-}
-
 #[derive(Default)]
 struct Thread {
     comm: NameId,
@@ -141,7 +140,7 @@ struct Thread {
     frames: Table<u32>,
     /// A stack is its caller's stack and one more of `frames`.
     stacks: Table<(Option<u32>, u32)>,
-    samples: Vec<Sample>,
+    samples: Samples,
 }
 
 #[derive(Default)]
@@ -172,8 +171,13 @@ impl Collector for Firefox {
             frames.iter().copied().for_each(&mut push);
         }
         // Without timestamps, the samples are put a millisecond apart.
-        let time = trace.stamp.time.unwrap_or(thread.samples.len() as u64 * 1_000_000);
-        thread.samples.push(Sample { time, stack, period: amount.period });
+        let time = trace.stamp.time.unwrap_or(thread.samples.len as u64 * 1_000_000);
+        // A trace has at least one frame.
+        thread.samples.push(Sample {
+            time,
+            stack: stack.unwrap_or_default(),
+            period: amount.period,
+        });
     }
 }
 
@@ -197,35 +201,35 @@ struct Profile<T> {
     profiler_overhead: [(); 0],
 }
 
-/// The two tables that grow with the samples are kept out of [`Value`], which is ten times larger.
+/// The two tables that grow with the samples are written as their columns are worked out.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct ThreadTables {
+struct ThreadTables<Stacks, Samples> {
     #[serde(flatten)]
     rest: Value,
-    stack_table: StackTable,
-    samples: SampleTable,
+    stack_table: Stacks,
+    samples: Samples,
 }
 
 #[derive(Serialize)]
-struct StackTable {
+struct StackTable<Prefixes, Frames> {
     length: usize,
-    prefix: Vec<Option<u32>>,
-    frame: Vec<u32>,
+    prefix: Prefixes,
+    frame: Frames,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct SampleTable {
+struct SampleTable<Stacks, Times, Weights, CpuTimes> {
     length: usize,
-    stack: Vec<Option<u32>>,
+    stack: Stacks,
     /// In milliseconds from the sample before.
-    time_deltas: Vec<f64>,
-    weight: Vec<Value>,
+    time_deltas: Times,
+    weight: Weights,
     weight_type: &'static str,
     /// In microseconds. The timeline draws a thread as busy as this says, or else always.
     #[serde(rename = "threadCPUDelta", skip_serializing_if = "Option::is_none")]
-    cpu_time: Option<Vec<u64>>,
+    cpu_time: Option<CpuTimes>,
 }
 
 impl Thread {
@@ -235,7 +239,7 @@ impl Thread {
         [process_name, name]: [&str; 2],
         all: &Frames,
         totals: &Totals,
-    ) -> ThreadTables {
+    ) -> impl Serialize {
         let mut rest = self.frame_tables(all);
         let about = json!({
             "name": name, "tid": tid.to_string(), "isMainThread": pid == tid,
@@ -251,7 +255,8 @@ impl Thread {
         for (key, value) in about.as_object().into_iter().flatten() {
             rest[key] = value.clone();
         }
-        let (prefix, frame) = self.stacks.iter().copied().unzip();
+        let prefix = List(self.stacks.iter().map(|&(prefix, _)| prefix));
+        let frame = List(self.stacks.iter().map(|&(_, frame)| frame));
         let stack_table = StackTable { length: self.stacks.len(), prefix, frame };
         ThreadTables { rest, stack_table, samples: self.sample_table(totals) }
     }
@@ -307,26 +312,25 @@ impl Thread {
         })
     }
 
-    fn sample_table(&self, totals: &Totals) -> SampleTable {
-        let mut samples: Vec<&Sample> = self.samples.iter().collect();
-        samples.sort_by_key(|sample| sample.time);
+    fn sample_table(&self, totals: &Totals) -> impl Serialize {
+        let samples = || self.samples.iter();
         let is_time = totals.weight == Weight::Period && totals.is_time();
         let mut last = totals.times.map_or(0, |(first, _)| first);
         SampleTable {
-            length: samples.len(),
-            stack: column(&samples, |sample| sample.stack),
-            time_deltas: column(&samples, |sample| {
+            length: self.samples.len,
+            stack: List(samples().map(|sample| sample.stack)),
+            time_deltas: List(samples().map(move |sample| {
                 let before = std::mem::replace(&mut last, sample.time);
                 sample.time.saturating_sub(before) as f64 / NANOS_PER_MILLI
-            }),
-            weight: column(&samples, |sample| match totals.weight {
+            })),
+            weight: List(samples().map(move |sample| match totals.weight {
                 Weight::Samples => json!(1),
                 Weight::Period if is_time => json!(sample.period as f64 / NANOS_PER_MILLI),
                 Weight::Period => json!(sample.period),
-            }),
+            })),
             weight_type: if is_time { "tracing-ms" } else { "samples" },
             cpu_time: counts_cpu_time(&totals.event)
-                .then(|| column(&samples, |sample| sample.period / 1000)),
+                .then(|| List(samples().map(|sample| sample.period / 1000))),
         }
     }
 }

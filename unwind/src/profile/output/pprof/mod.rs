@@ -13,12 +13,13 @@ use super::{Style, stop_frame};
 use crate::locations::Locations;
 use crate::locations::NameId;
 use crate::process::ModuleId;
-use crate::profile::collect::{Amount, Collector, PerLocation, Table, Totals, collect};
+use crate::profile::collect::{Collector, PerLocation, Table, Totals, collect};
 use crate::profile::stacks::{Stacks, unpack};
 use crate::profile::traces::{Source, Traces};
 use crate::text::file_name;
 use crate::trace::frames_at;
 use crate::walk::Link;
+use crate::weight::Amount;
 use crate::{Error, FrameKind, Stop, Trace, Weight};
 
 pub fn write(traces: &mut impl Traces, style: Style, out: &mut impl Write) -> Result<(), Error> {
