@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use perf_regs_harness::{Choice, Job, Lab, Recorder};
 use perf_regs_kernel_build::Target;
 use perf_regs_kernel_build::process::output;
+use perf_regs_perf_data::Destination;
 
 /// A recording holds its program's path, so that must be the same on every machine.
 const FOLDER: &str = "/tmp/perf-regs-fixtures";
@@ -42,11 +43,12 @@ fn main() -> Result<()> {
             let pair = format!("{}-{}", target.name, abi.name);
             let flags = FLAGS.split_whitespace().chain(own_flags(&pair).split_whitespace());
             output(abi.gcc().args(flags).args(["tiny.c", "-o", &pair]))?;
-            let (file, events) = (format!("{pair}.data").into(), vec!["cpu-clock:u".into()]);
-            let recorder = Recorder { file, events, frequency: 250, stack_size: 512 };
+            let (file, events) = (format!("{pair}.data"), vec!["cpu-clock:u".into()]);
+            let destination = Destination::new(Path::new(&file))?;
+            let recorder = Recorder { destination, events, frequency: 250, stack_size: 512 };
             let program = job.program(Path::new(&pair))?;
             recorder.record(&lab, target, &mut job, &[program.into()])?;
-            files.extend([pair.into(), recorder.file]);
+            files.extend([pair, file]);
         }
         let outcome = lab.guest(target)?.run(&job)?;
         ensure!(outcome.unfetched.is_empty(), "{:?}", outcome.steps);

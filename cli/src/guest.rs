@@ -13,6 +13,8 @@ use perf_regs_guest::{Guest, Job, Lab, Report, Stop, Stream};
 use perf_regs_kernel_build::Target;
 
 use crate::options::seconds;
+use crate::signals;
+use crate::terminal::printable;
 
 /// The time that a program gets unless the user says otherwise.
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -133,7 +135,7 @@ fn mebibytes(text: &str) -> Result<u64, &'static str> {
 
 /// Runs `job` with its output as ours. `watch` also sees its error output.
 pub fn attend(guest: &Guest, job: &Job, mut watch: impl FnMut(&[u8])) -> Result<Report> {
-    guest.attend(job, |stream, bytes| match stream {
+    guest.attend(job, &signals::stopping(), |stream, bytes| match stream {
         Stream::Stdout => stdout().write_all(bytes).and_then(|()| stdout().flush()),
         Stream::Stderr => {
             watch(bytes);
@@ -145,7 +147,7 @@ pub fn attend(guest: &Guest, job: &Job, mut watch: impl FnMut(&[u8])) -> Result<
 /// Tells the user how it went. The status is the last step's, or 1 if that is 0 but a file is missing.
 pub fn conclude(report: Report) -> Result<ExitCode> {
     // A Ctrl-C may have ended the reader of our messages too.
-    let say = |message: &str| writeln!(stderr(), "perf-regs: {message}").ok();
+    let say = |message: &str| writeln!(stderr(), "perf-regs: {}", printable(message)).ok();
     for note in &report.notes {
         say(note);
     }

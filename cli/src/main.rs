@@ -18,8 +18,10 @@ mod record;
 mod recording;
 mod report;
 mod run;
+mod signals;
 mod table;
 mod targets;
+mod terminal;
 mod test;
 mod unwind;
 
@@ -98,7 +100,7 @@ fn main() -> ExitCode {
         if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
             return on_closed_pipe;
         }
-        eprintln!("perf-regs: {error:#}");
+        eprintln!("perf-regs: {}", terminal::printable_lines(&format!("{error:#}")));
         ExitCode::from(match error.downcast_ref::<GuestError>() {
             Some(guest) if guest.timed_out => 124,
             Some(_) => 125,

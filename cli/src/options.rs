@@ -1,14 +1,14 @@
 //! Arguments that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use perf_regs_harness::{Choice, Lab};
 use perf_regs_kernel_build::config::{Config, Flavor};
-use perf_regs_kernel_build::{Backend, Release, Target, files};
+use perf_regs_kernel_build::{Backend, Release, Target};
 
 /// Parses a target's name for clap.
 pub fn target(name: &str) -> Result<&'static Target, String> {
@@ -22,12 +22,6 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
         Ok(seconds) if seconds > 0.0 && seconds <= WEEK => Ok(Duration::from_secs_f64(seconds)),
         _ => Err(format!("give a number of seconds above 0 and up to {WEEK}")),
     }
-}
-
-/// Fails now, and not after a long run, if a result could not be saved as `path`.
-pub fn check_writable(path: &Path) -> Result<()> {
-    ensure!(!path.is_dir(), "{} is a folder: name a file", path.display());
-    files::stage(path, b"").map(drop)
 }
 
 /// Any number of targets.

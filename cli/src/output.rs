@@ -42,6 +42,12 @@ impl Output {
         Ok(Self { out: BufWriter::with_capacity(1 << 16, file), pending, progress })
     }
 
+    /// The file at `path`, for a command that shows no progress.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        let (file, pending) = open_file(path)?;
+        Ok(Self { out: BufWriter::new(file), pending, progress: None })
+    }
+
     pub fn is_terminal(&self) -> bool {
         self.out.get_ref().is_terminal()
     }
@@ -68,7 +74,9 @@ fn open_file(path: &Path) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
     let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
     let mut builder = tempfile::Builder::new();
     builder.prefix(".perf-regs-").permissions(Permissions::from_mode(0o666));
+    let remove_when_ended = crate::signals::remove_when_ended()?;
     let (file, new) = builder.tempfile_in(folder)?.into_parts();
+    remove_when_ended(new.to_path_buf());
     if let Some(old) = old {
         file.set_permissions(old.permissions())?;
     }

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use perf_regs_guest::Recorder;
 use perf_regs_kernel_build::Target;
+use perf_regs_perf_data::Destination;
 
 use crate::guest::{MachineOptions, ProgramOptions, attend, conclude};
 use crate::options::{self, KernelOptions};
@@ -27,7 +28,7 @@ pub struct Args {
     /// The target: see `perf-regs targets`
     #[arg(value_parser = options::target)]
     target: &'static Target,
-    /// The recording to make
+    /// The recording to make. The last one is kept as FILE.old
     #[arg(long, short, value_name = "FILE", default_value = "perf.data")]
     output: PathBuf,
     /// The event, as perf names it; repeatable [default: cycles, or cpu-clock where that cannot sample]
@@ -59,25 +60,25 @@ impl Args {
         // Everything that the user named is checked before anything is built.
         let mut job = self.program.job(self.target, &self.machine)?;
         job.check_result(&self.output)?;
-        self.check_output()?;
+        let destination = Destination::new(&self.output)?;
         self.command[0] = job.program(Path::new(&self.command[0]))?.into();
         job.programs_among(&self.command[1..])?;
         job.check()?;
 
-        let Self { target, output: file, event: mut events, frequency, mut command, .. } = self;
+        let Self { target, event: mut events, frequency, mut command, .. } = self;
         if events.is_empty() {
             events.extend(target.machine.default_event.map(String::from));
         }
         let lab = self.kernel.lab()?;
         let mut guest = self.machine.guest(&lab, target, self.duration.unwrap_or_default())?;
         let stack_size = self.stack_size.unwrap_or(STACK_SIZE);
-        let recorder = Recorder { file, events, frequency, stack_size };
+        let recorder = Recorder { destination, events, frequency, stack_size };
         recorder.save_kernel(&lab, target, &mut job)?;
         if let Some(duration) = self.duration {
             recorder.limit(&lab, target, &mut job, &mut command, duration)?;
         }
         if self.stack_size.is_none() {
-            recorder.prefer_live_stacks(&mut guest, &mut job, &command)?;
+            recorder.prefer_live_stacks(&mut guest, &mut job, &command);
         }
         if self.program.stdin {
             job.pass_stdin();
@@ -92,21 +93,6 @@ impl Args {
             report.notes.extend(advice_on_events(&String::from_utf8_lossy(&first_errors), target));
         }
         conclude(report)
-    }
-
-    fn check_output(&self) -> Result<()> {
-        let (file, name) = (std::path::absolute(&self.output)?, self.output.display());
-        ensure!(
-            (file.is_file() || !file.exists()) && file.parent().is_some_and(Path::is_dir),
-            "cannot write {name}: -o must name a file in a folder that exists",
-        );
-        let folder = Recorder::kernel_folder(&self.output);
-        ensure!(
-            folder.is_dir() || !folder.exists(),
-            "{} is in the way of the recording's kernel folder: move it, or change -o",
-            folder.display()
-        );
-        options::check_writable(&file)
     }
 }
 

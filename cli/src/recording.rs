@@ -8,8 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use perf_regs_guest::Recorder;
+use perf_regs_kernel_build::Cache;
+use perf_regs_perf_data::KernelFolder;
+use perf_regs_tarball::Tarball;
 use perf_regs_unwind::{Error, Numbers, Options, Times, Unwinder, Weight};
+
+use crate::terminal::printable;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -67,7 +71,8 @@ impl Recording {
             ensure!(folder.is_dir(), "{} is not a folder: check the path", folder.display());
         }
         let mut options = Options::default();
-        options.sysroots = Recorder::sysroots(&self.file, &self.sysroot)?;
+        options.sysroots = self.sysroot.iter().map(|path| sysroot(path)).collect::<Result<_>>()?;
+        options.unpacked_root = self.noted_root();
         options.build_id_cache = self.buildid_dir.clone().or(options.build_id_cache);
         options.inline = self.inline;
         options.weight = self.weight.map(|weight| match weight {
@@ -81,6 +86,18 @@ impl Recording {
         options.filter.cpus.clone_from(&self.cpu);
         options.filter.times.clone_from(&self.time);
         Ok(options)
+    }
+
+    /// The root that the recording was made with.
+    fn noted_root(&self) -> Option<PathBuf> {
+        let root = sysroot(&KernelFolder::beside(&self.file).root()?);
+        if let (Err(error), []) = (&root, &self.sysroot[..]) {
+            eprintln!(
+                "perf-regs: {}. It was this recording's root: give its new place with --sysroot",
+                printable(&format!("{error:#}"))
+            );
+        }
+        root.ok()
     }
 
     /// Opens it. `progress` follows the bytes that are read.
@@ -113,6 +130,15 @@ impl Recording {
             result => result.with_context(|| self.file.display().to_string()),
         }
     }
+}
+
+/// The folder `path`, or the one in which the tarball `path` is unpacked.
+fn sysroot(path: &Path) -> Result<PathBuf> {
+    if path.is_dir() {
+        return Ok(path.to_owned());
+    }
+    let tarball = Cache::open().and_then(|cache| Tarball::open(&cache, path));
+    Ok(tarball.with_context(|| format!("cannot use {} as a sysroot", path.display()))?.folder())
 }
 
 /// It shows if stderr is a terminal.

@@ -1,16 +1,16 @@
 //! `perf-regs test`
 
 use std::io::{Write, stderr, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use perf_regs_harness::suite::report::{Totals, junit};
 use perf_regs_harness::suite::{Case, Suite, Verdict, catalogue};
-use perf_regs_kernel_build::files;
 
 use crate::options::{self, KernelOptions, Targets};
+use crate::output::Output;
 
 /// Run the conformance suite in guests: KUnit, the probe and the real perf
 #[derive(clap::Args)]
@@ -47,9 +47,7 @@ impl Args {
         if self.list {
             return self.list_cases();
         }
-        if let Some(path) = &self.junit {
-            options::check_writable(path)?;
-        }
+        let report = self.junit.as_deref().map(open_report).transpose()?;
         let lab = self.kernel.lab()?;
         let mut text: Box<dyn Write> =
             if self.json { Box::new(stderr()) } else { Box::new(stdout()) };
@@ -65,8 +63,9 @@ impl Args {
         ensure!(!cases.is_empty(), self.no_match());
 
         let totals = Totals::of(&cases);
-        if let Some(path) = &self.junit {
-            files::replace(path, junit(&cases, |case| self.repeat(case))?.as_bytes())?;
+        if let Some(mut report) = report {
+            report.write_all(junit(&cases, |case| self.repeat(case))?.as_bytes())?;
+            report.finish()?;
         }
         if self.json {
             let mut json = serde_json::to_value(totals)?;
@@ -132,4 +131,14 @@ impl Args {
         }
         shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
     }
+}
+
+/// Fails now, and not after a long run, if the report could not be saved.
+fn open_report(path: &Path) -> Result<Output> {
+    ensure!(!path.is_dir(), "{} is a folder: name a file", path.display());
+    let open = || {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        Output::create(path)
+    };
+    open().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -5,9 +5,8 @@ mod support;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Command;
 
-use support::{Ran, perf_regs, run, started, with_guest};
+use support::{Ran, perf_regs, run, shell, started, with_guest};
 
 fn record(folder: &Path, line: &str) -> Ran {
     perf_regs(folder, format!("record {line}").split(' '))
@@ -43,14 +42,45 @@ fn a_timeout_keeps_the_samples_of_a_program_that_ignores_sigterm() {
 
 #[test]
 #[ignore = "boots guests: make test runs it"]
-fn ctrl_c_keeps_the_samples() {
+fn ctrl_c_and_a_closed_terminal_keep_the_samples() {
+    for (name, number) in [("INT", 2), ("HUP", 1)] {
+        let folder = with_guest("mips", &["-static"]);
+        let mut child = started(folder.path(), "record mips -- ./guest spin", "spinning");
+        if name == "HUP" {
+            drop((child.stdout.take(), child.stderr.take()));
+        }
+        // A terminal signals the whole process group.
+        run(&mut shell(folder.path(), &format!("kill -{name} -- -{}", child.id()))).is(0, "");
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(output.status.signal(), Some(number), "{output:?}");
+        assert_has_spin(folder.path());
+    }
+}
+
+#[test]
+fn an_output_that_would_destroy_something_is_refused_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let shell = |script| run(&mut shell(folder.path(), script)).is(0, "").stdout.clone();
+    let state = "find . -type f -printf '%p %s %C@\\n'; ls -A";
+    shell("echo program >prog; mkdir -p board.kernel/src; echo mine >board.kernel/src/driver.c");
+    let before = shell(state);
+    for (output, message) in [
+        ("prog", "prog is in the way, and is not a recording"),
+        ("board", "board.kernel/src is in the way"),
+        ("-", "cannot go to standard output"),
+    ] {
+        record(folder.path(), &format!("mips -o {output} -- ./prog")).is(2, message);
+    }
+    assert_eq!(shell(state), before);
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn a_crash_and_a_recording_without_samples_are_named() {
     let folder = with_guest("mips", &["-static"]);
-    let child = started(folder.path(), "record mips -- ./guest spin", "spinning");
-    // A terminal signals the whole process group.
-    run(Command::new("bash").args(["-c", &format!("kill -INT -- -{}", child.id())])).is(0, "");
-    let output = child.wait_with_output().unwrap();
-    assert_eq!(output.status.signal(), Some(2), "{output:?}");
-    assert_has_spin(folder.path());
+    record(folder.path(), "mips --duration 60 -e major-faults -- ./guest crash")
+        .is(139, "the program died of SIGSEGV")
+        .is(139, "has no samples");
 }
 
 #[test]
@@ -68,8 +98,8 @@ fn an_unknown_event_leaves_the_old_pair() {
     let folder = with_guest("mips", &["-static"]);
     let folder = folder.path();
     fs::create_dir(folder.join("perf.data.kernel")).unwrap();
-    let old = ["perf.data", "perf.data.kernel/old"].map(|name| folder.join(name));
-    old.iter().for_each(|file| fs::write(file, "old").unwrap());
+    let old = ["perf.data", "perf.data.kernel/vdso-old.so"].map(|name| folder.join(name));
+    old.iter().for_each(|file| fs::write(file, "PERFILE2").unwrap());
 
     let advice = "run mips --with-perf -- perf list";
     for (event, status) in [("nonsense", 129), ("cache-misses", 255)] {
@@ -77,12 +107,13 @@ fn an_unknown_event_leaves_the_old_pair() {
             .is(status, advice)
             .is(status, "the old recording is kept");
     }
-    assert!(old.iter().all(|file| fs::read(file).unwrap() == b"old"));
+    assert!(old.iter().all(|file| fs::read(file).unwrap() == b"PERFILE2"));
     assert_eq!(fs::read_dir(folder.join("perf.data.kernel")).unwrap().count(), 1);
     perf_regs(folder, advice.split(' ')).is(0, "cpu-clock");
 
     record(folder, "mips -e cpu-clock -- ./guest echo").is(42, "wrote ");
-    assert!(!old[1].exists() && fs::read(&old[0]).unwrap() != b"old");
+    assert!(!old[1].exists() && fs::read(&old[0]).unwrap() != b"PERFILE2");
+    assert!(folder.join("perf.data.old.kernel/vdso-old.so").exists());
 }
 
 #[test]

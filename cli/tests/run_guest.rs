@@ -41,12 +41,13 @@ fn check_tours(targets: &[Target]) {
 #[ignore = "boots guests: make test runs it"]
 fn a_program_behaves_as_a_local_one() {
     let folder = with_guest("mips", &["-static"]);
+    // This comes first, because a cold cache shows its progress on stderr.
+    perf_regs(folder.path(), ["run", "mips", "--", "./guest", "crash"]).is(139, "died of SIGSEGV");
     let words = ["a b", "", "it's \"$HOME\"", "größe\n✓", "--help"];
     let ran =
         perf_regs(folder.path(), ["run", "mips", "--", "./guest", "echo"].iter().chain(&words));
     let echoed: String = words.iter().map(|word| format!("[{word}]\n")).collect();
     assert_eq!((ran.status, ran.stdout, &*ran.stderr), (42, echoed, "to stderr, with no newline"));
-    perf_regs(folder.path(), ["run", "mips", "--", "./guest", "crash"]).is(128 + 11, "");
 }
 
 #[test]
@@ -63,8 +64,11 @@ fn files_go_and_come_back_byte_for_byte() {
     assert!(output.status.success() && output.stdout == bytes);
     assert!(fs::read(folder.path().join("out")).unwrap() == bytes);
 
-    perf_regs(folder.path(), ["run", "mips", "--fetch", "out", "--", "./guest", "echo"])
-        .is(42, "cannot fetch");
+    let arguments =
+        ["run", "mips", "--fetch", "out", "--fetch", "\x1b[2J", "--", "./guest", "echo"];
+    perf_regs(folder.path(), arguments)
+        .is(42, "cannot fetch")
+        .is(42, r"/\u{1b}[2J: the guest has no");
     assert!(fs::read(folder.path().join("out")).unwrap() == bytes);
 }
 
@@ -120,6 +124,18 @@ fn a_fetch_brings_the_guests_changes_and_keeps_the_hosts() {
         ["empty", "link", "tool"].map(|name| fs::symlink_metadata(work.join(name)).unwrap().mode());
     assert_eq!(modes, [0o040_700, 0o120_777, 0o100_750]);
     assert_eq!(fs::read_dir(&work).unwrap().count(), 7);
+}
+
+#[test]
+#[ignore = "needs a kernel: make test runs it"]
+fn a_full_tmpdir_is_named() {
+    let folder = with_guest("mips", &["-static"]);
+    // The first run fills the cache, and boots nothing. A limit on files' size stands for a full disk.
+    let script = r#"TMPDIR=$PWD "$0" run mips --cpu none -- ./guest || true
+                    trap '' XFSZ; ulimit -f 64; TMPDIR=$PWD "$0" run mips -- ./guest"#;
+    let mut command = shell(folder.path(), script);
+    run(command.arg(env!("CARGO_BIN_EXE_perf-regs")))
+        .is(2, &format!("{}: set TMPDIR to a folder with room", folder.path().display()));
 }
 
 #[test]

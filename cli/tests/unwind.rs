@@ -133,8 +133,28 @@ fn a_terminal_gets_progress_and_no_binary_output() {
         |line: &str| in_folder(folder.path(), &format!("script -qec '{line}' /dev/null"));
     on_terminal("\"$PERF_REGS\" unwind -f pprof").is(2, "write it to a file with -o");
     on_terminal("\"$PERF_REGS\" unwind -f pprof -o /dev/tty").is(2, "write it to a file with -o");
-    let slowly = "{ head -c 999 perf.data; sleep 0.3; tail -c +1000 perf.data; }";
-    on_terminal(&format!("{slowly} | \"$PERF_REGS\" report -"))
-        .is(0, "Unwinding ")
-        .is(0, "Samples:");
+    // The rest of the recording comes only once the terminal has shown progress.
+    let script = r#"mkfifo shown
+        script -qec '{ head -c 999 perf.data; cat shown; tail -c +1000 perf.data; } |
+                     "$PERF_REGS" report -' /dev/null |
+            { read -rd w; echo -n "${REPLY}w"; : >shown; cat; }"#;
+    in_folder(folder.path(), script).is(0, "Unwinding ").is(0, "Samples:");
+}
+
+#[test]
+fn a_signal_leaves_no_temporary_file() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, status) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
+        // The output is opened before the input, which never has any data.
+        let script = format!(
+            r#"rm -f input; mkfifo input
+               env --default-signal "$PERF_REGS" unwind input -o out & exec 3>input
+               ls -A | grep -q perf-regs-; kill -{name} $!; wait $!"#
+        );
+        in_folder(folder.path(), &script).is(status, "");
+        assert_eq!(
+            in_folder(folder.path(), "ls -A").stdout,
+            "input\nperf.data\nperf.data.kernel\n"
+        );
+    }
 }

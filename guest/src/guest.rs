@@ -1,6 +1,6 @@
 //! Starts QEMU, and ends it.
 
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -57,6 +57,13 @@ impl Drop for Qemu {
     }
 }
 
+fn no_temporary_file() -> String {
+    format!(
+        "cannot write the guest's files to {}: set TMPDIR to a folder with room for them",
+        std::env::temp_dir().display()
+    )
+}
+
 impl Guest {
     pub(crate) fn new(target: &'static Target, image: PathBuf, init: PathBuf) -> Self {
         Self {
@@ -88,15 +95,16 @@ impl Guest {
         self.boot(job, Some(&mut sink), mpsc::sync_channel(BACKLOG))?.into_outcome()
     }
 
-    /// The same, as the last thing that a command does for its user. From now on, SIGINT and SIGTERM
-    /// stop the job, and only a second one ends this process.
+    /// The same, as the last thing that a command does for its user. From now on, any of `signals`
+    /// stops the job, and only a second one ends this process.
     pub fn attend(
         &self,
         job: &Job,
+        signals: &[i32],
         mut sink: impl FnMut(Stream, &[u8]) -> io::Result<()>,
     ) -> Result<Report> {
         let (sender, events) = mpsc::sync_channel(BACKLOG);
-        events::forward_signals(sender.clone())?;
+        events::forward_signals(signals, sender.clone())?;
         self.boot(job, Some(&mut sink), (sender, events))
     }
 
@@ -112,11 +120,16 @@ impl Guest {
         files.data(Path::new(JOB), job.encode()?);
         let mut fetcher = Fetcher::new(&job.fetches, &job.files);
         // It has no name, so nothing is left of it however we end. QEMU opens it through /proc.
-        let archive = tempfile::tempfile().context("cannot make a temporary file: check TMPDIR")?;
+        let archive = tempfile::tempfile().with_context(no_temporary_file)?;
         initramfs::write(&files, &mut BufWriter::new(&archive), |path, node, bytes| {
             fetcher.given(path, node, bytes)
         })
-        .context("cannot write the initramfs")?;
+        .map_err(|error| match error.downcast_ref().map(io::Error::kind) {
+            Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge) => {
+                error.context(no_temporary_file())
+            }
+            _ => error.context("cannot write the initramfs"),
+        })?;
         let archive_path =
             fs_err::canonicalize("/proc/self/fd")?.join(archive.as_raw_fd().to_string());
 

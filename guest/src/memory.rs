@@ -36,6 +36,11 @@ impl Memory {
         Self { mib: self.target.machine.max_memory_mib, ..*self }.room()
     }
 
+    /// Fails if no amount of memory would do for files of this size.
+    pub fn check_growth(&self, bytes: u64) -> Result<()> {
+        if bytes > self.most_room() { self.check_room(bytes) } else { Ok(()) }
+    }
+
     /// Fails if files of this size do not fit, and says how much memory would do.
     pub fn check_room(&self, bytes: u64) -> Result<()> {
         if bytes <= self.room() {

@@ -1,19 +1,19 @@
 //! The steps of a job that records a program with the real `perf`.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use perf_regs_init::{Control, RING_MIB};
 use perf_regs_kernel_build::cache::Key;
 use perf_regs_kernel_build::process::output;
 use perf_regs_kernel_build::target::UserAbi;
 use perf_regs_kernel_build::{Cache, Target, tools};
+use perf_regs_perf_data::{Destination, KernelFolder};
 
-use crate::fetch::{self, DATA, Fetch, KERNEL, Purpose, ROOT_NOTE, Recording};
-use crate::{Guest, Job, Lab, root};
+use crate::fetch::{DATA, Fetch, KERNEL, Purpose, Recording};
+use crate::{Guest, Job, Lab};
 
 /// Our small programs for the guest, each with its source.
 const SAVE_KERNEL: (&str, &str) = ("save-kernel", include_str!("save-kernel.c"));
@@ -25,8 +25,8 @@ const MOST_STACK: u32 = 65528;
 /// A `perf record --call-graph dwarf`.
 #[derive(Clone, Debug)]
 pub struct Recorder {
-    /// The `perf.data` to make.
-    pub file: PathBuf,
+    /// Where the recording is saved.
+    pub destination: Destination,
     /// The events. With none perf chooses: cycles where there is a PMU, or else cpu-clock.
     pub events: Vec<String>,
     /// Samples a second.
@@ -36,39 +36,10 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// The folder beside a recording that holds the guest kernel's vDSOs and symbols.
-    pub fn kernel_folder(file: &Path) -> PathBuf {
-        fetch::kernel_folder(file)
-    }
-
-    /// The folders in which to look for the binaries of the recording `file`: the `given` folders
-    /// or tarballs, then the root that it was recorded with.
-    pub fn sysroots(file: &Path, given: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let kernel = Self::kernel_folder(file);
-        let open = |path: &Path| {
-            root::folder(path)
-                .with_context(|| format!("cannot use {} as a sysroot", path.display()))
-        };
-        let mut folders = given.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?;
-        if let Ok(note) = std::fs::read(kernel.join(ROOT_NOTE)) {
-            let note = note.strip_suffix(b"\r\n").or(note.strip_suffix(b"\n")).unwrap_or(&note);
-            match open(Path::new(OsStr::from_bytes(note))) {
-                Ok(folder) => folders.push(folder),
-                Err(error) if given.is_empty() => {
-                    eprintln!(
-                        "perf-regs: {error:#}. It was this recording's root: give its new place with --sysroot"
-                    );
-                }
-                Err(_) => {}
-            }
-        }
-        Ok(folders)
-    }
-
-    /// Makes `job` fill and fetch the [kernel folder](Self::kernel_folder).
+    /// Makes `job` fill and fetch the kernel folder, with the guest kernel's vDSOs and symbols.
     pub fn save_kernel(&self, lab: &Lab, target: &Target, job: &mut Job) -> Result<()> {
         let root = job.root.clone();
-        let (folder, recording) = self.in_guest(job)?;
+        let (folder, recording) = self.in_guest(job);
         recording.root = root;
         let can_compile = |abi: &&UserAbi| {
             tools::missing(&tools::for_programs(std::slice::from_ref(abi))).is_empty()
@@ -77,7 +48,7 @@ impl Recorder {
             let tool = format!("save-kernel-{}", abi.name);
             job.tool(&tool, &compile(&lab.cache, abi, SAVE_KERNEL)?)?;
             let words =
-                [tool.into(), folder.join(KERNEL).into(), format!("vdso-{}.so", abi.name).into()];
+                [tool.into(), folder.join(KERNEL).into(), KernelFolder::vdso_name(abi.name).into()];
             job.run(words.into_iter().chain((index == 0).then(|| OsString::from("all"))));
         }
         Ok(())
@@ -94,7 +65,7 @@ impl Recorder {
         duration: Duration,
     ) -> Result<()> {
         // It may be sampled too. In the kernel folder it comes back, and is found for unwinding.
-        let program = self.in_guest(job)?.0.join(KERNEL).join(WAIT_FOR_ALL.0);
+        let program = self.in_guest(job).0.join(KERNEL).join(WAIT_FOR_ALL.0);
         job.files.copy(&compile(&lab.cache, target.native(), WAIT_FOR_ALL)?, &program)?;
         command.insert(0, program.into());
         job.control(Control::Duration, &duration.as_millis().to_string());
@@ -103,17 +74,11 @@ impl Recorder {
 
     /// Turns live stacks on. If the kernel has them, the next recording, which must be of `command`,
     /// asks for the largest stack dump in place of [`stack_size`](Self::stack_size).
-    pub fn prefer_live_stacks(
-        &self,
-        guest: &mut Guest,
-        job: &mut Job,
-        command: &[OsString],
-    ) -> Result<()> {
+    pub fn prefer_live_stacks(&self, guest: &mut Guest, job: &mut Job, command: &[OsString]) {
         // The user's own parameters come later, and so have the last word.
         guest.append.insert(0, "perf_regs.stack=live".to_owned());
-        let folder = self.in_guest(job)?.0;
+        let folder = self.in_guest(job).0;
         job.step(Control::IfLive, self.words(&folder, MOST_STACK).iter().chain(command));
-        Ok(())
     }
 
     /// Makes `job` record `command`, which it must already hold, and fetch the file.
@@ -126,8 +91,8 @@ impl Recorder {
     ) -> Result<()> {
         job.tool("perf", &lab.perf(target)?)?;
         let step = job.step_count();
-        let (folder, recording) = self.in_guest(job)?;
-        recording.step = Some(step);
+        let (folder, recording) = self.in_guest(job);
+        recording.step = step;
         job.control(Control::Recorder, "");
         job.run(self.words(&folder, self.stack_size).iter().chain(command));
         Ok(())
@@ -144,19 +109,23 @@ impl Recorder {
     }
 
     /// The guest's folder for this recording, which `job` fetches. It is out of the program's way.
-    fn in_guest<'a>(&self, job: &'a mut Job) -> Result<(PathBuf, &'a mut Recording)> {
-        let host = std::path::absolute(&self.file)?;
+    fn in_guest<'a>(&self, job: &'a mut Job) -> (PathBuf, &'a mut Recording) {
+        let host = self.destination.file().to_owned();
         let is_it =
             |fetch: &Fetch| fetch.host == host && matches!(fetch.purpose, Purpose::Recording(_));
         if !job.fetches.iter().any(is_it) {
             let guest = PathBuf::from(format!("/.perf-regs/{}", job.fetches.len()));
             job.files.folder(&guest);
-            let purpose = Purpose::Recording(Recording::default());
+            let purpose = Purpose::Recording(Recording {
+                destination: self.destination.clone(),
+                step: 0,
+                root: None,
+            });
             job.fetches.push(Fetch { guest, host: host.clone(), purpose });
         }
         match job.fetches.iter_mut().find(|fetch| is_it(fetch)) {
             Some(Fetch { guest, purpose: Purpose::Recording(recording), .. }) => {
-                Ok((guest.clone(), recording))
+                (guest.clone(), recording)
             }
             _ => unreachable!("it has just been added"),
         }

@@ -3,21 +3,24 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use fs_err as fs;
-use serde::{Deserialize, Serialize};
 
 use crate::memory::Memory;
 
 /// The guest mounts its own file systems over these.
 const MOUNTS: [&str; 3] = ["/proc", "/sys", "/dev"];
-/// As many links as Linux follows in one path.
-const MAX_LINKS: u32 = 40;
 const PAGE: u64 = 4096;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+/// The memory that a file of this size takes. An empty one takes an inode, of which tmpfs allows as
+/// many as pages.
+pub(crate) fn room_for(size: u64) -> u64 {
+    size.div_ceil(PAGE).max(1).saturating_mul(PAGE)
+}
+
+#[derive(Clone, PartialEq)]
 pub(crate) enum Content {
     Folder,
     /// A file on the host, and its size. The root's hard links all name the same one.
@@ -28,7 +31,7 @@ pub(crate) enum Content {
     Pipe,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Node {
     pub content: Content,
     pub permissions: u32,
@@ -89,33 +92,18 @@ impl Tree {
 
     /// Where `path` leads in the guest. What is missing is taken to be folders.
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        let mut resolved = PathBuf::from("/");
-        self.follow(&mut resolved, path, &mut 0);
-        resolved
+        perf_regs_tarball::resolve(path, &|path| self.link_at(path))
     }
 
     /// The same, but a link at the end is not followed.
     pub fn locate(&self, path: &Path) -> PathBuf {
-        match path.parent().zip(path.file_name()) {
-            Some((folder, name)) => self.resolve(folder).join(name),
-            None => self.resolve(path),
-        }
+        perf_regs_tarball::locate(path, &|path| self.link_at(path))
     }
 
-    fn follow(&self, at: &mut PathBuf, path: &Path, links: &mut u32) {
-        for part in path.components() {
-            match part {
-                Component::CurDir => continue,
-                Component::ParentDir => drop(at.pop()),
-                _ => at.push(part),
-            }
-            if let Some(Node { content: Content::Link(target), .. }) = self.nodes.get(at)
-                && *links < MAX_LINKS
-            {
-                *links += 1;
-                at.pop();
-                self.follow(at, target, links);
-            }
+    fn link_at(&self, path: &Path) -> Option<&Path> {
+        match &self.nodes.get(path)?.content {
+            Content::Link(target) => Some(target),
+            _ => None,
         }
     }
 
@@ -139,8 +127,7 @@ impl Tree {
             Content::File(_, size) => *size,
             _ => 0,
         };
-        // An empty file takes an inode, of which tmpfs allows as many as pages.
-        self.bytes = self.bytes.saturating_add(size.div_ceil(PAGE).max(1).saturating_mul(PAGE));
+        self.bytes = self.bytes.saturating_add(room_for(size));
         for folder in path.ancestors().skip(1) {
             if self.nodes.contains_key(folder) {
                 break;
@@ -230,7 +217,7 @@ impl Tree {
 
     /// Fails as soon as no amount of memory would do.
     pub fn check_growth(&self) -> Result<()> {
-        if self.bytes > self.memory.most_room() { self.check_room() } else { Ok(()) }
+        self.memory.check_growth(self.bytes)
     }
 
     pub fn check_room(&self) -> Result<()> {

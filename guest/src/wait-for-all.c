@@ -3,6 +3,7 @@
 // perf records until its own child ends, and a daemon's first process ends at once.
 
 #include <err.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,6 +25,8 @@ int main(int argc, char **argv)
 
 	while ((ended = wait(&status)) > 0)
 		if (ended == program)
-			result = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-	return result;
+			result = status;
+	if (WIFSIGNALED(result))
+		raise(WTERMSIG(result));
+	return WIFEXITED(result) ? WEXITSTATUS(result) : 128 + WTERMSIG(result);
 }

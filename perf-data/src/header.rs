@@ -67,7 +67,7 @@ pub fn is_finished(file: &[u8]) -> bool {
         .is_some_and(|(offset, size)| size > 0 && offset.saturating_add(size) <= file.len() as u64)
 }
 
-fn byte_order(front: &[u8]) -> Option<Endian> {
+pub(crate) fn byte_order(front: &[u8]) -> Option<Endian> {
     let is_magic = |&endian: &Endian| Bytes::new(front, endian).u64() == Some(MAGIC);
     [Endian::Little, Endian::Big].into_iter().find(is_magic)
 }

@@ -25,6 +25,7 @@ pub fn data_file(path: &Path) -> Option<PathBuf> {
 /// | `root-path` | The path of the folder or tarball that was the guest's root, on one line |
 /// | `sha256sums` | The [`FileHashes`] of the programs and libraries that ran |
 /// | `binaries/HASH` | A copy of one of those |
+/// | `wait-for-all` | A helper that was the recorded program's parent, and may have samples |
 #[derive(Clone, Debug)]
 pub struct KernelFolder(PathBuf);
 
@@ -81,6 +82,30 @@ impl KernelFolder {
     /// The name and the contents of the file from which [`Self::hashes`] gets `hashes`.
     pub fn hashes_file(hashes: &FileHashes) -> (&'static str, Vec<u8>) {
         (Self::HASHES, hashes.to_bytes())
+    }
+
+    /// Whether any release puts a file or folder with this path in a kernel folder.
+    pub(crate) fn may_hold(name: &Path) -> bool {
+        let files = [Self::KALLSYMS, Self::NOTES, Self::ROOT, Self::HASHES, "wait-for-all"];
+        let is_hash = |name: &str| {
+            matches!(name.len(), 0 | 64) && name.bytes().all(|digit| digit.is_ascii_hexdigit())
+        };
+        let is_vdso = |name: &str| name.starts_with("vdso-") && name.ends_with(".so");
+        files.iter().any(|file| Path::new(file).starts_with(name))
+            || name.strip_prefix("binaries").ok().and_then(Path::to_str).is_some_and(is_hash)
+            || name.to_str().is_some_and(|name| is_vdso(name) && !name.contains('/'))
+    }
+
+    /// Something in it, or in its place, that no recorder made.
+    pub(crate) fn stranger(&self) -> Option<PathBuf> {
+        if !self.0.symlink_metadata().ok()?.is_dir() {
+            return Some(self.0.clone());
+        }
+        walkdir::WalkDir::new(&self.0).into_iter().find_map(|entry| match entry {
+            Ok(entry) if entry.path().strip_prefix(&self.0).is_ok_and(Self::may_hold) => None,
+            Ok(entry) => Some(entry.into_path()),
+            Err(_) => Some(self.0.clone()),
+        })
     }
 
     /// Anything but a regular file may never end.

@@ -25,6 +25,7 @@
 mod buffer;
 mod bytes;
 mod deferred;
+mod destination;
 mod error;
 mod event;
 pub mod event_name;
@@ -42,6 +43,7 @@ mod spill;
 mod stream;
 
 pub use bytes::Bytes;
+pub use destination::{Destination, Refusal, Staged};
 pub use error::Error;
 pub use event::{Event, Events};
 pub use group::Share;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static int echo(char **words)
@@ -80,13 +81,14 @@ static int fill(const char *name)
 	return 1;
 }
 
-/* Only SIGKILL ends it, if it is stubborn. */
+/* Greets once it has run for long enough to have samples. Only SIGKILL ends it, if it is stubborn. */
 static __attribute__((noinline)) void spin(int stubborn)
 {
 	if (stubborn)
 		signal(SIGTERM, SIG_IGN);
-	for (volatile int turn = 0; turn < 20000000; turn++)
-		;
+	while (clock() < CLOCKS_PER_SEC / 4)
+		for (volatile int turn = 0; turn < 1000000; turn++)
+			;
 	puts("spinning");
 	fflush(stdout);
 	for (volatile int forever = 1; forever;)

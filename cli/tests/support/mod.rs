@@ -107,18 +107,19 @@ pub fn compile(folder: &Path, abi: &UserAbi, flags: &[&str]) {
     run(gcc.current_dir(folder)).is(0, "");
 }
 
-/// A folder with `guest` in it, and a warm cache, so that there is no progress on stderr.
+/// A folder with `guest` in it.
 pub fn with_guest(target: &str, flags: &[&str]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     compile(folder.path(), Target::named(target).unwrap().native(), flags);
-    perf_regs(folder.path(), ["run", target, "--", "./guest", "echo"]).is(42, "to stderr");
     folder
 }
 
 /// Starts the command in a process group of its own, as a shell would, and waits until the guest's
 /// program has printed `greeting`.
 pub fn started(folder: &Path, line: &str, greeting: &str) -> Child {
-    let mut command = command(folder);
+    // The test runner may itself have been started with signals ignored.
+    let mut command = Command::new("env");
+    command.args(["--default-signal", env!("CARGO_BIN_EXE_perf-regs")]).current_dir(folder);
     command.args(line.split(' ')).process_group(0);
     let mut child = command
         .stdin(Stdio::piped())

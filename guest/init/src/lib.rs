@@ -121,6 +121,8 @@ labels! {
         Stopping,
         /// The recorder has ended before processes that its program started.
         LeftRunning,
+        /// The program has died of a signal that we did not send. It holds the signal's name.
+        Killed,
         /// The program has left the file system full.
         NoSpace,
     }

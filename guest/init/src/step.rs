@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use perf_regs_init::{Control, Kind, Label};
-use rustix::process::{Pid, WaitOptions, wait};
+use rustix::process::{Pid, WaitOptions, WaitStatus, wait};
 
 use crate::host::Host;
 use crate::recorder::Recorder;
@@ -29,8 +29,8 @@ pub enum Input {
 enum Event {
     /// The host asks for it.
     Stop,
-    /// The program has ended, with this status.
-    Ended(u8),
+    /// The program has ended.
+    Ended(WaitStatus),
     /// So have all the processes that it started.
     AllEnded,
 }
@@ -104,8 +104,10 @@ impl Runner {
             match self.events.recv_timeout(watch.pause()) {
                 Ok(Event::AllEnded) => return status,
                 Ok(Event::Ended(its_status)) => {
-                    status = its_status;
-                    watch.ended();
+                    let signal = its_status.terminating_signal();
+                    let shells = its_status.exit_status().or(signal.map(|signal| 128 + signal));
+                    status = shells.unwrap_or(255) as u8;
+                    watch.ended(signal);
                 }
                 Ok(Event::Stop) => {
                     self.stopped = true;
@@ -121,8 +123,7 @@ impl Runner {
 fn reap(program: Pid, events: &Sender<Event>) {
     while let Ok(Some((pid, status))) = wait(WaitOptions::empty()) {
         if pid == program {
-            let signal = status.terminating_signal().map(|signal| 128 + signal);
-            events.send(Event::Ended(status.exit_status().or(signal).unwrap_or(255) as u8)).ok();
+            events.send(Event::Ended(status)).ok();
         }
     }
     events.send(Event::AllEnded).ok();

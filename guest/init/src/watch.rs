@@ -85,13 +85,31 @@ impl Watch {
         signal_all_but(recorder.pid, Signal::TERM);
     }
 
-    /// The program has ended. Whatever it left running would hold its pipes open.
-    pub fn ended(&self) {
+    /// The program has ended, perhaps by a signal. Whatever it left running would hold its pipes open.
+    pub fn ended(&self, signal: Option<i32>) {
         if self.stopped.is_none() {
+            if let Some(signal) = signal {
+                self.host.send(Control::Killed, signal_name(signal).as_bytes());
+            }
             if self.recorder.is_some() && processes::all().next().is_some() {
                 self.host.send(Control::LeftRunning, b"");
             }
             signal_all(Signal::KILL);
         }
     }
+}
+
+/// The host cannot name it: MIPS has numbers of its own.
+fn signal_name(number: i32) -> String {
+    macro_rules! names {
+        ($($signal:ident $name:literal)+) => { [$((Signal::$signal, $name),)+] };
+    }
+    let names = names! {
+        ABORT "SIGABRT" ALARM "SIGALRM" BUS "SIGBUS" FPE "SIGFPE" HUP "SIGHUP" ILL "SIGILL"
+        INT "SIGINT" KILL "SIGKILL" PIPE "SIGPIPE" PROF "SIGPROF" QUIT "SIGQUIT" SEGV "SIGSEGV"
+        SYS "SIGSYS" TERM "SIGTERM" TRAP "SIGTRAP" USR1 "SIGUSR1" USR2 "SIGUSR2" XCPU "SIGXCPU"
+        XFSZ "SIGXFSZ"
+    };
+    let known = names.iter().find(|(signal, _)| signal.as_raw() == number);
+    known.map_or(format!("signal {number}"), |(_, name)| (*name).to_owned())
 }

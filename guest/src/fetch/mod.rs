@@ -13,7 +13,7 @@ use perf_regs_init::{Garbled, Kind};
 
 use self::changes::Changes;
 use self::recording::Pair;
-pub(crate) use self::recording::{DATA, KERNEL, ROOT_NOTE, Recording, kernel_folder};
+pub(crate) use self::recording::{DATA, KERNEL, Recording};
 use crate::Report;
 use crate::tree::{Node, Tree};
 
@@ -52,7 +52,7 @@ struct Entry {
     content: Vec<u8>,
 }
 
-enum Destination {
+enum Receiver {
     Changes(Changes),
     Pair(Pair),
 }
@@ -60,8 +60,8 @@ enum Destination {
 /// A job's fetches, which the guest serves in order.
 #[derive(Default)]
 pub(crate) struct Fetcher {
-    waiting: VecDeque<Destination>,
-    current: Option<Destination>,
+    waiting: VecDeque<Receiver>,
+    current: Option<Receiver>,
     /// What is coming in. It is written once it is whole.
     entry: Option<Entry>,
 }
@@ -69,22 +69,23 @@ pub(crate) struct Fetcher {
 impl Fetcher {
     /// Notes how the host's files are now. Do it before the guest is given any of them.
     pub fn new(fetches: &[Fetch], files: &Tree) -> Self {
-        let destination = |fetch: &Fetch| match &fetch.purpose {
-            Purpose::Changes => Destination::Changes(Changes::new(
-                &fetch.host,
-                Some(changes::top(files, &fetch.guest)),
-            )),
-            Purpose::Everything => Destination::Changes(Changes::new(&fetch.host, None)),
-            Purpose::Recording(recording) => Destination::Pair(Pair::new(&fetch.host, recording)),
+        let receiver = |fetch: &Fetch| match &fetch.purpose {
+            Purpose::Recording(recording) => Receiver::Pair(Pair::new(recording)),
+            purpose => {
+                let top = changes::top(files, &fetch.guest);
+                let is_roots = matches!(purpose, Purpose::Everything);
+                Receiver::Changes(Changes::new(&fetch.host, top, is_roots))
+            }
         };
-        Self { waiting: fetches.iter().map(destination).collect(), ..Self::default() }
+        Self { waiting: fetches.iter().map(receiver).collect(), ..Self::default() }
     }
 
     /// Notes that the guest starts with `node` at `path`.
     pub fn given(&mut self, path: &Path, node: &Node, bytes: &[u8]) {
-        for destination in &mut self.waiting {
-            if let Destination::Changes(changes) = destination {
-                changes.given(path, node, bytes);
+        for receiver in &mut self.waiting {
+            match receiver {
+                Receiver::Changes(changes) => changes.given(path, node, bytes),
+                Receiver::Pair(pair) => pair.given(path, bytes),
             }
         }
     }
@@ -123,15 +124,15 @@ impl Fetcher {
                 // The guest may have failed halfway through it.
                 self.entry.take_if(|entry| entry.name == name);
                 match self.current.as_mut().ok_or(Garbled)? {
-                    Destination::Changes(changes) => changes.leave_out(&name, &reason, report),
-                    Destination::Pair(pair) => pair.spoil(),
+                    Receiver::Changes(changes) => changes.leave_out(&name, &reason, report),
+                    Receiver::Pair(pair) => pair.spoil(),
                 }
             }
             _ => {
                 self.save(report)?;
                 match std::mem::replace(&mut self.current, self.waiting.pop_front()) {
-                    Some(Destination::Changes(changes)) => changes.finish(report),
-                    Some(Destination::Pair(pair)) => pair.finish(report),
+                    Some(Receiver::Changes(changes)) => changes.finish(report),
+                    Some(Receiver::Pair(pair)) => pair.finish(report),
                     None => {}
                 }
                 if self.current.is_some() != (kind == Kind::Fetch) {
@@ -145,8 +146,8 @@ impl Fetcher {
     fn save(&mut self, report: &mut Report) -> Result<(), Garbled> {
         let Some(entry) = self.entry.take() else { return Ok(()) };
         match self.current.as_mut().ok_or(Garbled)? {
-            Destination::Changes(changes) => changes.take(&entry, report),
-            Destination::Pair(pair) => pair.take(entry),
+            Receiver::Changes(changes) => changes.take(&entry, report),
+            Receiver::Pair(pair) => pair.take(entry),
         }
         Ok(())
     }

@@ -1,11 +1,13 @@
-//! Replaces a recording and its kernel folder together, and only with a pair that is whole.
+//! Takes a recording and its kernel folder from the guest, and saves them only if both are whole.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use fs_err as fs;
-use perf_regs_kernel_build::files;
+use perf_regs_perf_data::{
+    Change, Destination, FileHash, FileHashes, KernelFolder, Reader, Record, is_finished,
+};
 
 use super::{Entry, Type};
 use crate::Report;
@@ -13,33 +15,42 @@ use crate::Report;
 /// The pair's names in the guest's folder for it.
 pub(crate) const DATA: &str = "perf.data";
 pub(crate) const KERNEL: &str = "kernel";
-/// In a kernel folder, the file that holds the path of the root that the guest had.
-pub(crate) const ROOT_NOTE: &str = "root-path";
 
 /// The exit statuses by which shells and loaders say that a program could not be started.
 const NOT_STARTED: [u8; 2] = [126, 127];
 
 /// What a job knows of a recording beforehand.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Recording {
-    /// The step that records, unless only the kernel folder is wanted.
-    pub step: Option<usize>,
+    pub destination: Destination,
+    /// The step that records.
+    pub step: usize,
     pub root: Option<PathBuf>,
 }
 
 pub(super) struct Pair {
-    file: PathBuf,
     recording: Recording,
     data: Vec<u8>,
     /// The kernel folder's files.
     kernel: Vec<(PathBuf, Vec<u8>)>,
+    /// Of every program and library that the guest starts with.
+    given: FileHashes,
     is_spoilt: bool,
 }
 
 impl Pair {
-    pub fn new(file: &Path, recording: &Recording) -> Self {
-        let (data, kernel) = Default::default();
-        Self { file: file.to_owned(), recording: recording.clone(), data, kernel, is_spoilt: false }
+    pub fn new(recording: &Recording) -> Self {
+        let (data, kernel, given) = Default::default();
+        Self { recording: recording.clone(), data, kernel, given, is_spoilt: false }
+    }
+
+    /// Notes that the guest starts with `bytes` at `path`.
+    pub fn given(&mut self, path: &Path, bytes: &[u8]) {
+        if bytes.starts_with(b"\x7fELF")
+            && let Ok(hash) = FileHash::of(bytes)
+        {
+            self.given.insert(path.as_os_str().as_bytes(), hash);
+        }
     }
 
     pub fn take(&mut self, entry: Entry) {
@@ -58,141 +69,124 @@ impl Pair {
 
     pub fn finish(self, report: &mut Report) {
         if let Err(error) = self.save(report) {
-            let kept = if self.file.exists() { "; the old recording is kept" } else { "" };
-            report.outcome.unfetched.push(format!("{}: {error:#}{kept}", self.file.display()));
+            let file = self.recording.destination.file();
+            let kept = if file.exists() { "; the old recording is kept" } else { "" };
+            report.outcome.unfetched.push(format!("{}: {error:#}{kept}", file.display()));
         }
     }
 
     fn save(&self, report: &mut Report) -> Result<()> {
-        let has_data = self.recording.step.is_some();
-        ensure!(!has_data || is_whole(&self.data), "perf did not finish a recording");
+        let Recording { destination, step, root } = &self.recording;
+        ensure!(is_finished(&self.data), "perf did not finish a recording");
         ensure!(!self.is_spoilt, "a part of it did not come back");
-        let step = self.recording.step.and_then(|step| report.outcome.steps.get(step));
-        let mut file = self.file.clone();
-        if step.is_some_and(|step| NOT_STARTED.contains(&step.status)) && file.exists() {
-            file.add_extension("failed");
-            report
-                .notes
-                .push("a program could not be started, so the old recording is kept".to_owned());
-        }
 
-        // Everything is written before anything is renamed. What is left in `stage` goes with it.
-        let parent = file.parent().context("it has no parent folder")?;
-        let stage = tempfile::tempdir_in(parent)?;
-        let (new, old) = (stage.path().join("new"), stage.path().join("old"));
-        let data = has_data.then(|| files::stage(&file, &self.data)).transpose()?;
-        for (name, content) in &self.kernel {
-            files::replace(&new.join(name), content)?;
+        let staged = destination.stage()?;
+        fs::write(staged.data(), &self.data)?;
+        self.kernel.iter().try_for_each(|(name, content)| staged.add(name, content))?;
+        let (has_samples, hashes) = self.survey(&staged.data());
+        let root = root.as_deref().map(KernelFolder::root_file);
+        for (name, content) in root.into_iter().chain([KernelFolder::hashes_file(&hashes)]) {
+            staged.add(Path::new(name), &content)?;
         }
-        if let Some(root) = &self.recording.root {
-            files::replace(&new.join(ROOT_NOTE), &[root.as_os_str().as_bytes(), b"\n"].concat())?;
+        let failed =
+            report.outcome.steps.get(*step).is_some_and(|it| NOT_STARTED.contains(&it.status));
+        let file = if failed && destination.file().exists() {
+            let note = "a program could not be started, so the old recording is kept";
+            report.notes.push(note.to_owned());
+            staged.save_as_failed()?
+        } else {
+            staged.save()?
+        };
+        report.notes.push(format!("wrote {}", file.display()));
+        if !has_samples {
+            let note = "the recording has no samples: the program ended too soon, or the event never \
+                        came. Run it for longer, raise --frequency, or try -e cpu-clock";
+            report.notes.push(note.to_owned());
         }
-
-        let folder = kernel_folder(&file);
-        let mut moves = Vec::new();
-        if new.exists() {
-            moves.extend(fs::symlink_metadata(&folder).is_ok().then_some((&*folder, &*old)));
-            moves.push((&new, &folder));
-        }
-        moves.extend(data.as_ref().map(|data| (data.path(), &*file)));
-        rename_all(&moves)?;
-        report.notes.push(format!("wrote {}", if has_data { &file } else { &folder }.display()));
         Ok(())
     }
-}
 
-/// Makes all of the moves, or takes back those that it has made.
-fn rename_all(moves: &[(&Path, &Path)]) -> Result<()> {
-    for (made, (from, to)) in moves.iter().enumerate() {
-        if let Err(error) = fs::rename(from, to) {
-            moves[..made].iter().rev().try_for_each(|(from, to)| fs::rename(to, from))?;
-            bail!(error);
+    /// Whether the recording in `file` has samples, and the hashes of the files that it maps.
+    fn survey(&self, file: &Path) -> (bool, FileHashes) {
+        let (mut has_samples, mut hashes) = Default::default();
+        let reader = std::fs::File::open(file).ok().and_then(|file| Reader::new(file).ok());
+        let Some(mut reader) = reader else { return (has_samples, hashes) };
+        while reader.advance().unwrap_or(false) {
+            match reader.current() {
+                Record::Sample { .. } => has_samples = true,
+                Record::Change(Change::Mmap(mmap)) => {
+                    if let Some(hash) = self.given.get(mmap.path) {
+                        FileHashes::insert(&mut hashes, mmap.path, hash);
+                    }
+                }
+                _ => {}
+            }
         }
+        (has_samples, hashes)
     }
-    Ok(())
-}
-
-/// Whether perf finished this file. The last thing that it does is to fill in the size of the data.
-fn is_whole(file: &[u8]) -> bool {
-    /// Where `struct perf_file_header` has the data's offset and size, in 64-bit words.
-    const DATA_SECTION: std::ops::Range<usize> = 5..7;
-    let (words, _) = file.as_chunks::<8>();
-    let read = match words.first() {
-        Some(b"PERFILE2") => u64::from_le_bytes,
-        Some(b"2ELIFREP") => u64::from_be_bytes,
-        _ => return false,
-    };
-    let Some(&[offset, size]) = words.get(DATA_SECTION) else { return false };
-    read(size) > 0 && read(offset).saturating_add(read(size)) <= file.len() as u64
-}
-
-/// The folder beside a recording that holds the guest kernel's vDSOs and symbols.
-pub(crate) fn kernel_folder(file: &Path) -> PathBuf {
-    file.with_added_extension("kernel")
 }
 
 #[cfg(test)]
 mod tests {
+    use perf_regs_kernel_build::files;
+    use tempfile::TempDir;
+
     use super::*;
     use crate::Finished;
 
-    fn data(size: u64) -> Vec<u8> {
-        let words = [u64::from_le_bytes(*b"PERFILE2"), 0, 0, 0, 0, 56, size, 0];
-        words.iter().flat_map(|word| word.to_be_bytes()).collect()
-    }
+    const WHOLE: &[u8] = include_bytes!("../../../unwind/tests/fixtures/mips-o32.data");
+    const PROGRAM: &str = "/tmp/perf-regs-fixtures/mips-o32";
+    const OLD: &[u8] = b"PERFILE2, the old one";
 
-    /// Delivers a pair for `file` over an old one, and returns the folder's files with their sizes.
-    fn deliver(data: Vec<u8>, status: u8, prepare: fn(&Path)) -> (Vec<String>, Report) {
+    /// Delivers a pair for `a` over an old one.
+    fn deliver(data: &[u8], status: u8) -> (TempDir, Report) {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("a");
-        files::replace(&file, b"old").unwrap();
-        files::replace(&folder.path().join("a.kernel/old"), b"").unwrap();
-        prepare(&file);
+        files::replace(&file, OLD).unwrap();
+        files::replace(&folder.path().join("a.kernel/vdso-old.so"), b"").unwrap();
 
-        let mut pair = Pair::new(&file, &Recording { step: Some(0), root: None });
-        for (name, content) in [("kernel/new", Vec::new()), (DATA, data)] {
+        let destination = Destination::new(&file).unwrap();
+        let mut pair = Pair::new(&Recording { destination, step: 0, root: None });
+        [PROGRAM, "/unused"].iter().for_each(|path| pair.given(Path::new(path), b"\x7fELF"));
+        for (name, content) in [("kernel/vdso-new.so", Vec::new()), (DATA, data.to_vec())] {
             pair.take(Entry { name: name.into(), kind: Type::File, permissions: 0o600, content });
         }
         let mut report = Report::default();
         report.outcome.steps.push(Finished { status, ..Finished::default() });
         pair.finish(&mut report);
+        (folder, report)
+    }
 
-        let entries = walkdir::WalkDir::new(&folder).sort_by_file_name().into_iter().flatten();
-        let files = entries.filter(|entry| entry.file_type().is_file()).map(|entry| {
-            let name = entry.path().strip_prefix(&folder).unwrap().display();
-            format!("{name} {}", entry.metadata().unwrap().len())
-        });
-        (files.collect(), report)
+    #[track_caller]
+    fn assert_pair(folder: &TempDir, name: &str, data: &[u8], vdso: &str) {
+        assert!(fs::read(folder.path().join(name)).unwrap() == data);
+        assert!(folder.path().join(format!("{name}.kernel/vdso-{vdso}.so")).exists());
     }
 
     #[test]
-    fn a_whole_pair_replaces_both_parts() {
-        assert_eq!(deliver(data(8), 3, |_| {}).0, ["a 64", "a.kernel/new 0"]);
+    fn a_whole_pair_is_saved_with_the_hashes_of_what_ran() {
+        let (folder, report) = deliver(WHOLE, 3);
+        assert_pair(&folder, "a", WHOLE, "new");
+        assert_pair(&folder, "a.old", OLD, "old");
+        assert_eq!(report.notes.len(), 1, "{:?}", report.notes);
+        let mut hashes = FileHashes::default();
+        hashes.insert(PROGRAM.as_bytes(), FileHash::of(&b"\x7fELF"[..]).unwrap());
+        assert_eq!(KernelFolder::beside(&folder.path().join("a")).hashes(), hashes);
     }
 
     #[test]
-    fn an_unfinished_recording_replaces_neither() {
-        for data in [data(0), data(9), Vec::new()] {
-            let (files, report) = deliver(data, 0, |_| {});
-            assert_eq!(files, ["a 3", "a.kernel/old 0"]);
+    fn an_unfinished_recording_replaces_neither_part() {
+        for data in [&WHOLE[..1000], &[]] {
+            let (folder, report) = deliver(data, 0);
+            assert_pair(&folder, "a", OLD, "old");
             assert!(report.outcome.unfetched[0].ends_with("the old recording is kept"));
         }
     }
 
     #[test]
     fn a_program_that_did_not_start_leaves_the_old_pair() {
-        let files = ["a 3", "a.failed 64", "a.failed.kernel/new 0", "a.kernel/old 0"];
-        assert_eq!(deliver(data(8), 127, |_| {}).0, files);
-    }
-
-    #[test]
-    fn the_old_folder_comes_back_if_the_file_cannot_be_replaced() {
-        let block =
-            |file: &Path| fs::remove_file(file).and_then(|()| fs::create_dir(file)).unwrap();
-        let (files, report) = deliver(data(8), 0, block);
-        assert_eq!(
-            (&files[..], report.outcome.unfetched.len()),
-            (&["a.kernel/old 0".to_owned()][..], 1)
-        );
+        let folder = deliver(WHOLE, 127).0;
+        assert_pair(&folder, "a", OLD, "old");
+        assert_pair(&folder, "a.failed", WHOLE, "new");
     }
 }

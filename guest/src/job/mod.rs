@@ -81,18 +81,19 @@ impl Job {
         })
     }
 
-    /// The absolute form of `path`. The folders that it passes through are made in the guest.
+    /// The absolute form of `path` in the guest, without `..`. The folders that it passes through
+    /// are made there, and so is a link of the host's that a `..` follows.
     fn mirror(&mut self, path: &Path) -> PathBuf {
-        let mut absolute = PathBuf::new();
-        for part in self.folder.join(path).components() {
-            if part == Component::ParentDir {
-                self.files.folder(&absolute);
-                absolute.pop();
-            } else {
-                absolute.push(part);
+        without_parents(&self.folder.join(path), |folder| {
+            if let Ok(real) = folder.canonicalize()
+                && self.files.get(folder).is_none()
+                && self.files.resolve(folder) != self.files.resolve(&real)
+            {
+                self.files.link(folder, &real);
             }
-        }
-        absolute
+            self.files.folder(folder);
+            self.files.resolve(folder)
+        })
     }
 
     /// Puts a file or folder in the guest. A program among the files is only a file.
@@ -178,7 +179,9 @@ impl Job {
         if let Some(folder) = guest.ancestors().find(|folder| folder.is_dir()) {
             self.files.folder(folder);
         }
-        self.fetches.push(Fetch { host: guest.clone(), guest, purpose: Purpose::Changes });
+        let real = |folder: &Path| folder.canonicalize().unwrap_or(folder.to_owned());
+        let host = without_parents(&self.folder.join(path), real);
+        self.fetches.push(Fetch { host, guest, purpose: Purpose::Changes });
     }
 
     /// Fails if the files do not fit the guest, or a result would be written into the root. A guest
@@ -224,5 +227,48 @@ impl Job {
             text += &encoder.line(Kind::Fetch, fetch.guest.as_os_str().as_bytes());
         }
         Ok(text.into_bytes())
+    }
+}
+
+/// Takes each `..` out of `path`. It leads above the folder that `real` gives for what is before it.
+fn without_parents(path: &Path, mut real: impl FnMut(&Path) -> PathBuf) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            result = real(&result);
+            result.pop();
+        } else {
+            result.push(part);
+        }
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parent_after_a_link_is_the_one_that_the_host_means() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name| folder.path().canonicalize().unwrap().join(name);
+        std::fs::create_dir_all(path("far/in")).unwrap();
+        std::os::unix::fs::symlink("far/in", path("link")).unwrap();
+        for name in ["out", "far/out", "far/in/file"] {
+            std::fs::write(path(name), name).unwrap();
+        }
+
+        let mut job = Job::new(&Target::ALL[0], &[]).unwrap();
+        job.copy(&path("out")).unwrap();
+        job.copy(&path("link/../out")).unwrap();
+        job.fetch(&path("link/../out"));
+        assert_eq!(job.files.on_host(&path("link/../out")), Some(&*path("far/out")));
+        assert_eq!([&job.fetches[0].guest, &job.fetches[0].host], [&path("far/out"); 2]);
+
+        // Here the guest has a folder in the link's place, and its program will write to `out`.
+        let mut job = Job::new(&Target::ALL[0], &[]).unwrap();
+        job.copy(&path("link/file")).unwrap();
+        job.fetch(&path("link/../out"));
+        assert_eq!([&job.fetches[0].guest, &job.fetches[0].host], [&path("out"), &path("far/out")]);
     }
 }

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use perf_regs_init::PIECE;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::SIGHUP;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
@@ -57,16 +57,17 @@ pub(super) fn forward_input(events: SyncSender<Event>) {
     });
 }
 
-/// Passes on the first SIGINT or SIGTERM. A later one has its usual effect.
-pub(crate) fn forward_signals(events: SyncSender<Event>) -> io::Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+/// Passes on the first of `signals`. A later one has its usual effect, unless it only says that the
+/// terminal is gone.
+pub(crate) fn forward_signals(signals: &[i32], events: SyncSender<Event>) -> io::Result<()> {
+    let mut signals = Signals::new(signals)?;
     thread::spawn(move || {
         let mut signals = signals.forever();
         let Some(first) = signals.next() else { return };
         let start = Instant::now();
         // The session may be stuck writing its output, and the second signal must work even then.
         thread::spawn(move || events.send(Event::Signal(first)).ok());
-        if let Some(second) = signals.find(|_| start.elapsed() > SAME_SIGNAL) {
+        if let Some(second) = signals.find(|&it| it != SIGHUP && start.elapsed() > SAME_SIGNAL) {
             emulate_default_handler(second).ok();
         }
     });

@@ -193,7 +193,8 @@ impl<'a> Session<'a> {
 
     fn line(&mut self, line: &str) -> Result<()> {
         if !Decoder::is_message(line) {
-            return self.console_line(line.trim_end());
+            self.console_line(line.trim_end());
+            return Ok(());
         }
         if matches!(self.phase, Phase::Panicked(_)) {
             return Ok(());
@@ -204,16 +205,18 @@ impl<'a> Session<'a> {
                 return Err(self.error(cause).into());
             }
             Ok((Label::Kind(kind), bytes)) => self.result(kind, &bytes),
-            Ok((Label::Control(control), _)) => self.control(control),
+            Ok((Label::Control(control), bytes)) => self.control(control, &bytes),
             Err(garbled) => Err(garbled),
         };
         self.last_heard = Instant::now();
         Ok(taken.map_err(|Garbled| self.error("the guest's output is garbled".to_owned()))?)
     }
 
-    fn console_line(&mut self, line: &str) -> Result<()> {
-        if self.settings.show_console {
-            writeln!(io::stderr(), "{line}")?;
+    fn console_line(&mut self, line: &str) {
+        if self.settings.show_console
+            && let Err(error) = writeln!(io::stderr(), "{line}")
+        {
+            self.stop(Stop::Stream(error));
         }
         match self.phase {
             Phase::Panicked(_) => {}
@@ -228,7 +231,6 @@ impl<'a> Session<'a> {
             self.console.pop_front();
         }
         self.console.push_back(line.chars().filter(|c| !c.is_control()).take(200).collect());
-        Ok(())
     }
 
     fn result(&mut self, kind: Kind, bytes: &[u8]) -> Result<(), Garbled> {
@@ -273,8 +275,12 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn control(&mut self, control: Control) -> Result<(), Garbled> {
+    fn control(&mut self, control: Control, bytes: &[u8]) -> Result<(), Garbled> {
         match control {
+            Control::Killed => {
+                let signal = String::from_utf8_lossy(bytes);
+                self.report.notes.push(format!("the program died of {signal}"));
+            }
             Control::WantInput => events::forward_input(self.events.clone()),
             Control::Recording if self.is_running() => self.enter(Phase::Running),
             Control::Elapsed | Control::LowMemory if self.is_running() => {

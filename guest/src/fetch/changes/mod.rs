@@ -3,9 +3,11 @@
 //! | The guest's file | The host's file | Then |
 //! |---|---|---|
 //! | As it was given, or like the host's | Any | Nothing happens |
-//! | New or changed | As it was at the start | The guest's takes its place |
-//! | New or changed | Changed, made or removed since | The guest's is saved beside it |
+//! | New or changed | Changed, made or removed since the start | The guest's is saved beside it |
+//! | New or changed | What the guest was given, or the fetched path itself | The guest's takes its place |
+//! | New or changed | Any other | The guest's takes its place, and the host's is kept beside it |
 //!
+//! From a part of the root, what the guest was given comes back too, but it replaces nothing.
 //! Nothing is removed, and no link below the fetched path is followed.
 
 use std::collections::{BTreeMap, HashMap};
@@ -50,8 +52,9 @@ impl Stamp {
 pub(super) struct Changes {
     /// On the host, with no link before its last part.
     top: PathBuf,
-    /// In the guest, if what the guest was given there is to be left out.
-    guest_top: Option<PathBuf>,
+    guest_top: PathBuf,
+    /// Whether it is a part of the root, which goes to another path on the host.
+    is_roots: bool,
     at_start: HashMap<PathBuf, Stamp>,
     given: HashMap<PathBuf, Given>,
     /// Where the content of each of the guest's folders goes.
@@ -71,7 +74,7 @@ fn hash(bytes: &[u8]) -> String {
 }
 
 impl Changes {
-    pub fn new(host: &Path, guest_top: Option<PathBuf>) -> Self {
+    pub fn new(host: &Path, guest_top: PathBuf, is_roots: bool) -> Self {
         // The links that the user's path passes through are followed now, before the guest adds any.
         let real = |folder: &Path| {
             Some(join(&folder.canonicalize().ok()?, host.strip_prefix(folder).ok()?))
@@ -87,13 +90,11 @@ impl Changes {
         let entries = walkdir::WalkDir::new(&top).follow_root_links(false).into_iter();
         let at_start = entries.flatten().filter_map(stamp).collect();
         let (given, folders, folder_permissions) = Default::default();
-        Self { top, guest_top, at_start, given, folders, folder_permissions }
+        Self { top, guest_top, is_roots, at_start, given, folders, folder_permissions }
     }
 
     pub fn given(&mut self, path: &Path, node: &Node, bytes: &[u8]) {
-        let Some(name) = self.guest_top.as_ref().and_then(|top| path.strip_prefix(top).ok()) else {
-            return;
-        };
+        let Ok(name) = path.strip_prefix(&self.guest_top) else { return };
         let kind = match node.content {
             Content::Folder => Type::Folder,
             Content::Link(_) => Type::Link,
@@ -113,12 +114,12 @@ impl Changes {
     pub fn take(&mut self, entry: &Entry, report: &mut Report) {
         let given = self.given.get(&entry.name).filter(|given| given.kind == entry.kind);
         let new_permissions = given.is_none_or(|given| given.permissions != entry.permissions);
-        if !new_permissions && given.is_some_and(|given| given.hash == hash(&entry.content)) {
-            return;
-        }
+        let is_untouched =
+            !new_permissions && given.is_some_and(|given| given.hash == hash(&entry.content));
         let saved = match entry.kind {
+            _ if is_untouched && !self.is_roots => Ok(()),
             Type::Folder => self.take_folder(entry, report),
-            _ => self.take_file(entry, new_permissions, report),
+            _ => self.take_file(entry, new_permissions, is_untouched, report),
         };
         if let Err(error) = saved {
             self.leave_out(&entry.name, &format!("{error:#}"), report);
@@ -137,7 +138,7 @@ impl Changes {
         let folder = self.folder(&entry.name, report)?;
         // A folder that the host had and the guest made for itself keeps the host's permissions.
         let is_copy = self.given.get(&entry.name).is_some_and(|given| !given.from_root);
-        if is_copy || !self.at_start.contains_key(&entry.name) {
+        if is_copy && !self.is_roots || !self.at_start.contains_key(&entry.name) {
             self.folder_permissions.insert(folder, entry.permissions);
         }
         Ok(())
@@ -165,7 +166,7 @@ impl Changes {
         let mut folder = self.place(name, report)?;
         if fs::symlink_metadata(&folder).is_ok_and(|old| !old.is_dir()) {
             let taken = folder;
-            folder = beside(&taken, |_| false)?;
+            folder = beside(&taken, "guest", |_| false)?;
             report.notes.push(both_kept(&taken, "is a folder only in the guest", &folder));
         }
         if !folder.exists() {
@@ -179,6 +180,7 @@ impl Changes {
         &mut self,
         entry: &Entry,
         new_permissions: bool,
+        is_untouched: bool,
         report: &mut Report,
     ) -> Result<()> {
         let path = self.place(&entry.name, report)?;
@@ -186,19 +188,31 @@ impl Changes {
         // To run a file we may have made it executable, which is not the guest's doing.
         let hosts = old.as_ref().filter(|old| old.is_file() && !new_permissions);
         let permissions = hosts.map_or(entry.permissions, |old| old.mode() & 0o777);
-        let is_same = |path: &Path| has_content(path, entry);
+        let is_same = |path: &Path| has_content(path, entry.kind, &entry.content);
         if is_same(&path) && old.as_ref().is_some_and(|old| old.mode() & 0o777 == permissions) {
             return Ok(());
         }
-        match self.conflict(entry, old.as_ref(), report.stop.is_some()) {
-            None => write(&path, entry, permissions),
-            Some(reason) => {
-                let other = beside(&path, is_same)?;
-                write(&other, entry, permissions)?;
-                report.notes.push(both_kept(&path, reason, &other));
-                Ok(())
-            }
+        if let Some(reason) = self.conflict(entry, old.as_ref(), is_untouched, report) {
+            let other = beside(&path, "guest", is_same)?;
+            write(&other, entry, permissions)?;
+            report.notes.push(both_kept(&path, reason, &other));
+        } else if old.is_none() || is_same(&path) || self.may_be_lost(&entry.name, &path) {
+            write(&path, entry, permissions)?;
+        } else {
+            let (kind, content) = read(&path)?;
+            let kept = beside(&path, "old", |other| has_content(other, kind, &content))?;
+            fs::rename(&path, &kept)?;
+            write(&path, entry, permissions).inspect_err(|_| drop(fs::rename(&kept, &path)))?;
+            let (path, kept) = (path.display(), kept.display());
+            report.notes.push(format!("the guest made a new {path}: the earlier one is {kept}"));
         }
+        Ok(())
+    }
+
+    /// Whether the user named the host's file at `path`, or the guest started from its content.
+    fn may_be_lost(&self, name: &Path, path: &Path) -> bool {
+        let had_it = |given: &Given| read(path).is_ok_and(|old| hash(&old.1) == given.hash);
+        name.as_os_str().is_empty() || self.given.get(name).is_some_and(had_it)
     }
 
     /// Why the host's file `old` must stay, if it must.
@@ -206,7 +220,8 @@ impl Changes {
         &self,
         entry: &Entry,
         old: Option<&Metadata>,
-        was_stopped: bool,
+        is_untouched: bool,
+        report: &Report,
     ) -> Option<&'static str> {
         let given = self.given.get(&entry.name);
         let was_link = given.map_or(entry.kind, |given| given.kind) == Type::Link;
@@ -217,10 +232,12 @@ impl Changes {
             }
             None => None,
             Some(old) if old.is_symlink() && !was_link => Some("is a link only on the host"),
-            Some(_) if given.is_some_and(|it| it.from_root) => {
+            Some(_) if is_untouched || !self.is_roots && given.is_some_and(|it| it.from_root) => {
                 Some("is the root's file in the guest")
             }
-            Some(_) if was_stopped => Some("may be unfinished in the guest, which was stopped"),
+            Some(_) if report.stop.is_some() => {
+                Some("may be unfinished in the guest, which was stopped")
+            }
             Some(_) => None,
         }
     }
@@ -230,25 +247,29 @@ fn both_kept(path: &Path, reason: &str, other: &Path) -> String {
     format!("{} {reason}, so both are kept: the guest's is {}", path.display(), other.display())
 }
 
-/// The first of `NAME.guest`, `NAME.guest2` and so on that is free or `will_do`.
-fn beside(path: &Path, will_do: impl Fn(&Path) -> bool) -> Result<PathBuf> {
-    let endings =
-        ["guest".to_owned()].into_iter().chain((2..u32::MAX).map(|n| format!("guest{n}")));
-    let mut paths = endings.map(|ending| path.with_added_extension(ending));
-    paths
+/// The first of `NAME.ending`, `NAME.ending2` and so on that is free or `will_do`.
+fn beside(path: &Path, ending: &str, will_do: impl Fn(&Path) -> bool) -> Result<PathBuf> {
+    let endings = (2..u32::MAX).map(|number| format!("{ending}{number}"));
+    let endings = [ending.to_owned()].into_iter().chain(endings);
+    endings
+        .map(|ending| path.with_added_extension(ending))
         .find(|path| fs::symlink_metadata(path).is_err() || will_do(path))
         .context("no name is free")
 }
 
-fn has_content(path: &Path, entry: &Entry) -> bool {
-    let content = match (fs::symlink_metadata(path), entry.kind) {
-        (Ok(old), Type::File) if old.is_file() && old.len() == entry.content.len() as u64 => {
-            fs::read(path)
-        }
-        (Ok(_), Type::Link) => fs::read_link(path).map(|target| target.into_os_string().into_vec()),
-        _ => return false,
-    };
-    content.is_ok_and(|content| content == entry.content)
+/// A file's bytes, or a link's target.
+fn read(path: &Path) -> Result<(Type, Vec<u8>)> {
+    if path.is_symlink() {
+        return Ok((Type::Link, fs::read_link(path)?.into_os_string().into_vec()));
+    }
+    Ok((Type::File, fs::read(path)?))
+}
+
+fn has_content(path: &Path, kind: Type, content: &[u8]) -> bool {
+    let could =
+        |old: Metadata| old.is_symlink() || old.is_file() && old.len() == content.len() as u64;
+    fs::symlink_metadata(path).is_ok_and(could)
+        && read(path).is_ok_and(|old| old.0 == kind && old.1 == content)
 }
 
 /// Puts the whole file or link at `path` in one step.

@@ -27,7 +27,7 @@ impl Run {
 
         let mut tree = Tree::new(Memory::new(&Target::ALL[0], None).unwrap());
         tree.copy(&work, Path::new("/work")).unwrap();
-        let mut changes = Changes::new(&work, Some("/work".into()));
+        let mut changes = Changes::new(&work, "/work".into(), false);
         initramfs::write(&tree, &mut Vec::new(), |path, node, bytes| {
             changes.given(path, node, bytes)
         })
@@ -72,6 +72,36 @@ fn each_side_keeps_its_own_edits() {
 }
 
 #[test]
+fn what_the_guest_never_had_is_kept_unless_it_was_named() {
+    let mut run = Run::new();
+    for content in ["one", "two", "one", "one", "two", "three"] {
+        run.changes = Changes::new(&run.path(""), "/work".into(), false);
+        run.send_file("a", content);
+    }
+    let names = ["a", "a.old", "a.old2", "a.old3", "a.old4"];
+    assert_eq!(run.read(names), ["three", "old", "one", "two", "none"]);
+    assert!(run.report.notes[0].ends_with("work/a.old") && run.report.notes.len() == 5);
+
+    run.changes = Changes::new(&run.path("b"), "/work/b".into(), false);
+    run.send_file("", "guest");
+    assert_eq!(run.read(["b", "b.old"]), ["guest", "none"]);
+}
+
+#[test]
+fn a_roots_untouched_file_comes_back_but_replaces_nothing() {
+    let mut run = Run::new();
+    run.changes = Changes::new(&run.path(""), "/etc".into(), true);
+    let content = Content::Data(Vec::new());
+    let node = Node { content, permissions: 0o644, owner: (0, 0), time: 0, from_root: true };
+    for (name, content) in [("a", "root's"), ("b", "changed"), ("new", "root's")] {
+        run.changes.given(&Path::new("/etc").join(name), &node, b"root's");
+        run.send_file(name, content);
+    }
+    let names = ["a", "a.guest", "b", "b.old", "new"];
+    assert_eq!(run.read(names), ["old", "root's", "changed", "old", "root's"]);
+}
+
+#[test]
 fn a_file_that_the_host_removed_stays_removed() {
     let mut run = Run::new();
     ["a", "b"].iter().for_each(|name| fs::remove_file(run.path(name)).unwrap());
@@ -110,7 +140,7 @@ fn links_permissions_and_empty_folders_come_back() {
 #[test]
 fn nothing_is_written_through_a_link() {
     let mut run = Run::new();
-    let mut inner = Changes::new(&run.path("planted/deep/file"), None);
+    let mut inner = Changes::new(&run.path("planted/deep/file"), "/file".into(), false);
     run.send("far", Type::Folder, 0o777, "");
     run.send_file("far/file", "guest");
     run.send_file("far-file", "guest");
