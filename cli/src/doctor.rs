@@ -25,7 +25,7 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let mut all = Vec::new();
         for target in self.targets.list() {
-            let source = tools::for_source(&Version::ALL[0]);
+            let source = Version::ALL[0].needs();
             let needs = [
                 source,
                 tools::for_kernel(target),

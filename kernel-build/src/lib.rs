@@ -1,49 +1,32 @@
 //! From kernel source to a bootable image: source, patches, config, then the kernel's own `make`.
 //!
 //! Everything that goes into a kernel is embedded in this crate, so it works without a checkout.
-//! This is the inside of the `perf-regs` command, not a stable interface.
+//! This is the inside of the `perf-regs` command, not a stable interface. Each folder uses only
+//! those above it:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `host` | The cache, files, processes, tools and rustc |
+//! | `target` | Each architecture's toolchains and QEMU machines |
+//! | `source` | Kernel versions, Debian's archive and tarballs |
+//! | `patch` | The series, its hunks, and a patched tree's record |
+//! | `build` | Configs, `make`, the patched copy of a source, and `perf` |
 
 #![forbid(unsafe_code)]
 
-pub mod archive;
-pub mod cache;
-pub mod config;
-mod debian;
-pub mod files;
-mod hunk;
-mod kernel;
-mod make;
-mod mirror;
-mod obstacles;
-mod overlay;
-mod own_files;
-mod perf;
-pub mod process;
-mod record;
-pub mod rust;
-mod series;
+mod build;
+mod host;
+mod patch;
 mod source;
 pub mod target;
-pub mod tools;
-pub mod user_tree;
-mod version;
 
-pub use cache::Cache;
-pub use kernel::{Backend, Image, Kernel, Tests};
-pub use overlay::Overlay;
-pub use perf::Perf;
-pub use process::BuildFailed;
-pub use source::Source;
+pub use build::kernel::{Backend, Image, Kernel, Tests};
+pub use build::perf::Perf;
+pub use build::{config, tools};
+pub use host::cache::Cache;
+pub use host::process::BuildFailed;
+pub use host::{cache, files, nearest, process, rust};
+pub use patch::overlay::Overlay;
+pub use patch::user_tree;
+pub use source::{Release, Source, Version, archive};
 pub use target::Target;
-pub use version::{Release, Version};
-
-/// The candidate that is spelt most like `word`.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.trim().to_lowercase();
-    let distance = |candidate: &&str| {
-        let candidate = candidate.to_lowercase();
-        let shared = word.chars().zip(candidate.chars()).take_while(|(a, b)| a == b).count();
-        (strsim::damerau_levenshtein(&word, &candidate), std::cmp::Reverse(shared))
-    };
-    candidates.into_iter().min_by_key(distance)
-}

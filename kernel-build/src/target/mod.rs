@@ -197,7 +197,7 @@ impl Target {
         let known =
             |target: &&Self| target.spellings().any(|s| s.eq_ignore_ascii_case(name.trim()));
         Self::ALL.iter().find(known).ok_or_else(|| {
-            let nearest = crate::nearest(name, Self::ALL.iter().flat_map(Self::spellings));
+            let nearest = crate::host::nearest(name, Self::ALL.iter().flat_map(Self::spellings));
             let nearest = nearest.and_then(|name| Self::named(name).ok()).map_or("", |t| t.name);
             anyhow!(
                 "unknown target `{name}`: did you mean `{nearest}`? `perf-regs targets` lists them"
@@ -244,15 +244,15 @@ impl UserAbi {
 
     /// Its C compiler, with the flags that choose this ABI.
     pub fn gcc(&self) -> std::process::Command {
-        let mut gcc = crate::process::command(self.tool("gcc"));
+        let mut gcc = crate::host::process::command(self.tool("gcc"));
         gcc.args(self.cflags);
         gcc
     }
 
     /// Where its toolchain keeps the library file `name`.
     pub fn library(&self, name: &str) -> Option<std::path::PathBuf> {
-        let path =
-            crate::process::output(self.gcc().arg(format!("-print-file-name={name}"))).ok()?;
+        let path = crate::host::process::output(self.gcc().arg(format!("-print-file-name={name}")))
+            .ok()?;
         // gcc echoes a name that it cannot find.
         path.starts_with('/').then(|| std::fs::canonicalize(path.trim()).ok())?
     }

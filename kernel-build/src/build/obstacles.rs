@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use fs_err as fs;
 
-use crate::config::Config;
-use crate::own_files::HOME;
+use crate::build::config::Config;
+use crate::patch::own_files::HOME;
 
 /// Fails if an option of `config` is in the way in the patched `tree`, and names it.
 pub(crate) fn check(tree: &Path, arch: &str, config: &Config) -> Result<()> {

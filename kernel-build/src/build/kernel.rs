@@ -5,11 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 
-use crate::cache::Key;
-use crate::config::{Config, Flavor};
-use crate::make::Kbuild;
-use crate::process::{command, output};
-use crate::{Cache, Overlay, Source, Target, debian, files, mirror, own_files, tools};
+use crate::build::config::{Config, Flavor};
+use crate::build::make::BuildFolder;
+use crate::build::{debian_config, source_copy, tools};
+use crate::host::cache::{Cache, Key};
+use crate::host::files;
+use crate::host::process::{command, output};
+use crate::patch::overlay::Overlay;
+use crate::patch::own_files;
+use crate::source::Source;
+use crate::target::Target;
 
 /// In an output folder, names what its `.config` was made from.
 const CONFIGURED: &str = ".configured";
@@ -96,17 +101,17 @@ impl Kernel<'_> {
         let key = key.with(SYMBOL_FILES.join(" ")).finish();
         let name = format!("kernel-{}-{}-{key}", self.target.name, self.backend.name());
         let entry = cache.entry(&name, |entry| {
-            let kbuild = self.prepare(cache, &overlay)?;
-            kbuild.build(&format!("Building {}", self.title()), &[goal])?;
-            let backend = self.check_linked(&kbuild)?;
-            check_no_objtool_warning(&kbuild)?;
+            let folder = self.prepare(cache, &overlay)?;
+            folder.build(&format!("Building {}", self.title()), &[goal])?;
+            let backend = self.check_linked(&folder)?;
+            check_no_objtool_warning(&folder)?;
             for (from, to) in
                 [(image, goal), (Path::new(".config"), "config"), (&backend, "backend.o")]
             {
-                fs::copy(kbuild.output().join(from), entry.join(to))?;
+                fs::copy(folder.output().join(from), entry.join(to))?;
             }
             for name in SYMBOL_FILES {
-                fs::copy(kbuild.output().join(name), entry.join(name))?;
+                fs::copy(folder.output().join(name), entry.join(name))?;
             }
             Ok(())
         })?;
@@ -122,9 +127,9 @@ impl Kernel<'_> {
         look: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<T> {
         self.require_tools()?;
-        let kbuild = self.prepare(cache, &self.overlay(cache)?)?;
-        kbuild.build(&format!("Making {} of {}", arguments.join(" "), self.title()), arguments)?;
-        look(&kbuild.output())
+        let folder = self.prepare(cache, &self.overlay(cache)?)?;
+        folder.build(&format!("Making {} of {}", arguments.join(" "), self.title()), arguments)?;
+        look(&folder.output())
     }
 
     /// Replaces `right` with `wrong` in one of our files, to see that a check notices.
@@ -199,31 +204,31 @@ impl Kernel<'_> {
     }
 
     /// Backends, tests and fragments share a work folder: Kbuild redoes only what they change.
-    fn prepare(&self, cache: &Cache, overlay: &Overlay) -> Result<Kbuild> {
+    fn prepare(&self, cache: &Cache, overlay: &Overlay) -> Result<BuildFolder> {
         let flavor = self.flavor.map_or("plain", Flavor::name);
         let work =
             cache.work(&format!("linux-{}-{flavor}-{}", self.target.name, self.source.lineage))?;
-        mirror::update(&work.path, self.source, overlay)?;
-        let kbuild = Kbuild { work, target: self.target, flavor: self.flavor };
+        source_copy::update(&work.path, self.source, overlay)?;
+        let folder = BuildFolder { work, target: self.target, flavor: self.flavor };
         let (ours, extra) = self.configs()?;
         let key = self.key(overlay, is_kconfig)?;
         let configure = || {
             let is_debian = self.flavor == Some(Flavor::Debian);
-            let base = is_debian.then(|| debian::config(cache, self.target, self.source));
-            kbuild.configure(base.transpose()?, &ours, &extra)
+            let base = is_debian.then(|| debian_config::config(cache, self.target, self.source));
+            folder.configure(base.transpose()?, &ours, &extra)
         };
-        files::once(&kbuild.output().join(CONFIGURED), &key, configure)
+        files::once(&folder.output().join(CONFIGURED), &key, configure)
             .with_context(|| format!("cannot configure {}", self.title()))?;
-        Ok(kbuild)
+        Ok(folder)
     }
 
     /// Finds the linked object that defines the backend's symbols, and fails if it is the wrong one.
-    fn check_linked(&self, kbuild: &Kbuild) -> Result<PathBuf> {
+    fn check_linked(&self, folder: &BuildFolder) -> Result<PathBuf> {
         let tool = |name, arguments: &[&str]| {
             output(
                 command(self.target.native().tool(name))
                     .args(arguments)
-                    .current_dir(kbuild.output()),
+                    .current_dir(folder.output()),
             )
         };
         let members = tool("ar", &["t", "vmlinux.a"])?;
@@ -261,17 +266,17 @@ fn definer(listing: &str, backend: Backend) -> Result<&str> {
 }
 
 /// objtool only warns, and a warning about our code means a mitigation or the unwinder is broken.
-fn check_no_objtool_warning(kbuild: &Kbuild) -> Result<()> {
-    let log = fs::read_to_string(kbuild.log())?;
+fn check_no_objtool_warning(folder: &BuildFolder) -> Result<()> {
+    let log = fs::read_to_string(folder.log())?;
     let ours = |line: &&str| {
         line.contains("objtool:") && (line.contains("perf_reg") || line.contains("perf_get_regs"))
     };
     if let Some(warning) = log.lines().find(ours) {
         // Without its object, the next build runs objtool again and fails again.
-        fs::remove_file(kbuild.output().join(Overlay::HOME).join("rust.o")).ok();
+        fs::remove_file(folder.output().join(Overlay::HOME).join("rust.o")).ok();
         anyhow::bail!(
             "objtool objects to the backend: {warning}\nThe whole log is in {}",
-            kbuild.log().display()
+            folder.log().display()
         );
     }
     Ok(())

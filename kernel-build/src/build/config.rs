@@ -7,7 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 
-use crate::{Target, Version};
+use crate::source::Version;
+use crate::target::Target;
 
 static FRAGMENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs");
 

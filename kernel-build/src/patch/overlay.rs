@@ -8,11 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 
-use crate::files::Files;
-use crate::hunk::Hunk;
-use crate::process::{command, output};
-use crate::record::{self, Installed};
-use crate::{Cache, own_files, rust, series};
+use crate::host::cache::Cache;
+use crate::host::files::Files;
+use crate::host::need::{self, Need, program};
+use crate::host::process::{command, output};
+use crate::host::rust;
+use crate::patch::hunk::Hunk;
+use crate::patch::installed::{self, Installed};
+use crate::patch::{own_files, series};
 
 /// New content for each path that changes; `None` removes the file.
 pub(crate) type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
@@ -29,6 +32,11 @@ pub struct Overlay {
 impl Overlay {
     /// Our folder in a kernel tree.
     pub const HOME: &str = own_files::HOME;
+
+    /// What patches a source tree.
+    pub(crate) fn needs() -> Vec<Need> {
+        vec![program("patch", "patch"), program("setpriv", "util-linux"), need::rust()]
+    }
 
     /// The backends, for the kernel tree at `root`.
     pub fn for_tree(cache: &Cache, root: &Path) -> Result<Self> {
@@ -95,7 +103,7 @@ impl Overlay {
             }
             let stage = tempfile::tempdir()?;
             for Hunk { file, .. } in &hunks {
-                crate::files::replace(&stage.path().join(file), &files[file])?;
+                crate::host::files::replace(&stage.path().join(file), &files[file])?;
             }
             apply(stage.path(), patch).with_context(|| {
                 format!(
@@ -116,10 +124,10 @@ impl Overlay {
     fn files_with_record(&self, patches: Files) -> Files {
         let mut files = self.files.clone();
         for (name, patch) in patches.0 {
-            files.add(record::patch_folder().join(name), patch);
+            files.add(installed::patch_folder().join(name), patch);
         }
         if !files.0.is_empty() {
-            files.add(record::manifest(), record::manifest_of(&files));
+            files.add(installed::manifest(), installed::manifest_of(&files));
         }
         files
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
-use crate::files::Files;
+use crate::host::files::Files;
 
 /// Our folder in a kernel tree.
 pub(crate) const HOME: &str = "kernel/events/perf_regs";

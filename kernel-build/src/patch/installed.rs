@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use fs_err as fs;
 use sha2::{Digest, Sha256};
 
-use crate::files::Files;
-use crate::hunk::{self, Hunk};
-use crate::own_files::{self, HOME};
+use crate::host::files::Files;
+use crate::patch::hunk::{self, Hunk};
+use crate::patch::own_files::{self, HOME};
 
 /// The patches as they were applied.
 pub(crate) fn patch_folder() -> PathBuf {
@@ -144,7 +144,7 @@ fn unpatch(root: &Path, record: Record, recorded: &[Hunk]) -> Result<BTreeMap<Pa
 }
 
 fn checksum(content: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(content))
+    hex::encode(Sha256::digest(content))
 }
 
 fn inside(path: &Path) -> Result<&Path> {

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use fs_err as fs;
 
-use crate::overlay::Changes;
-use crate::source::{Stamps, stamps};
-use crate::{Overlay, Source, files};
+use crate::host::files;
+use crate::patch::overlay::{Changes, Overlay};
+use crate::source::Source;
+use crate::source::stamps::{Stamps, stamps};
 
 /// Names the source that the folder has the whole of. It saves looking at 85,000 files.
 const COPY_OF: &str = ".copy-of";
@@ -82,7 +83,7 @@ fn lay_over(tree: &Path, source: &Path, mut changes: Changes) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Cache;
+    use crate::host::cache::Cache;
 
     const PATCH: &str = "--- a/core.c\n+++ b/core.c\n@@ -1,2 +1,2 @@\n-stock\n+ours\n same\n";
 

@@ -5,17 +5,19 @@
 //! package, because the archive keeps those after it has dropped a series' `linux-source` package.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
 
-use crate::cache::Work;
-use crate::process::{command, output, tethered};
-use crate::tools::KEYRING;
-use crate::version::numbers;
-use crate::{Cache, Release, Version, tools};
+use super::version::{Release, Version, numbers};
+use crate::host::cache::{Cache, Work};
+use crate::host::need::{self, file, program};
+use crate::host::process::{command, output, tethered};
+
+/// The keys with which Debian signs its archive.
+const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 const SUITES: [&str; 4] = ["bookworm", "bookworm-backports", "trixie", "trixie-backports"];
 
@@ -83,8 +85,8 @@ pub(crate) fn config(cache: &Cache, version: &Version, arch: &str) -> Result<Str
         let deb = fs::read_dir(folder)?.next().context("apt downloaded nothing")??.path();
         output(command("dpkg-deb").arg("--extract").arg(deb).arg(folder)).map(drop)
     })?;
-    let file = entry.join(format!("usr/src/{package}/config.{arch}_none_{arch}.xz"));
-    output(command("xz").args(["--decompress", "--stdout"]).arg(file))
+    let packed = fs::read(entry.join(format!("usr/src/{package}/config.{arch}_none_{arch}.xz")))?;
+    Ok(std::io::read_to_string(lzma_rust2::XzReader::new(&packed[..], true))?)
 }
 
 /// An apt whose lists are in a work folder of the cache.
@@ -96,7 +98,12 @@ struct Apt {
 
 impl Apt {
     fn update(cache: &Cache, arch: Option<&str>) -> Result<Self> {
-        tools::require(&tools::for_downloading())?;
+        need::require(&[
+            program("apt-get", "apt"),
+            file(Path::new(KEYRING), "debian-archive-keyring"),
+            program("setpriv", "util-linux"),
+            program("xz", "xz-utils"),
+        ])?;
         let work = cache.work(&arch.map_or("apt".to_owned(), |arch| format!("apt-{arch}")))?;
         let (apt, mirror) = (Self { work, arch: arch.map(str::to_owned) }, mirror()?);
         let folder = &apt.work.path;

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::host::need::{Need, file, program};
+
 /// A kernel series, with any sublevel.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Version {
@@ -25,6 +27,11 @@ impl Version {
     /// Where Debian's package puts the source.
     pub fn debian_tarball(&self) -> PathBuf {
         format!("/usr/src/{}.tar.xz", self.package).into()
+    }
+
+    /// What unpacks that source.
+    pub fn needs(&self) -> Vec<Need> {
+        vec![file(&self.debian_tarball(), self.package), program("xz", "xz-utils")]
     }
 
     /// Whether it is the series `name`, or a later one.

@@ -5,8 +5,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use fs_err as fs;
 
-use crate::process::{command, logged, output};
-use crate::{Cache, Overlay, Source, Target, make, mirror, tools};
+use crate::build::{make, source_copy, tools};
+use crate::host::cache::Cache;
+use crate::host::process::{command, logged, output};
+use crate::patch::overlay::Overlay;
+use crate::source::Source;
+use crate::target::Target;
 
 /// The cross toolchains have no library but libc. `perf record` needs none to sample stacks.
 const OPTIONS: &[&str] = &[
@@ -58,7 +62,7 @@ impl Perf<'_> {
         let entry = cache.entry(&format!("perf-{}-{}", target.name, key.finish()), |entry| {
             // One source folder serves all targets. The objects are not worth keeping.
             let work = cache.work(&format!("perf-{}", source.lineage))?;
-            mirror::update(&work.path, source, &overlay)?;
+            source_copy::update(&work.path, source, &overlay)?;
             let objects = entry.join("objects");
             fs::create_dir(&objects)?;
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use include_dir::{Dir, include_dir};
 
-use crate::series;
+use crate::patch::series;
 
 /// What earlier releases applied, for trees that have lost their record of it.
 static RELEASED: Dir = include_dir!("$CARGO_MANIFEST_DIR/released");

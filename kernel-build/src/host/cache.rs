@@ -4,6 +4,7 @@
 //! Locks are `flock`s, which end with their holder however it ends.
 
 use std::fs::{File, TryLockError};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -45,13 +46,18 @@ impl Key {
 
     /// Adds a file's content.
     pub fn with_file(mut self, path: &Path) -> Result<Self> {
-        std::io::copy(&mut fs::File::open(path)?, &mut self.0)?;
+        let mut file = BufReader::with_capacity(1 << 20, fs::File::open(path)?);
+        while let bytes @ [_, ..] = file.fill_buf()? {
+            let length = bytes.len();
+            self.0.update(bytes);
+            file.consume(length);
+        }
         Ok(self)
     }
 
     /// The hash, in 20 hexadecimal digits.
     pub fn finish(self) -> String {
-        format!("{:.20x}", self.0.finalize())
+        hex::encode(&self.0.finalize()[..10])
     }
 }
 

@@ -13,9 +13,12 @@ use anyhow::{Context, Result};
 use fs_err as fs;
 use walkdir::WalkDir;
 
-use crate::overlay::Changes;
-use crate::record::{self, Installed};
-use crate::{Cache, Overlay, Version, series, tools};
+use crate::host::cache::Cache;
+use crate::host::need;
+use crate::patch::installed::{self, Installed};
+use crate::patch::overlay::{Changes, Overlay};
+use crate::patch::series;
+use crate::source::Version;
 
 /// What happens to one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +43,7 @@ impl Plan {
     pub fn install(cache: &Cache, root: &Path) -> Result<Self> {
         let plan = || -> Result<Self> {
             Version::of_tree(root)?.warn_if_untested();
-            tools::require(&tools::for_patching())?;
+            need::require(&Overlay::needs())?;
             let left_out = series::select(root)?.left_out;
             Ok(Self { left_out, ..Self::new(root, &Overlay::for_tree(cache, root)?)? })
         };
@@ -103,12 +106,12 @@ impl Plan {
 
     /// Adds the new manifest's lines to the old one.
     fn announce(&self) -> Result<()> {
-        let Some(Some(new)) = self.changes.get(&record::manifest()) else { return Ok(()) };
-        let old = fs::read(self.root.join(record::manifest())).unwrap_or_default();
+        let Some(Some(new)) = self.changes.get(&installed::manifest()) else { return Ok(()) };
+        let old = fs::read(self.root.join(installed::manifest())).unwrap_or_default();
         let [old, new] = [&old, new].map(|text| String::from_utf8_lossy(text));
         let lines: BTreeSet<_> = old.lines().chain(new.lines()).collect();
         let both: String = lines.into_iter().flat_map(|line| [line, "\n"]).collect();
-        self.commit(&[(record::manifest(), Some(both.into_bytes()))].into())
+        self.commit(&[(installed::manifest(), Some(both.into_bytes()))].into())
     }
 
     /// Writes everything first, so that a full disk or a read-only folder stops it before any rename.
@@ -116,7 +119,7 @@ impl Plan {
         let mut order: Vec<_> = changes.iter().collect();
         // The record of the old patches must outlast their changes to the kernel's files.
         order.sort_by_key(|(path, _)| {
-            (path.starts_with(Overlay::HOME), **path == record::manifest())
+            (path.starts_with(Overlay::HOME), **path == installed::manifest())
         });
         let mut staged = Vec::new();
         for (path, new) in order {

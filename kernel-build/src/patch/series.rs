@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 
-use crate::files::Files;
+use crate::host::files::Files;
 
 static PATCHES: Dir = include_dir!("$CARGO_MANIFEST_DIR/patches");
 
@@ -108,7 +108,7 @@ fn first_word(text: &str) -> (&str, &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::hunk;
+    use crate::patch::hunk;
 
     #[test]
     fn the_series_lists_each_patch_once() {

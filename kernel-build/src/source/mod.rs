@@ -1,20 +1,20 @@
-//! Kernel source: where it comes from, and what tells that it has changed.
+//! Kernel source: where it comes from.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
+pub mod archive;
+pub(crate) mod stamps;
+mod version;
+
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
-use walkdir::{DirEntry, WalkDir};
 
-use crate::cache::Key;
-use crate::process::{output, tethered};
-use crate::{Cache, Release, Version, archive, tools};
-
-/// What tells whether a file has changed, by path within its tree.
-pub(crate) type Stamps = BTreeMap<PathBuf, String>;
+use self::stamps::{stamp, stamps};
+pub use self::version::{Release, Version};
+use crate::host::cache::{Cache, Key};
+use crate::host::need;
+use crate::host::process::{output, tethered};
 
 /// A source tree that is only ever read.
 pub struct Source {
@@ -42,7 +42,7 @@ impl Source {
         let Release { version, sublevel } = release;
         if sublevel.is_none() && (*version == Version::ALL[0] || version.debian_tarball().exists())
         {
-            tools::require(&tools::for_source(version))?;
+            need::require(&version.needs())?;
             return Self::at(cache, &version.debian_tarball());
         }
         Self::at(cache, &archive::tarball(cache, release)?)
@@ -95,39 +95,5 @@ impl Source {
         })?;
         let version = Version::of_tree(&root)?;
         Ok(Self { root, version, lineage: content.clone(), content, cached: true })
-    }
-}
-
-fn stamp(file: &std::fs::Metadata) -> String {
-    format!("{}-{}.{}", file.len(), file.mtime(), file.mtime_nsec())
-}
-
-/// The source files under `root`, without what a build in that folder has left there.
-pub(crate) fn stamps(root: &Path) -> Result<Stamps> {
-    let mut stamps = Stamps::new();
-    let mut built = Vec::new();
-    for entry in WalkDir::new(root).min_depth(1).into_iter().filter_entry(|e| !is_output(e)) {
-        let entry = entry?;
-        let path = entry.path().strip_prefix(root)?;
-        if let Some(made) = crate::make::made_by(path) {
-            built.push(made);
-        } else if !entry.file_type().is_dir() {
-            stamps.insert(path.to_owned(), stamp(&entry.metadata()?));
-        }
-    }
-    for path in built {
-        stamps.remove(&path);
-    }
-    Ok(stamps)
-}
-
-/// Whether this is version control's, the config, generated headers, or a folder given as `O=`.
-fn is_output(entry: &DirEntry) -> bool {
-    let path = entry.path();
-    let in_include = path.parent().and_then(Path::file_name) == Some(OsStr::new("include"));
-    match entry.file_name().to_str() {
-        Some(".git" | ".config") => true,
-        Some("generated" | "config") => in_include,
-        _ => entry.depth() <= 2 && entry.file_type().is_dir() && path.join(".config").exists(),
     }
 }

@@ -11,7 +11,7 @@ use fs_err as fs;
 use include_dir::{Dir, DirEntry};
 use tempfile::NamedTempFile;
 
-use crate::cache::Key;
+use crate::host::cache::Key;
 
 /// File contents by relative path.
 #[derive(Clone, Debug, Default)]

@@ -8,14 +8,14 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use toml_edit::DocumentMut;
 
-use crate::Cache;
-use crate::files::Files;
-use crate::process::{command, output, tethered};
+use crate::host::cache::Cache;
+use crate::host::files::Files;
+use crate::host::process::{command, output, tethered};
 
 /// The workspace's lock file, which pins what is built for guests and kernels too.
-pub const LOCK_FILE: &[u8] = include_bytes!("../../Cargo.lock");
+pub const LOCK_FILE: &[u8] = include_bytes!("../../../Cargo.lock");
 
-const FIND_RUST: &str = include_str!("../kbuild/find-rust.sh");
+const FIND_RUST: &str = include_str!("../../kbuild/find-rust.sh");
 
 /// A compiler that has the source of its standard library, and so can build for any target.
 pub struct Toolchain {

@@ -6,11 +6,13 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use fs_err as fs;
 
-use crate::cache::Work;
-use crate::config::{Config, Flavor};
-use crate::process::{logged, tethered};
-use crate::tools::kernel_toolchain;
-use crate::{Target, obstacles};
+use crate::build::config::{Config, Flavor};
+use crate::build::obstacles;
+use crate::build::tools::kernel_toolchain;
+use crate::host::cache::Work;
+use crate::host::process::{logged, tethered};
+use crate::source::stamps::made_by;
+use crate::target::Target;
 
 /// The output folder. Directly inside the source, Kbuild uses only relative paths.
 pub(crate) const OUTPUT: &str = ".build";
@@ -46,13 +48,13 @@ pub(crate) fn command(work: &Work, target: &Target) -> Result<Command> {
 }
 
 /// A kernel's work folder.
-pub(crate) struct Kbuild {
+pub(crate) struct BuildFolder {
     pub work: Work,
     pub target: &'static Target,
     pub flavor: Option<Flavor>,
 }
 
-impl Kbuild {
+impl BuildFolder {
     pub fn output(&self) -> PathBuf {
         self.work.path.join(OUTPUT)
     }
@@ -74,13 +76,16 @@ impl Kbuild {
     pub fn configure(&self, base: Option<Config>, ours: &Config, extra: &Config) -> Result<()> {
         let dot_config = self.output().join(".config");
         let kconfig = |goal: &[&str]| -> Result<Config> {
-            crate::process::output(self.make()?.arg("--silent").args(goal))?;
+            crate::host::process::output(self.make()?.arg("--silent").args(goal))?;
             Config::read(&dot_config)
         };
         let goal = if base.is_some() { "alldefconfig" } else { "allnoconfig" };
         let mut wanted = base.map_or_else(|| self.tiny_config(), Ok)?;
         wanted.extend(ours);
-        crate::files::replace(&self.output().join("wanted.config"), wanted.to_string().as_bytes())?;
+        crate::host::files::replace(
+            &self.output().join("wanted.config"),
+            wanted.to_string().as_bytes(),
+        )?;
         let mut config = kconfig(&["KCONFIG_ALLCONFIG=wanted.config", goal])?;
         ours.check_taken(&config)?;
 
@@ -134,10 +139,4 @@ impl Kbuild {
         }
         Ok(objects)
     }
-}
-
-/// If `path` is one of Kbuild's `.NAME.cmd` files, the file that it describes.
-pub(crate) fn made_by(path: &Path) -> Option<PathBuf> {
-    let name = path.file_name()?.to_str()?.strip_prefix('.')?.strip_suffix(".cmd")?;
-    Some(path.with_file_name(name))
 }

@@ -6,8 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use crate::config::Config;
-use crate::{Cache, Source, Target, archive};
+use crate::build::config::Config;
+use crate::host::cache::Cache;
+use crate::source::{Source, archive};
+use crate::target::Target;
 
 /// Where drivers, and the boards that select them, have their options.
 const DRIVERS: [&str; 3] = ["drivers", "sound", "arch/arm64/Kconfig.platforms"];
