@@ -20,7 +20,7 @@ mod patch;
 mod source;
 pub mod target;
 
-pub use build::kernel::{Backend, Image, Kernel, Tests};
+pub use build::kernel::{Backend, Image, Kernel, Tests, remove_other_builds};
 pub use build::perf::Perf;
 pub use build::{config, tools};
 pub use host::cache::Cache;

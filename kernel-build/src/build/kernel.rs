@@ -205,9 +205,7 @@ impl Kernel<'_> {
 
     /// Backends, tests and fragments share a work folder: Kbuild redoes only what they change.
     fn prepare(&self, cache: &Cache, overlay: &Overlay) -> Result<BuildFolder> {
-        let flavor = self.flavor.map_or("plain", Flavor::name);
-        let work =
-            cache.work(&format!("linux-{}-{flavor}-{}", self.target.name, self.source.lineage))?;
+        let work = cache.work(&work_name(self.target, self.flavor, self.source))?;
         source_copy::update(&work.path, self.source, overlay)?;
         let folder = BuildFolder { work, target: self.target, flavor: self.flavor };
         let (ours, extra) = self.configs()?;
@@ -236,6 +234,16 @@ impl Kernel<'_> {
         arguments.extend(members.lines().filter(|member| member.contains("perf_regs")));
         definer(&tool("nm", &arguments)?, self.backend).map(PathBuf::from)
     }
+}
+
+/// Removes the work folders of every kernel but the plain ones of `usual`. Their images stay.
+pub fn remove_other_builds(cache: &Cache, usual: &Source) -> Result<()> {
+    let kept: Vec<_> = Target::ALL.iter().map(|target| work_name(target, None, usual)).collect();
+    cache.remove_work(|name| name.starts_with("linux-") && !kept.iter().any(|it| it == name))
+}
+
+fn work_name(target: &Target, flavor: Option<Flavor>, source: &Source) -> String {
+    format!("linux-{}-{}-{}", target.name, flavor.map_or("plain", Flavor::name), source.lineage)
 }
 
 fn is_kconfig(path: &Path) -> bool {

@@ -3,24 +3,37 @@
 //! An entry is made in a scratch folder and renamed into place, so one that exists is whole.
 //! Locks are `flock`s, which end with their holder however it ends.
 
+mod key;
+mod usage;
+
 use std::fs::{File, TryLockError};
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use fs_err as fs;
-use sha2::{Digest, Sha256};
+
+pub use self::key::Key;
+use self::usage::Usage;
 
 /// The folders' names are distinctive because `PERF_REGS_CACHE` may hold the user's own files too.
 const ENTRIES: &str = "perf-regs-entries";
 const WORK: &str = "perf-regs-work";
 const SCRATCH: &str = "perf-regs-scratch";
 const LOCKS: &str = "perf-regs-locks";
+const USAGE: &str = "perf-regs-usage";
+
+/// How large the cache may grow, unless `PERF_REGS_CACHE_GIB` says otherwise.
+const LIMIT_GIB: f64 = 20.0;
 
 /// The open cache. While it lives, [`Cache::clean`] in another process is refused.
+///
+/// The last of its users to close it removes what was used longest ago, until it fits its limit.
 pub struct Cache {
     root: PathBuf,
     in_use: File,
+    opened: SystemTime,
+    limit: u64,
 }
 
 /// A folder that is kept between builds, and the lock that makes it ours.
@@ -31,36 +44,6 @@ pub struct Work {
     pub lock: File,
 }
 
-/// A name for content: the hash of everything that went into it.
-#[derive(Clone, Default)]
-pub struct Key(Sha256);
-
-impl Key {
-    /// Adds one input.
-    #[must_use]
-    pub fn with(mut self, input: impl AsRef<[u8]>) -> Self {
-        self.0.update((input.as_ref().len() as u64).to_le_bytes());
-        self.0.update(input);
-        self
-    }
-
-    /// Adds a file's content.
-    pub fn with_file(mut self, path: &Path) -> Result<Self> {
-        let mut file = BufReader::with_capacity(1 << 20, fs::File::open(path)?);
-        while let bytes @ [_, ..] = file.fill_buf()? {
-            let length = bytes.len();
-            self.0.update(bytes);
-            file.consume(length);
-        }
-        Ok(self)
-    }
-
-    /// The hash, in 20 hexadecimal digits.
-    pub fn finish(self) -> String {
-        hex::encode(&self.0.finalize()[..10])
-    }
-}
-
 impl Cache {
     /// Opens `$PERF_REGS_CACHE`, or else `perf-regs` in the user's cache folder.
     pub fn open() -> Result<Self> {
@@ -68,7 +51,19 @@ impl Cache {
         let users =
             || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
         let root = variable("PERF_REGS_CACHE").or_else(|| Some(users()?.join("perf-regs")));
-        Self::at(&root.context("there is no home folder for the cache: set PERF_REGS_CACHE")?)
+        let gib = variable("PERF_REGS_CACHE_GIB").map_or(Some(LIMIT_GIB), |text| {
+            text.to_str()?.trim().parse().ok().filter(|gib| *gib >= 0.0)
+        });
+        let gib = gib.context("PERF_REGS_CACHE_GIB must be a number, such as 20")?;
+        let root = root.context("there is no home folder for the cache: set PERF_REGS_CACHE")?;
+        Ok(Self::at(&root)?.with_limit(bytes(gib)))
+    }
+
+    /// Sets how many bytes it may keep. What this run uses is kept in any case.
+    #[must_use]
+    pub fn with_limit(mut self, bytes: u64) -> Self {
+        self.limit = bytes;
+        self
     }
 
     /// Opens the cache in `root`.
@@ -78,7 +73,7 @@ impl Cache {
             let root = fs::canonicalize(root)?;
             let in_use = File::create(root.join(LOCKS).join("cache"))?;
             in_use.lock_shared()?;
-            Ok(Self { root, in_use })
+            Ok(Self { root, in_use, opened: SystemTime::now(), limit: bytes(LIMIT_GIB) })
         };
         open().with_context(|| {
             format!(
@@ -97,6 +92,7 @@ impl Cache {
     pub fn entry(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let entry = self.root.join(ENTRIES).join(name);
         if entry.exists() {
+            self.usage().note(ENTRIES, name, false)?;
             return Ok(entry);
         }
         let _lock = self.lock(name)?;
@@ -109,6 +105,7 @@ impl Cache {
                 return Err(error);
             }
             fs::create_dir_all(self.root.join(ENTRIES))?;
+            self.usage().note(ENTRIES, name, true)?;
             fs::rename(&scratch, &entry)?;
         }
         Ok(entry)
@@ -118,8 +115,18 @@ impl Cache {
     pub fn work(&self, name: &str) -> Result<Work> {
         let lock = self.lock(&format!("work-{name}"))?;
         let path = self.root.join(WORK).join(name);
+        self.usage().note(WORK, name, true)?;
         fs::create_dir_all(&path)?;
         Ok(Work { path, lock })
+    }
+
+    /// Removes the work folders whose names are `unwanted`, each once no run has it.
+    pub fn remove_work(&self, unwanted: impl Fn(&str) -> bool) -> Result<()> {
+        for name in self.usage().names(WORK)?.into_iter().filter(|name| unwanted(name)) {
+            let _lock = self.lock(&format!("work-{name}"))?;
+            self.remove(WORK, &name)?;
+        }
+        Ok(())
     }
 
     /// Empties the cache.
@@ -134,7 +141,7 @@ impl Cache {
         let doomed = self.root.join(SCRATCH).join("doomed");
         remove_folder(&doomed)?;
         fs::create_dir_all(&doomed)?;
-        for folder in [ENTRIES, WORK] {
+        for folder in [ENTRIES, WORK, USAGE] {
             if self.root.join(folder).exists() {
                 fs::rename(self.root.join(folder), doomed.join(folder))?;
             }
@@ -147,6 +154,35 @@ impl Cache {
             }
         }
         Ok(())
+    }
+
+    fn usage(&self) -> Usage<'_> {
+        Usage { cache: &self.root, notes: self.root.join(USAGE) }
+    }
+
+    /// Nobody else may have the cache open.
+    fn trim(&self) -> Result<()> {
+        let mut items = self.usage().items(&[ENTRIES, WORK])?;
+        items.sort_by_key(|item| item.used);
+        let mut total: u64 = items.iter().map(|item| item.bytes).sum();
+        for item in items.iter().take_while(|item| item.used < self.opened) {
+            if total <= self.limit {
+                break;
+            }
+            self.remove(item.folder, &item.name)?;
+            total -= item.bytes;
+        }
+        Ok(())
+    }
+
+    /// Whatever a kill leaves half removed must not look whole.
+    fn remove(&self, folder: &str, name: &str) -> Result<()> {
+        let doomed = self.root.join(SCRATCH).join(format!("doomed-{name}"));
+        remove_folder(&doomed)?;
+        fs::create_dir_all(self.root.join(SCRATCH))?;
+        fs::rename(self.root.join(folder).join(name), &doomed)?;
+        self.usage().forget(folder, name);
+        remove_folder(&doomed)
     }
 
     fn lock(&self, name: &str) -> Result<File> {
@@ -162,6 +198,20 @@ impl Cache {
         }
         Ok(file)
     }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        if self.in_use.try_lock().is_ok()
+            && let Err(error) = self.trim()
+        {
+            eprintln!("Warning: cannot trim the cache, which `perf-regs clean` empties: {error:#}");
+        }
+    }
+}
+
+fn bytes(gib: f64) -> u64 {
+    (gib * f64::from(1 << 30)) as u64
 }
 
 fn remove_folder(path: &Path) -> Result<()> {
