@@ -8,7 +8,7 @@ mod exports;
 use perf_regs_core::Backend;
 
 pub use crate::bindings::generated as c;
-pub use crate::boundary::skid;
+pub use crate::boundary::{Port, skid};
 pub use crate::native::kernel::Native;
 
 /// This kernel's `struct pt_regs`.

@@ -8,7 +8,8 @@
 use core::hint::black_box;
 use core::mem::{MaybeUninit, zeroed};
 
-use perf_regs_arch::kernel::{Frame, Native, skid};
+use perf_regs_arch::kernel::{Frame, Native, Port, skid};
+use perf_regs_core::Backend;
 use perf_regs_core::skid::{Mode, Origin};
 use perf_regs_uapi::sample::{Layout, field};
 use perf_regs_uapi::{Abi, RegMask};
@@ -42,6 +43,12 @@ pub struct DriverFrame<'a> {
 impl DriverFrame<'_> {
     fn raw(&self) -> *mut c::pt_regs {
         (&raw const *self).cast_mut().cast()
+    }
+
+    /// What the backend itself says of a general register.
+    pub fn general(&self, number: u32) -> u64 {
+        // SAFETY: The frame is ours, and no extended register is wanted.
+        unsafe { Native::at(self.raw(), Native::ARCH.general) }.general(&self.frame, number)
     }
 
     /// `perf_reg_value`

@@ -28,7 +28,7 @@ pub fn valid_indices_are_silent(test: &Test) {
             name(number),
             number,
             frame.value(number as i32),
-            Native::general(&frame.frame, number),
+            frame.general(number),
         );
     }
     for number in Native::TOLERATED.iter() {
