@@ -157,6 +157,12 @@ impl Judge {
         let abi = self.rows.abi;
         let name = abi.name;
         ensure!(
+            taken.in_user_mode() || taken.ip() != 0,
+            "a kernel-mode sample with IP 0",
+            "{name}: IP is hidden, but misc is {:#x}",
+            taken.misc
+        );
+        ensure!(
             taken.ip() == ip,
             "wrong IP",
             "{name} IP: expected {ip:#x}, actual {:#x}",
