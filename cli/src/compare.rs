@@ -40,6 +40,8 @@ impl Args {
                 }
             }
 
+            // The KUnit cases have no row.
+            as_intended &= ours.iter().all(|case| case.verdict != Verdict::Failed);
             let rows = rows(&stock, &ours);
             as_intended &= rows.iter().all(|row| row.judgement != Judgement::Unexpected);
             let rows: Vec<_> = rows.into_iter().map(cells).collect();
