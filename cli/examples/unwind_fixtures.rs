@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use perf_regs_harness::{Choice, Job, Lab, Recorder};
+use perf_regs_guest::{Choice, Job, Recorder};
+use perf_regs_harness::Lab;
 use perf_regs_kernel_build::Target;
 use perf_regs_kernel_build::process::output;
 use perf_regs_perf_data::Destination;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
-use perf_regs_harness::{Choice, Lab};
+use perf_regs_guest::Choice;
+use perf_regs_harness::Lab;
 use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::{Backend, Release, Target};
 

@@ -5,7 +5,8 @@ mod support;
 use std::fs;
 use std::path::Path;
 
-use perf_regs_harness::{Choice, Extras, Lab};
+use perf_regs_guest::Choice;
+use perf_regs_harness::{Extras, Lab};
 use perf_regs_kernel_build::config::Flavor;
 use perf_regs_kernel_build::{Backend, Target};
 use support::{compile, perf_regs, run, shell};

@@ -5,7 +5,8 @@ mod support;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use perf_regs_harness::{Choice, Extras, Lab};
+use perf_regs_guest::Choice;
+use perf_regs_harness::{Extras, Lab};
 use perf_regs_kernel_build::config::Flavor;
 use perf_regs_kernel_build::{Backend, Cache, Release, Source, Target};
 use support::{INSTALLED, downloads, run, shell};

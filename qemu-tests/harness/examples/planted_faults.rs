@@ -5,8 +5,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use perf_regs_guest::Choice;
 use perf_regs_harness::suite::{Suite, Verdict};
-use perf_regs_harness::{Choice, Extras, Lab};
+use perf_regs_harness::{Extras, Lab};
 use perf_regs_kernel_build::{Backend, Target};
 
 /// What it is, the file, the right text and the wrong one.

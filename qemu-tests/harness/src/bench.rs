@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use object::elf::SHF_EXECINSTR;
 use object::{Object, ObjectSection, SectionFlags};
+use perf_regs_guest::Job;
 use perf_regs_kernel_build::{Backend, Target};
 use serde::Serialize;
 
-use crate::{Extras, Job, Lab};
+use crate::{Extras, Lab};
 
 /// The sample that the others are measured against.
 const BASELINE: &str = "no-registers";

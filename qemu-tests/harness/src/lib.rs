@@ -10,7 +10,4 @@ pub mod suite;
 mod test_kernel;
 
 pub use lab::Lab;
-pub use perf_regs_guest::{
-    Choice, Finished, Guest, GuestError, Job, Outcome, Recorder, Report, Stop, Stream,
-};
 pub use test_kernel::Extras;

@@ -1,6 +1,7 @@
 //! The Rust object has the protections that the kernel's config promises, and only then.
 
-use perf_regs_harness::{Choice, Extras, Lab};
+use perf_regs_guest::Choice;
+use perf_regs_harness::{Extras, Lab};
 use perf_regs_kernel_build::config::Flavor;
 use perf_regs_kernel_build::process::{command, output};
 use perf_regs_kernel_build::{Backend, Target};

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
-use perf_regs_harness::{Choice, Extras, Lab};
+use perf_regs_guest::Choice;
+use perf_regs_harness::{Extras, Lab};
 use perf_regs_kernel_build::process::{command, output};
 use perf_regs_kernel_build::tools::kernel_toolchain;
 use perf_regs_kernel_build::{Backend, BuildFailed, Overlay, Target};

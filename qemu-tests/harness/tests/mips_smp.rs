@@ -5,8 +5,9 @@
 
 use std::time::Duration;
 
+use perf_regs_guest::Choice;
+use perf_regs_harness::Lab;
 use perf_regs_harness::suite::{Suite, Verdict};
-use perf_regs_harness::{Choice, Lab};
 use perf_regs_kernel_build::Target;
 use perf_regs_kernel_build::config::Config;
 use perf_regs_kernel_build::target::{Kbuild, Machine};

@@ -1,8 +1,8 @@
 //! What the kernel's log says: KUnit's results, and warnings.
+use perf_regs_guest::Outcome;
 
 use super::case::{Case, GUEST, Verdict};
 use super::ktap;
-use crate::Outcome;
 
 /// The name of the case for warnings that no other case caused.
 pub(super) const CASE: &str = "kernel_log";

@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use perf_regs_guest::{Finished, Guest, GuestError, Job, Outcome};
 use perf_regs_kernel_build::config::Config;
 use perf_regs_kernel_build::{Backend, Target};
 use wildmatch::WildMatch;
@@ -23,7 +24,7 @@ use wildmatch::WildMatch;
 pub use case::{Case, Verdict};
 use skips::TestKernel;
 
-use crate::{Extras, Finished, Guest, GuestError, Job, Lab, Outcome, test_kernel};
+use crate::{Extras, Lab, test_kernel};
 
 /// The native probe's name in the guest.
 const PROBE: &str = "perf-regs-probe";

@@ -1,10 +1,10 @@
 //! Cases in which the real `perf` records a workload, and the probe checks what it prints.
 
 use anyhow::Result;
+use perf_regs_guest::Finished;
 use perf_regs_kernel_build::{Perf, Source, Target, Version};
 
 use super::{Case, PROBE, Suite, Verdict, kernel_log};
-use crate::Finished;
 
 /// Cases that share a boot.
 pub(super) struct Group {

@@ -4,9 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use perf_regs_guest::Outcome;
 use perf_regs_kernel_build::Cache;
-
-use crate::Outcome;
 
 /// Writes `outcome` to a new file in the cache, whose name starts with `target`.
 pub(super) fn save(cache: &Cache, target: &str, outcome: &Outcome) -> Result<PathBuf> {
