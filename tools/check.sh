@@ -1,47 +1,38 @@
 #!/usr/bin/env bash
 # Runs the checks, each even if an earlier one failed, and ends with their totals.
-# Usage: check.sh lint | test | test-all
+# Usage: check.sh lint | test | cargo-tests | test-all
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 2
 
-passed=0 failed=0 skipped=0 failures=()
-log=$(mktemp)
-trap 'rm -f "$log"' EXIT
+# shellcheck source=tools/parts.sh
+. tools/parts.sh
 
-# The failed cases in the log. Those of the suite come with all that they said, which is indented.
-failed_cases() {
-	awk '/^FAIL / { print; within = 1; next }
-		within && /^        / { print; next }
-		{ within = 0 }
-		/^---- .* stdout ----$/' "$log"
-}
-
-# Runs a command and adds the counts that it prints. One that prints none counts as one check.
-check() {
-	local status p f s start=$SECONDS
-
-	echo "=== $*"
-	"$@" 2>&1 | tee "$log"
-	status=$?
-	read -r p f s < <(awk '
-		/^test result: /                                  { p += $4; f += $6; s += $8 }
-		/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/  { p += $1; f += $3; s += $5 }
-		END                                               { print p + 0, f + 0, s + 0 }' "$log")
-	if ((status != 0)) && grep -q "^perf-regs: Debian's mirror does not have" "$log"; then
-		echo "=== skipped: the mirror no longer has that kernel"
-		s=1
-	elif ((status != 0)); then
-		failures+=("$*$(failed_cases | sed '1s/^/\n    /; 2,$s/^/    /')")
-		((f > 0)) || f=1
-	elif ((p + s == 0)); then
-		p=1
-	fi
-	((passed += p, failed += f, skipped += s))
-	echo "=== $((SECONDS - start)) s"
+cargo_test() {
+	cargo test --quiet --locked --workspace --no-fail-fast "$@"
 }
 
 perf-regs() {
-	cargo run --quiet --locked --package perf-regs -- "$@"
+	"${CARGO_TARGET_DIR:-target}/debug/perf-regs" "$@"
+}
+
+# The names of the workspace's test programs.
+test_programs() {
+	cargo metadata --no-deps --format-version 1 |
+		jq --raw-output '[.packages[].targets[] | select(.kind == ["test"]).name] | unique[]'
+}
+
+# A hash of the tools' versions, and of the project's files but for those that match a pattern.
+hash_without() {
+	local pattern left_out=()
+
+	for pattern in ./target ./.git "$@"; do
+		left_out+=(-path "$pattern" -prune -o)
+	done
+	{
+		find . "${left_out[@]}" -type f -print0 | sort --zero-terminated | xargs --null sha256sum
+		dpkg-query --show 'linux-*' 'qemu-*' 'gcc*' 'rust*' bindgen
+		rustc --version
+	} 2>&1 | sha256sum
 }
 
 # cargo fmt does not find a module that a macro or a build script declares.
@@ -53,21 +44,35 @@ lint() {
 	check cargo fmt --all --check
 	check format_of_registered_modules
 	check cargo clippy --quiet --locked --workspace --all-targets -- --deny warnings
-	check shellcheck .ci/run tools/*.sh cli/tests/programs/*.sh
+	check shellcheck .ci/run tools/*.sh kernel-build/kbuild/*.sh cli/tests/programs/*.sh
 	if command -v actionlint >/dev/null; then
 		check actionlint .github/workflows/*.yml
 	else
-		echo "=== skipped: actionlint is not installed, and neither is micromamba to fetch it"
-		((skipped += 1))
+		skip "actionlint is not installed, and neither is micromamba to fetch it"
 	fi
 }
 
 # The ignored tests are those that need a kernel's source or a guest. They include clippy on the
 # kernel's Rust, and checkpatch on the C and the patches.
-tests() {
-	check perf-regs test --stress 3
+cargo_tests() {
+	local program
+
+	for program in $(test_programs); do
+		check cargo_test --test "$program" -- --include-ignored --skip extended_
+	done
+	check cargo_test --lib --bins -- --include-ignored --skip extended_
+	check cargo_test --doc
+}
+
+# "compare" runs the whole suite on both of its kernels, and fails if ours does.
+suites() {
+	local target
+
+	for target in x86_64 arm64 i386 mips64el; do
+		check perf-regs test "$target" --stress 3
+	done
 	check perf-regs compare mips
-	check cargo test --quiet --locked --workspace --no-fail-fast -- --include-ignored --skip extended_
+	check perf-regs test mips --filter stress --stress 3
 }
 
 # An image comes with no source, so the suite gives it the perf of Linux 6.12.
@@ -85,45 +90,97 @@ llvm_rust_and_realtime() {
 		--config qemu-tests/configs/kernel-rust.config --config qemu-tests/configs/realtime.config
 }
 
-# A kernel for every target, version and flavor would take days. The README lists those that are booted.
-extended_tests() {
-	local target version old=--kernel-src=/usr/src/linux-source-6.1.tar.xz
-
-	check perf-regs compare all
-	for target in $(perf-regs targets | awk 'NR > 1 { print $1 }'); do
-		check perf-regs test "$target" --stress 3
-		check long_mix_on "$target"
-	done
-	check perf-regs test x86_64 arm64 --flavor hardened
-	check perf-regs test x86_64 --flavor debug --stress 10
-	check perf-regs test x86_64 mips "$old"
-	check perf-regs test i386 arm64 mips64el "$old" --flavor debug --stress 10
-	for version in 6.18 7.3; do
-		check perf-regs test x86_64 arm64 mips --kernel-version "$version"
-	done
-	check perf-regs compare x86_64 --kernel-version 7.3
-	check perf-regs test x86_64 arm64 --flavor debian
-	check llvm_rust_and_realtime
-	for target in x86_64 mips; do
-		check new_perf_on "$target" "$old"
-	done
-	for target in i386 mips64el; do
-		check new_perf_on "$target" "$old" --flavor debug
-	done
-	check cargo test --quiet --locked --workspace --no-fail-fast -- --ignored --test-threads=1 extended_ --skip firefox_profiler
-	if [[ -x target/node/bin/profiler-cli ]]; then
-		check env PATH="$PWD/target/node/bin:$PATH" cargo test --quiet --locked --workspace -- --ignored firefox_profiler
-	else
-		echo "=== skipped: profiler-cli is not installed, and neither is micromamba to fetch Node.js for it"
-		((skipped += 1))
-	fi
-	check cargo bench --quiet --locked --package perf-regs-unwind --bench scale
+# Between two kernels that have nothing in common. Their images stay in the cache.
+done_with_builds() {
+	wait
+	perf-regs clean --other-builds
 }
 
-lint
-[[ $1 == lint ]] || tests
-[[ $1 != test-all ]] || extended_tests
+# A kernel for every target, version and flavor would take days. The README lists those that are booted.
+extended_suites() {
+	local target version old=--kernel-src=/usr/src/linux-source-6.1.tar.xz
 
-((failed == 0)) || printf 'Failed: %s\n' "${failures[@]}"
-echo "$passed passed, $failed failed, $skipped skipped"
-((failed == 0))
+	for target in $(perf-regs targets | awk 'NR > 1 { print $1 }'); do
+		check perf-regs compare "$target"
+		check perf-regs test "$target" --filter stress --stress 3
+		check long_mix_on "$target"
+	done
+	for target in x86_64 arm64; do
+		check perf-regs test "$target" --flavor hardened
+	done
+	check perf-regs test x86_64 --flavor debug --stress 10
+	done_with_builds
+	for target in x86_64 mips; do
+		check perf-regs test "$target" "$old"
+		check new_perf_on "$target" "$old"
+	done
+	for target in i386 arm64 mips64el; do
+		check perf-regs test "$target" "$old" --flavor debug --stress 10
+		[[ $target == arm64 ]] || check new_perf_on "$target" "$old" --flavor debug
+		done_with_builds
+	done
+	for version in 6.18 7.3; do
+		for target in x86_64 arm64 mips; do
+			check perf-regs test "$target" --kernel-version "$version"
+		done
+		[[ $version != 7.3 ]] || check perf-regs compare x86_64 --kernel-version "$version"
+		done_with_builds
+	done
+	check llvm_rust_and_realtime
+	# The test of their modules needs these two build folders.
+	for target in x86_64 arm64; do
+		check perf-regs test "$target" --flavor debian
+	done
+}
+
+# Each is a part of its own, so that one that has passed is not run again.
+extended_cargo_tests() {
+	local program name
+
+	for program in $(test_programs); do
+		for name in $(cargo_test --test "$program" -- --ignored --list extended_ | sed -n 's/: test$//p'); do
+			if [[ $name == *firefox_profiler* && ! -x target/node/bin/profiler-cli ]]; then
+				skip "profiler-cli is not installed, and neither is micromamba to fetch Node.js for it"
+			else
+				PATH=$PWD/target/node/bin:$PATH check cargo_test --test "$program" -- --ignored --exact "$name"
+			fi
+		done
+	done
+	check cargo_test --lib --bins -- --ignored --test-threads=1 extended_
+	check cargo bench --quiet --locked --package perf-regs-unwind --bench scale
+	done_with_builds
+}
+
+test_all() {
+	local everything
+
+	memory=${CARGO_TARGET_DIR:-target}/passed
+	mkdir -p "$memory"
+	everything=$(hash_without)
+	inputs=$everything
+	lint
+	cargo_tests
+	# The suite reads no recording, manual or test program.
+	inputs=$(hash_without ./docs ./unwind ./perf-data './*.md' './*/tests' ./tools ./.github)
+	suites
+	# From here on, a part takes both cores or must have the machine to itself.
+	wait
+	lanes=1
+	extended_suites
+	inputs=$everything
+	extended_cargo_tests
+}
+
+[[ ${1-} == lint ]] || cargo_test --no-run || exit
+case ${1-} in
+lint) lint ;;
+cargo-tests) cargo_tests ;;
+test)
+	suites
+	lint
+	cargo_tests
+	;;
+test-all) test_all ;;
+*) echo "Usage: $0 lint | test | cargo-tests | test-all" >&2 && exit 2 ;;
+esac
+conclude

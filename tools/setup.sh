@@ -58,7 +58,7 @@ setup_targets() {
 }
 
 setup_checks() {
-	install_packages shellcheck linux-source-6.1 linux-perf git gdb-multiarch strace golang-go musl-tools dwz g++
+	install_packages shellcheck jq linux-source-6.1 linux-perf git gdb-multiarch strace golang-go musl-tools dwz g++
 	# For root file systems as users pack them.
 	install_packages bzip2 zstd lz4 cpio squashfs-tools e2fsprogs
 	cargo clippy --version >/dev/null 2>&1 || add_components clippy || install_packages rust-web-clippy

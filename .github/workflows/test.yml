@@ -18,6 +18,30 @@ jobs:
       - run: make lint
       - run: cargo test --locked --workspace
 
+  # The tests that need a kernel's source or a guest, the oracle and `patch` among them.
+  kernel-tests:
+    runs-on: ubuntu-latest
+    container:
+      image: debian:12
+      # Some of the tests trace a process, or record one.
+      options: --cap-add SYS_PTRACE --cap-add SYS_ADMIN --security-opt seccomp=unconfined
+    timeout-minutes: 90
+    env:
+      PERF_REGS_CACHE: /var/cache/perf-regs
+    steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git zstd
+      - uses: actions/checkout@v4
+      - uses: actions/cache@v4
+        with:
+          path: |
+            /var/cache/perf-regs/perf-regs-entries
+            ~/.cargo/registry
+            target
+          key: kernel-tests-${{ github.sha }}
+          restore-keys: kernel-tests-
+      - run: tools/setup.sh test
+      - run: tools/check.sh cargo-tests
+
   guest:
     runs-on: ubuntu-latest
     container: debian:12
