@@ -4,6 +4,8 @@ use serde::Serialize;
 
 /// The name under which a guest that crashed, hung or printed nonsense fails.
 pub(super) const GUEST: &str = "guest";
+/// The case for warnings that no other case explains.
+pub(super) const KERNEL_LOG: &str = "kernel_log";
 
 /// A case's name without its ABI.
 pub(super) fn behaviour(name: &str) -> &str {
@@ -76,6 +78,6 @@ impl Case {
 
     /// The `--filter` that runs it again. A fault of a whole boot needs the whole suite.
     pub fn filter(&self) -> Option<&str> {
-        (!self.is_about_the_run() && self.name != super::kernel_log::CASE).then_some(&self.name)
+        (!self.is_about_the_run() && self.name != KERNEL_LOG).then_some(&self.name)
     }
 }

@@ -1,11 +1,8 @@
 //! What the kernel's log says: KUnit's results, and warnings.
 use perf_regs_guest::Outcome;
 
-use super::case::{Case, GUEST, Verdict};
+use super::case::{Case, GUEST, KERNEL_LOG, Verdict};
 use super::ktap;
-
-/// The name of the case for warnings that no other case caused.
-pub(super) const CASE: &str = "kernel_log";
 
 const SUITE: &str = "# Subtest: perf_regs";
 const EXPECTS_WARNING: &str = "expects a warning";
@@ -59,7 +56,7 @@ fn check_warnings(lines: &[String]) -> Result<(), &'static str> {
 /// Fails for each warning of the boot that is not already in one of `cases`.
 pub(super) fn unexplained(outcome: &Outcome, cases: &[Case]) -> Case {
     if outcome.log.is_empty() {
-        return Case::new(CASE, Verdict::Skipped, "the guest cannot read /dev/kmsg");
+        return Case::new(KERNEL_LOG, Verdict::Skipped, "the guest cannot read /dev/kmsg");
     }
     // KUnit's own lines are judged by `kunit`, whether or not the filter kept its cases.
     let in_kunit = kunit(&outcome.log, false);
@@ -81,7 +78,10 @@ pub(super) fn unexplained(outcome: &Outcome, cases: &[Case]) -> Case {
     } else {
         (Verdict::Failed, "a warning")
     };
-    Case { observed: Some(observed.to_owned()), ..Case::new(CASE, verdict, &from_first.join("\n")) }
+    Case {
+        observed: Some(observed.to_owned()),
+        ..Case::new(KERNEL_LOG, verdict, &from_first.join("\n"))
+    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@ mod collect;
 pub mod contexts;
 pub mod live;
 pub mod masks;
-mod mix;
 pub mod records;
 mod rings;
 pub mod skid;

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 
-use super::script::{Script, Site};
+use super::script::{Mark, Script, Site};
 use super::source::Source;
 use super::walker::Walker;
-use super::watch::{Mark, Watch};
+use super::watch::Watch;
 use crate::outcome::{Attempt, Result};
 use crate::perf::{Attr, Target, flag};
 use crate::sys::{self, Pinned};

@@ -4,8 +4,6 @@ use std::ffi::c_long;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use super::watch::Mark;
-
 /// A call instruction of the walker's, by its index.
 pub type Site = u8;
 
@@ -52,6 +50,13 @@ impl Hello {
         let from = self.sites + usize::from(site) * SITE_BYTES;
         (from as u64, (from + SITE_TO_CALLEE) as u64)
     }
+}
+
+/// A place in a script.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub tag: usize,
+    pub turns: usize,
 }
 
 pub struct Script {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use perf_regs_uapi::x86::Reg;
 
-use super::script::{Hello, Site};
+use super::script::{Hello, Mark, Site};
 use super::source::Source;
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::{Attr, Sampler, Taken, Target};
@@ -12,13 +12,6 @@ use crate::perf::{Attr, Sampler, Taken, Target};
 pub const MISSING: &str = "callers missing";
 const STALE: &str = "stale or foreign callers";
 const MISPREDICTED: u64 = 1 << 0;
-
-/// A place in a script.
-#[derive(Clone, Copy)]
-pub struct Mark {
-    pub tag: usize,
-    pub turns: usize,
-}
 
 /// What a mark's samples must have, and what they had.
 #[derive(Default)]

@@ -4,8 +4,8 @@ use fastrand::Rng;
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::{context, field};
 
-use super::records::{self, HEADER, LATER_FIELDS, LONGEST, STRAY_FAULT};
-use super::{Context, Observed, values};
+use super::{HEADER, LATER_FIELDS, LONGEST, STRAY_FAULT};
+use crate::cases::{Context, Observed, values};
 use crate::machine::Plan;
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::{Attr, Sampler, Taken, flag, pmu};
@@ -44,7 +44,7 @@ pub fn random_events(cx: &mut Context) -> Observed {
     let Plan { records, seed } = cx.machine.mix;
     let rng = &mut Rng::with_seed(seed);
     let mut task = cx.workload.spawn()?;
-    let end_of_memory = records::end_of_user_memory(&mut task)?;
+    let end_of_memory = super::end_of_user_memory(&mut task)?;
     let mut checked = 0;
     while checked < records {
         let stray_sp = match rng.bool() {
@@ -116,9 +116,7 @@ fn check(task: &Task, scene: &Scene, attr: &Attr, taken: &Taken) -> Result {
     let Some(row) = taken.addr.and_then(|address| rows.stored_by(address)) else { return Ok(()) };
     let (expect, sp) = match ip {
         _ if ip == hello.store.start => (rows.at(ip), rows.value(row, task.abi.numbering.sp)),
-        _ if ip == hello.stray.start => {
-            (records::stray(task, rows, scene.stray_sp), scene.stray_sp)
-        }
+        _ if ip == hello.stray.start => (super::stray(task, rows, scene.stray_sp), scene.stray_sp),
         _ => return Err(Stop::fail("wrong IP", format!("a store's fault has IP {ip:#x}"))),
     };
     if taken.dumps().next().is_some() {

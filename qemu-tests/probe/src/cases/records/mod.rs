@@ -1,9 +1,11 @@
 //! Whatever events are open together, each record is whole words with its own event's fields.
 
+mod mix;
+
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::field;
 
-use super::{Case, Context, Observed, mix, values};
+use super::{Case, Context, Observed, values};
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::{Attr, Taken, flag, pmu};
 use crate::sys;
