@@ -5,9 +5,14 @@ use perf_regs_uapi::Endian;
 
 use crate::bytes::Bytes;
 
-/// Holds several records, since a record's size is a 16-bit number.
-const CHUNK: usize = 256 << 10;
+/// Room for the start of a record that began in the chunk before. A record's size has 16 bits.
+pub const HEADROOM: usize = 64 << 10;
+const CHUNK: usize = HEADROOM + (448 << 10);
 const HEADER: usize = 8;
+
+pub fn empty_chunk() -> Box<[u8]> {
+    vec![0; CHUNK].into()
+}
 
 /// A record whose body is in the [`Pool`], which keeps it until it is released.
 #[derive(Clone, Copy)]
@@ -53,7 +58,7 @@ impl Pool {
 
     fn acquire(&mut self) -> u32 {
         let index = self.free.pop().unwrap_or_else(|| {
-            self.chunks.push(Chunk { bytes: vec![0; CHUNK].into(), users: 0 });
+            self.chunks.push(Chunk { bytes: empty_chunk(), users: 0 });
             self.chunks.len() as u32 - 1
         });
         self.chunks[index as usize].users = 1;
@@ -114,6 +119,17 @@ impl Splitter {
     /// Whether it waits for the rest of a record.
     pub fn is_midway(&self) -> bool {
         self.start != self.end || self.skip != 0
+    }
+
+    /// Goes on with the `count` bytes that `bytes` has after its [`HEADROOM`], once [`Self::next`] gave
+    /// none. Returns an empty chunk in exchange.
+    pub fn append(&mut self, pool: &mut Pool, mut bytes: Box<[u8]>, count: usize) -> Box<[u8]> {
+        let partial = &pool.chunks[self.chunk as usize].bytes[self.start..self.end];
+        let start = HEADROOM - partial.len();
+        bytes[start..HEADROOM].copy_from_slice(partial);
+        pool.leave(self.chunk);
+        *self = Self { chunk: pool.acquire(), start, end: HEADROOM + count, skip: self.skip };
+        std::mem::replace(&mut pool.chunks[self.chunk as usize].bytes, bytes)
     }
 
     /// Lets `source` append bytes, after [`Self::next`] gave none. Returns their count.

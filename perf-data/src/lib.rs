@@ -36,6 +36,7 @@ mod kernel_folder;
 mod losses;
 mod metadata;
 mod order;
+mod read_ahead;
 mod reader;
 mod record;
 mod simpleperf;

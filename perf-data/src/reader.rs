@@ -55,10 +55,11 @@ pub struct Reader {
 
 impl Reader {
     /// Reads the header. `input` may be a file that is really a pipe, and needs no buffering.
+    /// The rest of it is read on another thread.
     pub fn new(input: impl Read + Seek + Send + 'static) -> Result<Self, Error> {
         let Header { endian, metadata, data, data_size, is_unfinished } = Header::read(input)?;
         let mut pool = Pool::default();
-        let stream = Some(Stream::new(data, data_size, endian, &mut pool));
+        let stream = Some(Stream::new(data, data_size, endian, &mut pool).map_err(Error::Read)?);
         Ok(Self {
             recording: Recording { metadata, endian, now: 0 },
             losses: Losses { is_unfinished, ..Losses::default() },

@@ -6,6 +6,7 @@ use perf_regs_uapi::Endian;
 use zstd_safe::{DCtx, InBuffer, OutBuffer};
 
 use crate::buffer::{BadSize, Pool, Raw, Splitter};
+use crate::read_ahead::ReadAhead;
 use crate::record::kind;
 use crate::{Bytes, Damage};
 
@@ -22,7 +23,7 @@ impl From<BadSize> for Break {
 }
 
 pub struct Stream {
-    input: Box<dyn Read + Send>,
+    input: ReadAhead,
     /// The bytes that the header promises and that have not been read yet.
     promised: u64,
     endian: Endian,
@@ -37,14 +38,14 @@ impl Stream {
         size: Option<u64>,
         endian: Endian,
         pool: &mut Pool,
-    ) -> Self {
-        Self {
-            input: Box::new(input.take(size.unwrap_or(u64::MAX))),
+    ) -> io::Result<Self> {
+        Ok(Self {
+            input: ReadAhead::new(input.take(size.unwrap_or(u64::MAX)))?,
             promised: size.unwrap_or(0),
             endian,
             records: Splitter::new(pool),
             unpacker: None,
-        }
+        })
     }
 
     pub fn next(&mut self, pool: &mut Pool) -> Result<Option<Raw>, Break> {
@@ -81,15 +82,12 @@ impl Stream {
             if let Some(raw) = self.records.next(pool, self.endian)? {
                 return Ok(Some(raw));
             }
-            match self.records.fill(pool, |room| self.input.read(room)) {
-                Ok(0) if self.promised > 0 || self.is_midway() => {
-                    return Err(Break::Damage(Damage::CutShort));
-                }
-                Ok(0) => return Ok(None),
-                Ok(count) => self.promised = self.promised.saturating_sub(count as u64),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(Break::Io(error)),
-            }
+            let Some((bytes, count)) = self.input.next().map_err(Break::Io)? else {
+                let is_cut = self.promised > 0 || self.is_midway();
+                return if is_cut { Err(Break::Damage(Damage::CutShort)) } else { Ok(None) };
+            };
+            self.promised = self.promised.saturating_sub(count as u64);
+            self.input.give(self.records.append(pool, bytes, count));
         }
     }
 
