@@ -61,6 +61,8 @@ setup_checks() {
 	install_packages shellcheck jq linux-source-6.1 linux-perf git gdb-multiarch strace golang-go musl-tools dwz g++
 	# For root file systems as users pack them.
 	install_packages bzip2 zstd lz4 cpio squashfs-tools e2fsprogs
+	# For the places that names come from.
+	install_packages debuginfod iproute2 zip
 	cargo clippy --version >/dev/null 2>&1 || add_components clippy || install_packages rust-web-clippy
 	cargo fmt --version >/dev/null 2>&1 || add_components rustfmt || install_packages rustfmt-web
 	# The kernel's Rust is linted by the clippy of the compiler that builds it.

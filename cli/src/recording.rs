@@ -21,8 +21,9 @@ pub struct Recording {
     /// The recording, or - for standard input
     #[arg(default_value = "perf.data")]
     pub file: PathBuf,
-    /// Look for binaries in this copy of the recorded machine's files; repeatable
-    #[arg(long, value_name = "DIR|TARBALL")]
+    /// Look for binaries here: a copy of the recorded machine's files, a build folder or one file;
+    /// repeatable
+    #[arg(long, value_name = "DIR|TARBALL|FILE")]
     sysroot: Vec<PathBuf>,
     /// perf's build-id cache [default: $PERF_BUILDID_DIR, then ~/.debug]
     #[arg(long, value_name = "DIR")]
@@ -132,9 +133,13 @@ impl Recording {
     }
 }
 
-/// The folder `path`, or the one in which the tarball `path` is unpacked.
+/// The folder or file `path`, or the folder in which the tarball `path` is unpacked.
 fn sysroot(path: &Path) -> Result<PathBuf> {
-    if path.is_dir() {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    // The unwinder reads a compressed module and an APK itself. A damaged tarball may start anyhow.
+    let is_read_as_it_is = name.contains(".ko.") || name.ends_with(".apk");
+    let is_tarball = || name.contains(".tar") || name.ends_with(".tgz") || Tarball::is_packed(path);
+    if path.is_dir() || path.is_file() && (is_read_as_it_is || !is_tarball()) {
         return Ok(path.to_owned());
     }
     let tarball = Cache::open().and_then(|cache| Tarball::open(&cache, path));

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use crate::bytes::Bytes;
 use crate::event::Events;
+use crate::listed::{self, ListedSymbols};
 use crate::record::{Mmap, kind};
 use crate::simpleperf;
 
@@ -23,10 +24,12 @@ pub mod feature {
     pub const SAMPLE_TIME: u64 = 21;
     pub const DIR_FORMAT: u64 = 24;
     pub const CLOCK_DATA: u64 = 29;
+    pub const SIMPLEPERF_FILE: u64 = 128;
     pub const SIMPLEPERF_META_INFO: u64 = 129;
+    pub const SIMPLEPERF_FILE2: u64 = 132;
 
     /// Those that [`Metadata`](super::Metadata) reads.
-    pub const USED: [u64; 10] = [
+    pub const USED: [u64; 12] = [
         BUILD_ID,
         HOSTNAME,
         OSRELEASE,
@@ -36,7 +39,9 @@ pub mod feature {
         GROUP_DESC,
         SAMPLE_TIME,
         CLOCK_DATA,
+        SIMPLEPERF_FILE,
         SIMPLEPERF_META_INFO,
+        SIMPLEPERF_FILE2,
     ];
 }
 
@@ -112,6 +117,8 @@ pub struct Metadata {
     pub release: Option<String>,
     /// By path. perf keeps the first 20 bytes of an id.
     pub build_ids: HashMap<Box<[u8]>, Box<[u8]>>,
+    /// By path. Only simpleperf stores them.
+    pub symbols: HashMap<Box<[u8]>, ListedSymbols>,
     /// A kernel symbol, and its address in the recorded boot.
     pub kernel_anchor: (Box<[u8]>, u64),
     /// The addresses of the kernel's own code in the recorded boot.
@@ -190,6 +197,8 @@ impl Metadata {
                 self.is_simpleperf = true;
                 simpleperf::name_events(data.rest, &mut self.events);
             }
+            feature::SIMPLEPERF_FILE => listed::add(data, false, &mut self.symbols)?,
+            feature::SIMPLEPERF_FILE2 => listed::add(data, true, &mut self.symbols)?,
             feature::CLOCK_DATA => {
                 let (_version, _clock_id) = (data.u32()?, data.u32()?);
                 self.clock = Some(Clock { wall_ns: data.u64()?, recorded_ns: data.u64()? });

@@ -15,6 +15,7 @@ pub mod kind {
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
     pub const LOST_SAMPLES: u32 = 13;
+    pub const KSYMBOL: u32 = 17;
     pub const CALLCHAIN_DEFERRED: u32 = 22;
     pub const ATTR: u32 = 64;
     pub const TRACING_DATA: u32 = 66;
@@ -32,6 +33,11 @@ const MISC_MMAP_DATA: u16 = 1 << 13;
 const MISC_COMM_EXEC: u16 = 1 << 13;
 const MISC_FORK_EXEC: u16 = 1 << 13;
 const MISC_MMAP_BUILD_ID: u16 = 1 << 14;
+/// simpleperf's own.
+const PROT_JIT_SYMFILE_MAP: u32 = 0x4000;
+const KSYMBOL_UNREGISTER: u16 = 1;
+/// `MAP_HUGETLB`, as most architectures and as MIPS number it. No record has another flag there.
+const MAP_HUGETLB: u32 = 0x4_0000 | 0x8_0000;
 
 /// A thread.
 #[derive(Clone, Copy)]
@@ -74,6 +80,8 @@ pub struct Mmap<'a> {
     pub inode: Option<Inode>,
     /// It is executable.
     pub is_code: bool,
+    /// Its flags say that its path is no binary: it has huge pages, or simpleperf marked it as JIT code.
+    pub is_anonymous: bool,
 }
 
 /// A change to a task or to its memory.
@@ -100,6 +108,15 @@ pub enum Change<'a> {
     },
     /// A thread has ended.
     Exit(Task),
+    /// The kernel made or freed code of its own, such as a BPF program.
+    KernelCode {
+        /// Its first address.
+        start: u64,
+        /// Its size in bytes.
+        len: u32,
+        /// Its name, or `None` if it was freed.
+        name: Option<&'a [u8]>,
+    },
 }
 
 /// A record that has its place in time.
@@ -121,10 +138,15 @@ pub enum Record<'a> {
 }
 
 impl<'a> Change<'a> {
-    pub(crate) const KINDS: [u32; 5] =
-        [kind::MMAP, kind::MMAP2, kind::COMM, kind::FORK, kind::EXIT];
+    pub(crate) const KINDS: [u32; 6] =
+        [kind::MMAP, kind::MMAP2, kind::COMM, kind::FORK, kind::EXIT, kind::KSYMBOL];
 
     pub(crate) fn parse(kind: u32, misc: u16, mut body: Bytes<'a>) -> Option<Self> {
+        if kind == kind::KSYMBOL {
+            let (start, len, _kind, flags) = (body.u64()?, body.u32()?, body.u16()?, body.u16()?);
+            let name = (flags & KSYMBOL_UNREGISTER == 0).then(|| body.c_string());
+            return Some(Self::KernelCode { start, len, name });
+        }
         if let kind::FORK | kind::EXIT = kind {
             let (pid, parent_pid) = (body.u32()?, body.u32()?);
             let task = Task { pid, tid: body.u32()? };
@@ -138,10 +160,11 @@ impl<'a> Change<'a> {
             return Some(Self::Comm { task, name: body.c_string(), is_exec });
         }
         let (start, len, offset) = (body.u64()?, body.u64()?, body.u64()?);
-        let (mut build_id, mut inode) = (None, None);
+        let (mut build_id, mut inode, mut is_anonymous) = (None, None, false);
         if kind == kind::MMAP2 {
             let mut identity = Bytes::new(body.take(24)?, body.endian);
-            let _protection_and_flags = body.take(8)?;
+            let (protection, flags) = (body.u32()?, body.u32()?);
+            is_anonymous = flags & MAP_HUGETLB != 0 || protection & PROT_JIT_SYMFILE_MAP != 0;
             if misc & MISC_MMAP_BUILD_ID != 0 {
                 let size = identity.take(4)?[0];
                 build_id = Some(identity.take(size.into())?).filter(|id| !id.is_empty());
@@ -153,6 +176,16 @@ impl<'a> Change<'a> {
         }
         let is_code = misc & MISC_MMAP_DATA == 0;
         let path = body.c_string();
-        Some(Self::Mmap(Mmap { task, start, len, offset, path, build_id, inode, is_code }))
+        Some(Self::Mmap(Mmap {
+            task,
+            start,
+            len,
+            offset,
+            path,
+            build_id,
+            inode,
+            is_code,
+            is_anonymous,
+        }))
     }
 }

@@ -51,6 +51,7 @@ mod walk;
 mod warning;
 mod weight;
 
+pub use binary::Debuginfod;
 pub use error::Error;
 pub use locations::FrameKind;
 pub use options::Options;

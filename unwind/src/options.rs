@@ -1,13 +1,13 @@
 use std::env;
 use std::path::PathBuf;
 
-use crate::{Filter, Weight};
+use crate::{Debuginfod, Filter, Weight};
 
 /// Where to look for binaries, and what to unwind.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// Copies of the recorded machine's files, searched in order before anything else.
+    /// Copies of the recorded machine's files, build folders or single files, searched in order.
     ///
     /// Where the recording has nothing by which to check a file, only one from these is used.
     pub sysroots: Vec<PathBuf>,
@@ -15,6 +15,8 @@ pub struct Options {
     pub unpacked_root: Option<PathBuf>,
     /// perf's build-id cache. By default `~/.debug`, after `$PERF_BUILDID_DIR` if that is set.
     pub build_id_cache: Option<PathBuf>,
+    /// Where to ask for files that are nowhere else. By default, what the environment says.
+    pub debuginfod: Debuginfod,
     /// Adds a frame for each inlined function, where there is debugging information.
     pub inline: bool,
     /// Gives frames their source file and line, where there is debugging information.
@@ -40,6 +42,7 @@ impl Default for Options {
             sysroots: Vec::new(),
             unpacked_root: None,
             build_id_cache: cache.or_else(|| Some(env::home_dir()?.join(".debug"))),
+            debuginfod: Debuginfod::from_environment(),
             inline: false,
             lines: false,
             event: None,

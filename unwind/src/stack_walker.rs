@@ -6,7 +6,7 @@ use perf_regs_perf_data::{Metadata, Recording};
 use perf_regs_uapi::sample::Stack;
 
 use crate::binary::elf::{Elf, Source};
-use crate::binary::{Binary, Roots, Search};
+use crate::binary::{Binary, Debuginfod, Roots, Search};
 use crate::locations::{Detail, Locations, Lookup};
 use crate::process::{Modules, Space};
 use crate::rule::UnwindAbi;
@@ -56,7 +56,7 @@ impl Default for StackWalker {
             target: None,
             space: Space::default(),
             locations: Locations::new(
-                Modules::new(Search::new(Roots::default(), None)),
+                Modules::new(Search::new(Roots::default(), None, Debuginfod::default())),
                 Detail::default(),
             ),
             shortcuts: Shortcuts::default(),

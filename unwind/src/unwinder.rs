@@ -88,7 +88,8 @@ impl Unwinder {
     ) -> Result<Self, Error> {
         let noted = options.unpacked_root.clone().or_else(|| beside.as_ref()?.root());
         let roots = Roots { given: options.sysroots.clone(), noted, beside };
-        let modules = Modules::new(Search::new(roots, options.build_id_cache.clone()));
+        let search = Search::new(roots, options.build_id_cache.clone(), options.debuginfod.clone());
+        let modules = Modules::new(search);
         let reader = Reader::new(input)?;
         let mut summary = Summary::default();
         summary.losses = reader.losses;
@@ -264,7 +265,7 @@ impl Unwinder {
                 .filter(|location| matches!(location.step, Step::Stop(Stop::BinaryNotFound)))
             {
                 let module = self.locations.modules.get(location.module);
-                if module.backing == Backing::File {
+                if module.backing == Backing::File && location.symbol_offset.is_none() {
                     self.summary.miss(&module.name);
                 }
             }

@@ -23,14 +23,19 @@ pub enum Warning {
     ReusedAddresses(PathBuf),
     /// A file, and the recorded path for which it was tried.
     OtherBuild(PathBuf, String),
+    /// The recorded path of a binary that refers to a `.dwo` file that is nowhere.
+    NoSplitDwarf(PathBuf),
+    /// debuginfod servers, and why they were given up.
+    ServerFailed(String, String),
+    NoDebuginfodClient,
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoKernelSymbols => f.write_str(
-                "kernel frames have no names: copy the recorded machine's /proc/kallsyms, as root, \
-                 to proc/kallsyms in a --sysroot",
+                "kernel frames have no names: pass --sysroot with the kernel's vmlinux or System.map, \
+                 or with a copy of the recorded machine's /proc/kallsyms, made as root",
             ),
             Self::KernelAddressUnknown => f.write_str(
                 "the recording does not say where the kernel was loaded, so kernel frames are named \
@@ -70,6 +75,23 @@ impl fmt::Display for Warning {
                 "{} has several functions at one address, and the last is shown; to tell them \
                  apart, have the runtime write a jitdump file and record with -k 1",
                 OneLine(&file.to_string_lossy()),
+            ),
+            Self::NoSplitDwarf(recorded) => write!(
+                f,
+                "{} has split DWARF, and lacks inlined functions without it: pass --sysroot with \
+                 the folder of its .dwo or .dwp files",
+                OneLine(&recorded.to_string_lossy()),
+            ),
+            Self::ServerFailed(urls, reason) => write!(
+                f,
+                "debuginfod at {} failed ({}) and was not asked again: check DEBUGINFOD_URLS, or \
+                 raise DEBUGINFOD_TIMEOUT",
+                OneLine(urls),
+                OneLine(reason),
+            ),
+            Self::NoDebuginfodClient => f.write_str(
+                "DEBUGINFOD_URLS is set, but its client debuginfod-find is missing: install \
+                 Debian's package debuginfod",
             ),
             Self::OtherBuild(file, recorded) => write!(
                 f,

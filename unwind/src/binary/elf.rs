@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use flate2::read::{GzDecoder, ZlibDecoder};
 use gimli::RunTimeEndian;
@@ -22,6 +22,11 @@ pub fn byte_order(endian: Endian) -> RunTimeEndian {
         Endian::Little => RunTimeEndian::Little,
         Endian::Big => RunTimeEndian::Big,
     }
+}
+
+/// perf cuts a build id to 20 bytes, and old versions fill a shorter one up with zeros.
+pub fn is_same_id(one: &[u8], other: &[u8]) -> bool {
+    (0..20).all(|index| one.get(index).unwrap_or(&0) == other.get(index).unwrap_or(&0))
 }
 
 pub enum Source {
@@ -64,7 +69,11 @@ pub struct Section {
 }
 
 pub struct Elf {
-    pub source: Source,
+    source: Source,
+    /// Where it starts in its source, which may be an archive.
+    start: u64,
+    /// The offset that the records of its mappings give to its first byte.
+    mapped_start: u64,
     size: u64,
     pub kind: Kind,
     /// An object file, such as a kernel module: its symbols count from their sections.
@@ -87,6 +96,47 @@ impl Elf {
             Source::Memory(bytes) => Self::parse(&bytes[..]),
         };
         Some(Self { source, ..elf? })
+    }
+
+    /// The ELF file that is a `part` of an archive. Its mappings may count from the archive's start.
+    pub fn open_part(archive: PathBuf, part: Range<u64>, counts_archive: bool) -> Option<Self> {
+        let cache = ReadCache::new(File::open(&archive).ok()?);
+        let elf = Self::parse(cache.range(part.start, part.end - part.start))?;
+        let mapped_start = if counts_archive { part.start } else { 0 };
+        Some(Self { source: Source::File(archive), start: part.start, mapped_start, ..elf })
+    }
+
+    /// What `perf inject --jit` would make of a function that was generated at `address`. Its unwind
+    /// table counts on following it, at the next multiple of 8 bytes.
+    pub fn generated(kind: Kind, address: u64, mut code: Vec<u8>, eh_frame: &[u8]) -> Option<Self> {
+        let section = |name: &str, offset: usize, size: usize| {
+            let (offset, size) = (offset as u64, size as u64);
+            Some(Section {
+                name: name.into(),
+                addresses: address.checked_add(offset)?..address.checked_add(offset + size)?,
+                alignment: 1,
+                is_code: offset == 0,
+                stored: Some((offset, size)),
+                packing: None,
+            })
+        };
+        let (size, padded) = (code.len(), code.len().next_multiple_of(8));
+        let sections =
+            vec![section(".text", 0, size)?, section(".eh_frame", padded, eh_frame.len())?];
+        code.resize(padded, 0);
+        code.extend(eh_frame);
+        Some(Self {
+            start: 0,
+            mapped_start: 0,
+            size: code.len() as u64,
+            source: Source::Memory(code),
+            kind,
+            is_relocatable: false,
+            entry: None,
+            build_id: None,
+            segments: vec![Segment { address, offset: 0, size: size as u64 }],
+            sections,
+        })
     }
 
     fn parse<'a>(data: impl ReadRef<'a>) -> Option<Self> {
@@ -146,6 +196,8 @@ impl Elf {
             || programs.iter().any(|program| program.p_type(e) == elf::PT_INTERP);
         Some(Self {
             source: Source::Memory(Vec::new()),
+            start: 0,
+            mapped_start: 0,
             size: data.len().ok()?,
             kind: Kind {
                 machine: header.e_machine(e),
@@ -161,8 +213,26 @@ impl Elf {
         })
     }
 
-    /// The address at which the byte at `offset` was linked.
+    /// The file that it is, or is a part of.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.source {
+            Source::File(path) => Some(path),
+            Source::Memory(_) => None,
+        }
+    }
+
+    pub fn has_id(&self, id: &[u8]) -> bool {
+        self.build_id.as_ref().is_some_and(|own| is_same_id(own, id))
+    }
+
+    /// A debug file has only the headers of its binary's code.
+    pub fn has_code(&self) -> bool {
+        self.sections.iter().all(|section| section.stored.is_some() || section.name != b".text")
+    }
+
+    /// The address at which the byte that a mapping has at `offset` was linked.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
+        let offset = offset.checked_sub(self.mapped_start)?;
         let within = |s: &Segment| offset.checked_sub(s.offset).filter(|&delta| delta < s.size);
         self.segments.iter().find_map(|segment| segment.address.checked_add(within(segment)?))
     }
@@ -229,7 +299,7 @@ impl Elf {
             Source::Memory(bytes) => Some(bytes[offset as usize..][..size].to_vec()),
             Source::File(path) => {
                 let mut bytes = vec![0; size];
-                File::open(path).ok()?.read_exact_at(&mut bytes, offset).ok()?;
+                File::open(path).ok()?.read_exact_at(&mut bytes, self.start + offset).ok()?;
                 Some(bytes)
             }
         }

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::elf::{Elf, Source};
+use super::elf::Elf;
 use super::host;
 use perf_regs_perf_data::{FileHash, Inode, Recording};
 
@@ -21,6 +21,8 @@ pub struct Mapped<'a> {
     /// The kernel marked its name as `(deleted)`.
     pub is_deleted: bool,
     pub inode: Option<Inode>,
+    /// Where the mapping starts, if the file is an APK, which holds several libraries.
+    pub offset_in_apk: Option<u64>,
     pub build_id: BuildId<'a>,
 }
 
@@ -115,8 +117,8 @@ fn is_newer(file: &fs::Metadata, than: Option<SystemTime>) -> bool {
 }
 
 pub fn has_hash(elf: &Elf, hash: FileHash) -> bool {
-    let Source::File(path) = &elf.source else { return false };
-    File::open(path).and_then(FileHash::of).is_ok_and(|own| own == hash)
+    elf.path()
+        .is_some_and(|path| File::open(path).and_then(FileHash::of).is_ok_and(|own| own == hash))
 }
 
 /// Whether all the code of `copy` is in `ran` too, as it is if stripping made one of the other.

@@ -1,12 +1,15 @@
 //! The functions that were inlined at an address, from DWARF debugging information.
 
-use std::sync::Arc;
+use std::path::Path;
 
+use addr2line::{LookupContinuation, LookupResult};
 use foldhash::HashMap;
-use gimli::{EndianArcSlice, Reader, RunTimeEndian, UnitOffset, UnitSectionOffset};
+use gimli::{DwoId, Reader, UnitOffset, UnitSectionOffset};
 
-use super::elf::{Elf, byte_order};
+use super::elf::Elf;
 use super::scope;
+use super::search::{Search, debug};
+use super::split::{self, Slice, SplitFiles};
 
 /// A function at an address, and the line that it is running.
 pub struct SourceFrame {
@@ -16,27 +19,49 @@ pub struct SourceFrame {
     pub line: Option<u32>,
 }
 
+/// Where to look for the other files that a binary's DWARF refers to.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub search: &'a Search,
+    /// The binary's recorded path.
+    pub path: &'a Path,
+}
+
 pub struct Inlines {
-    context: addr2line::Context<EndianArcSlice<RunTimeEndian>>,
+    context: addr2line::Context<Slice>,
+    split: SplitFiles,
     /// Those that were put together from scopes, by the unit and the entry.
-    full_names: HashMap<(UnitSectionOffset, UnitOffset), Option<String>>,
+    full_names: HashMap<(Option<DwoId>, UnitSectionOffset, UnitOffset), Option<String>>,
 }
 
 impl Inlines {
-    /// `shared` finds the file into which `dwz` has moved what several debug files have in common.
-    pub fn read(elf: &Elf, shared: impl FnOnce() -> Option<Elf>) -> Option<Self> {
+    pub fn read(elf: &Elf, origin: Option<Origin>) -> Option<Self> {
         elf.section(".debug_info")?;
         let mut dwarf = load(elf)?;
-        if let Some(shared) = shared().as_ref().and_then(load) {
+        let shared = origin.and_then(|origin| debug::shared_file(origin.search, elf));
+        if let Some(shared) = shared.as_ref().and_then(load) {
             dwarf.set_sup(shared);
         }
         let context = addr2line::Context::from_dwarf(dwarf).ok()?;
-        Some(Self { context, full_names: HashMap::default() })
+        Some(Self { context, split: SplitFiles::default(), full_names: HashMap::default() })
     }
 
-    /// The inlined functions, innermost first, and then the function that holds them.
-    pub fn at(&mut self, address: u64) -> Option<Vec<SourceFrame>> {
-        let mut frames = self.context.find_frames(address).skip_all_loads().ok()?;
+    /// The inlined functions, innermost first, and then the function that holds them. `elf` is the
+    /// file that this was read from.
+    pub fn at(
+        &mut self,
+        address: u64,
+        elf: &Elf,
+        origin: Option<Origin>,
+    ) -> Option<Vec<SourceFrame>> {
+        let mut lookup = self.context.find_frames(address);
+        let mut frames = loop {
+            lookup = match lookup {
+                LookupResult::Output(frames) => break frames.ok()?,
+                LookupResult::Load { load, continuation } => continuation
+                    .resume(origin.and_then(|it| self.split.unit(&load, elf, it.path, it.search))),
+            };
+        };
         let mut found = Vec::new();
         while let Some(frame) = frames.next().ok()? {
             let location = frame.location.as_ref();
@@ -49,7 +74,7 @@ impl Inlines {
                 && let Some(entry) = frame.dw_die_offset
                 && let Some(unit) = self.context.find_dwarf_and_unit(address).skip_all_loads()
             {
-                let known = self.full_names.entry((unit.header.offset(), entry));
+                let known = self.full_names.entry((unit.dwo_id, unit.header.offset(), entry));
                 if let Some(full) = known.or_insert_with(|| scope::full_name(unit, entry)) {
                     *name = full.clone().into_bytes();
                 }
@@ -64,12 +89,10 @@ impl Inlines {
     }
 }
 
-fn load(elf: &Elf) -> Option<gimli::Dwarf<EndianArcSlice<RunTimeEndian>>> {
+fn load(elf: &Elf) -> Option<gimli::Dwarf<Slice>> {
     let dwarf = gimli::Dwarf::load(|id| {
         // Location lists are large, and say nothing about code.
-        let is_needed = !id.name().starts_with(".debug_loc");
-        let bytes = is_needed.then(|| elf.contents(id.name())).flatten().unwrap_or_default();
-        Ok::<_, ()>(EndianArcSlice::new(Arc::from(bytes), byte_order(elf.kind.endian)))
+        Ok::<_, ()>(split::section(elf, Some(id.name()).filter(|it| !it.starts_with(".debug_loc"))))
     });
     dwarf.ok()
 }

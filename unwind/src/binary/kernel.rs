@@ -1,16 +1,20 @@
-//! Names for kernel addresses, from kallsyms and from the files of modules.
+//! Names for kernel addresses, from kallsyms, `vmlinux`, `System.map` and the files of modules.
 //!
 //! A copy of kallsyms may be from another boot. KASLR then has put the kernel elsewhere, and each
 //! module has a place of its own, so every part is moved to where the recording says that it was.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 
 use foldhash::HashMap;
 
+use super::elf::Elf;
+use super::inline::{Inlines, Origin, SourceFrame};
+use super::search::{Search, kernel, read_file};
 use super::symbols::{Binding, Symbol, Symbols};
-use super::{Elf, Search};
 use crate::warning::Warning;
-use perf_regs_perf_data::{KernelModule, Metadata, Recording};
+use perf_regs_perf_data::{KERNEL, KernelModule, Metadata, Recording};
 
 /// kallsyms gives no sizes. An address this far past a symbol is taken to be something else's.
 const MAX_FUNCTION: u64 = 256 << 10;
@@ -19,11 +23,55 @@ const MODULE_ALIGNMENT: u64 = 4 << 10;
 /// These mark where code ends.
 const END_MARKS: [&[u8]; 2] = [b"_etext", b"_einittext"];
 
+/// The code that the kernel has made at run time, such as BPF programs: its end and its name, by start.
+#[derive(Default)]
+pub struct KernelCode(BTreeMap<u64, (u64, Box<[u8]>)>);
+
+impl KernelCode {
+    /// Without a name, the code is gone.
+    pub fn set(&mut self, start: u64, len: u32, name: Option<&[u8]>) {
+        match name {
+            Some(name) => self.0.insert(start, (start.saturating_add(len.into()), name.into())),
+            None => self.0.remove(&start),
+        };
+    }
+
+    /// The name of the code at `address`, and the offset in it.
+    pub fn find(&self, address: u64) -> Option<(&[u8], u64)> {
+        let (start, (end, name)) = self.0.range(..=address).next_back()?;
+        (address < *end).then(|| (&name[..], address - start))
+    }
+}
+
 pub struct KernelSymbols {
     kallsyms: Symbols,
+    /// `None` until it has been looked for.
+    vmlinux: Option<Option<Vmlinux>>,
     /// For modules that kallsyms lacks, by their index in the recording.
     from_files: HashMap<usize, Symbols>,
-    pub warning: Option<Warning>,
+}
+
+struct Vmlinux {
+    elf: Elf,
+    symbols: Symbols,
+    /// How far the kernel ran from where it was linked.
+    shift: u64,
+    /// `None` until it has been read.
+    inlines: Option<Option<Inlines>>,
+}
+
+impl Vmlinux {
+    fn find(search: &Search, recording: &Recording) -> Option<Self> {
+        let (anchor, address) = &recording.metadata.kernel_anchor;
+        let elf = (*address != 0).then(|| kernel::vmlinux(search, recording))??;
+        let shift = address.wrapping_sub(Symbols::address_in(&elf, anchor)?);
+        // A Thumb kernel marks its functions as a program does.
+        let symbols = Symbols::full(&elf, (elf.kind.machine == object::elf::EM_ARM).into())?;
+        if kernel::build_id(search, recording).is_none() {
+            search.warn(Warning::Unchecked(elf.path()?.display().to_string()));
+        }
+        Some(Self { elf, symbols, shift, inlines: None })
+    }
 }
 
 /// What lies at a kernel address.
@@ -37,17 +85,53 @@ impl KernelSymbols {
     pub fn new(search: &Search, recording: &Recording) -> Self {
         let metadata = &recording.metadata;
         let (anchor, address) = &metadata.kernel_anchor;
-        let (kallsyms, warning) = if *address == 0 {
-            let mut given = search.kallsyms_in_sysroots(recording).map(Kallsyms::parse);
-            let found = given.find(|kallsyms| !kallsyms.kernel.is_empty());
-            (found.map(|it| it.place(0, metadata)), Some(Warning::KernelAddressUnknown))
-        } else {
-            let mut parsed = search.kallsyms(recording).map(Kallsyms::parse);
-            let found = parsed.find_map(|it| Some((address.wrapping_sub(it.address(anchor)?), it)));
-            let warning = found.is_none().then_some(Warning::NoKernelSymbols);
-            (found.map(|(shift, it)| it.place(shift, metadata)), warning)
+        let placed = |text| {
+            let parsed = Kallsyms::parse(text);
+            let shift = address.wrapping_sub(parsed.address(anchor)?);
+            Some(parsed.place(shift, metadata))
         };
-        Self { kallsyms: kallsyms.unwrap_or_default(), from_files: HashMap::default(), warning }
+        let is_listed = metadata.symbols.contains_key(KERNEL);
+        let mut vmlinux = None;
+        let kallsyms = if *address == 0 {
+            if !is_listed {
+                search.warn(Warning::KernelAddressUnknown);
+            }
+            let mut given = kernel::kallsyms_in_sysroots(search, recording).map(Kallsyms::parse);
+            given.find(|kallsyms| !kallsyms.kernel.is_empty()).map(|it| it.place(0, metadata))
+        } else {
+            kernel::kallsyms(search, recording).find_map(placed).or_else(|| {
+                if vmlinux.insert(Vmlinux::find(search, recording)).is_some() || is_listed {
+                    return None;
+                }
+                let mut maps = kernel::system_maps(search, recording);
+                let map = maps.find_map(|file| Some((placed(read_file(file.clone())?)?, file)));
+                search.warn(match &map {
+                    Some((_, file)) => Warning::Unchecked(file.display().to_string()),
+                    None => Warning::NoKernelSymbols,
+                });
+                map.map(|(symbols, _)| symbols)
+            })
+        };
+        Self { kallsyms: kallsyms.unwrap_or_default(), vmlinux, from_files: HashMap::default() }
+    }
+
+    /// The functions inlined at `address`, innermost first, and then the one that holds them.
+    pub fn source_at(
+        &mut self,
+        address: u64,
+        search: &Search,
+        recording: &Recording,
+    ) -> Option<Vec<SourceFrame>> {
+        let found = self.vmlinux.get_or_insert_with(|| Vmlinux::find(search, recording));
+        let Vmlinux { elf, symbols, shift, inlines } = found.as_mut()?;
+        let linked = address.wrapping_sub(*shift);
+        // Without a build id the file may be of another build, whose functions are elsewhere.
+        let start = symbols.find(linked)?.start.wrapping_add(*shift);
+        if self.kallsyms.find(start).is_some_and(|own| own.start & !1 != start) {
+            return None;
+        }
+        let origin = Some(Origin { search, path: Path::new("vmlinux") });
+        inlines.get_or_insert_with(|| Inlines::read(elf, origin)).as_mut()?.at(linked, elf, origin)
     }
 
     pub fn find<'a>(
@@ -62,21 +146,28 @@ impl KernelSymbols {
         let listed = self.kallsyms.find(address).filter(|symbol| {
             index_of(symbol.start) == index && !END_MARKS.contains(&self.kallsyms.name(symbol))
         });
-        let (symbols, symbol) = match index {
-            Some(index) if listed.is_none() => {
-                let symbols = &*self.from_files.entry(index).or_insert_with(|| {
-                    let file = search.kernel_module(&modules[index], recording);
+        let named = |symbols: &'a Symbols, address: u64| {
+            symbols.find(address).map(|symbol| (symbols.name(&symbol), address - symbol.start))
+        };
+        let module = index.map(|index| &modules[index]);
+        let function = match (index, &self.vmlinux) {
+            _ if listed.is_some() => named(&self.kallsyms, address),
+            (Some(index), _) => {
+                let symbols = self.from_files.entry(index).or_insert_with(|| {
+                    let file = kernel::module(search, &modules[index], recording);
                     let start = modules[index].addresses.start;
                     file.and_then(|elf| module_symbols(elf, start)).unwrap_or_default()
                 });
-                (symbols, symbols.find(address))
+                named(symbols, address)
             }
-            _ => (&self.kallsyms, listed),
+            (None, Some(Some(file))) => named(&file.symbols, address.wrapping_sub(file.shift)),
+            (None, _) => None,
         };
-        KernelPlace {
-            module: index.map(|index| &modules[index]),
-            function: symbol.map(|symbol| (symbols.name(&symbol), address - symbol.start)),
-        }
+        let from_recording = || {
+            let (path, start) = module.map_or((KERNEL, 0), |it| (&it.path[..], it.addresses.start));
+            recording.metadata.symbols.get(path)?.find(address, start)
+        };
+        KernelPlace { module, function: function.or_else(from_recording) }
     }
 }
 

@@ -2,6 +2,7 @@
 //! needed.
 
 pub mod elf;
+mod go;
 pub mod host;
 mod identity;
 mod inline;
@@ -10,23 +11,26 @@ mod kernel;
 mod plt;
 mod scope;
 mod search;
+mod split;
 mod symbols;
 
 use std::collections::hash_map::Entry;
 use std::iter;
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use foldhash::HashMap;
 use perf_regs_uapi::UserAbi;
 
 use self::elf::Elf;
 pub use self::identity::{BuildId, Mapped, is_injected};
-use self::inline::Inlines;
 pub use self::inline::SourceFrame;
-pub use self::kernel::{KernelPlace, KernelSymbols};
+use self::inline::{Inlines, Origin};
+pub use self::kernel::{KernelCode, KernelPlace, KernelSymbols};
 pub use self::plt::SUFFIX as PLT_SUFFIX;
-pub use self::search::{Found, Roots, Search};
+pub use self::search::kernel::vdso;
+pub use self::search::{Debuginfod, Found, Roots, Search, as_path, name_in_apk};
 pub use self::symbols::Symbol;
 use self::symbols::Symbols;
 use perf_regs_perf_data::Bytes;
@@ -46,7 +50,11 @@ pub struct Binary {
     pub elf: Elf,
     pub abi: &'static UserAbi,
     stubs: &'static dyn Abi,
-    debug_file: Option<Elf>,
+    /// The search that found it, and its recorded path.
+    origin: Option<(Arc<Search>, PathBuf)>,
+    debug_file: OnceLock<Option<Elf>>,
+    mini_debug_info: OnceLock<Option<Elf>>,
+    go: OnceLock<Option<go::Table>>,
     symbols: OnceLock<Symbols>,
     plt_sections: Vec<Range<u64>>,
     plt_symbols: OnceLock<Symbols>,
@@ -55,18 +63,27 @@ pub struct Binary {
 }
 
 impl Binary {
-    pub fn new(elf: Elf, debug_file: Option<Elf>, abi: &'static dyn Abi) -> Self {
+    pub fn new(elf: Elf, origin: Option<(Arc<Search>, PathBuf)>, abi: &'static dyn Abi) -> Self {
         Self {
             plt_sections: plt::sections(&elf),
             plt_symbols: OnceLock::new(),
             elf,
             abi: abi.definition(),
             stubs: abi,
-            debug_file,
+            origin,
+            debug_file: OnceLock::new(),
+            mini_debug_info: OnceLock::new(),
+            go: OnceLock::new(),
             symbols: OnceLock::new(),
             inlines: OnceLock::new(),
             blocks: Mutex::default(),
         }
+    }
+
+    /// One function that was made at run time.
+    pub fn generated(elf: Elf, function: Range<u64>, abi: &'static dyn Abi) -> Self {
+        let symbols = Symbols::from_ranges(vec![(function, Vec::new())]).into();
+        Self { symbols, ..Self::new(elf, None, abi) }
     }
 
     /// The function or the PLT stub that covers `address`.
@@ -92,16 +109,32 @@ impl Binary {
 
     fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| {
-            let full = self.files().find_map(|elf| Symbols::full(elf, self.abi.mode_mask));
-            full.unwrap_or_else(|| Symbols::of_stripped(&self.elf, self.abi.mode_mask))
+            let mask = self.abi.mode_mask;
+            self.full_files().find_map(|elf| Symbols::full(elf, mask)).unwrap_or_else(|| {
+                let go = self.go().map(|table| Symbols::from_ranges(table.symbols()));
+                Symbols::of_stripped(&self.elf, self.mini_debug_info(), go, mask)
+            })
         })
     }
 
     /// The functions inlined at `address`, innermost first, and then the one that holds them.
-    pub fn source_at(&self, address: u64, search: &Search) -> Vec<SourceFrame> {
-        let read = |elf| Inlines::read(elf, || search.shared_debug_file(elf));
-        let inlines = self.inlines.get_or_init(|| self.files().find_map(read).map(Mutex::new));
-        inlines.as_ref().and_then(|inlines| inlines.lock().ok()?.at(address)).unwrap_or_default()
+    pub fn source_at(&self, address: u64) -> Vec<SourceFrame> {
+        let origin = self.origin.as_ref().map(|(search, path)| Origin { search, path });
+        let from_dwarf = || {
+            let elf = self.full_files().find(|elf| elf.section(".debug_info").is_some())?;
+            let inlines = self.inlines.get_or_init(|| Inlines::read(elf, origin).map(Mutex::new));
+            inlines.as_ref()?.lock().ok()?.at(address, elf, origin).filter(|it| !it.is_empty())
+        };
+        from_dwarf().or_else(|| self.go()?.source_at(address, &self.elf)).unwrap_or_default()
+    }
+
+    /// How many bytes the Go function at `address` has put on the stack by then.
+    pub fn go_frame_size(&self, address: u64) -> Option<u32> {
+        self.go()?.frame_size(address)
+    }
+
+    fn go(&self) -> Option<&go::Table> {
+        self.go.get_or_init(|| go::Table::read(&self.elf)).as_ref()
     }
 
     pub fn u8(&self, address: u64) -> Option<u8> {
@@ -140,8 +173,21 @@ impl Binary {
         read(Bytes::new(block, self.elf.kind.endian).at(offset % BLOCK)?)
     }
 
-    /// The binary, and then its debug file.
+    /// The binary, its debug file and its MiniDebugInfo. Each is looked for only when it is reached.
     pub fn files(&self) -> impl Iterator<Item = &Elf> {
-        iter::once(&self.elf).chain(&self.debug_file)
+        self.full_files().chain(iter::once_with(|| self.mini_debug_info()).flatten())
+    }
+
+    fn full_files(&self) -> impl Iterator<Item = &Elf> {
+        let find = || {
+            let (search, path) = self.origin.as_ref()?;
+            search::debug::debug_file(search, &self.elf, path)
+        };
+        iter::once(&self.elf)
+            .chain(iter::once_with(move || self.debug_file.get_or_init(find)).flatten())
+    }
+
+    fn mini_debug_info(&self) -> Option<&Elf> {
+        self.mini_debug_info.get_or_init(|| self.elf.mini_debug_info()).as_ref()
     }
 }

@@ -59,13 +59,18 @@ impl Symbols {
         Some(Self::read(elf, ".symtab", ".strtab", mode_mask)?.tidy(true))
     }
 
+    /// The address of a label in the code, even if a function starts there too.
+    pub fn address_in(elf: &Elf, name: &[u8]) -> Option<u64> {
+        let all = Self::read(elf, ".symtab", ".strtab", 0)?;
+        all.symbols.iter().find(|symbol| all.name(symbol) == name).map(|symbol| symbol.start)
+    }
+
     /// What stripping leaves: the exported functions in `.dynsym` and, on Fedora and Android, the
-    /// others in a MiniDebugInfo section. Some may be missing, so none is stretched.
-    pub fn of_stripped(elf: &Elf, mode_mask: u64) -> Self {
+    /// others in a MiniDebugInfo section, with any `more`. Some may be missing, so none is stretched.
+    pub fn of_stripped(elf: &Elf, mini: Option<&Elf>, more: Option<Self>, mode_mask: u64) -> Self {
         let mut all = Self::read(elf, ".dynsym", ".dynstr", mode_mask).unwrap_or_default();
-        let mini = elf.mini_debug_info();
-        if let Some(others) = mini.and_then(|elf| Self::read(&elf, ".symtab", ".strtab", mode_mask))
-        {
+        let mini = mini.and_then(|elf| Self::read(elf, ".symtab", ".strtab", mode_mask));
+        for others in mini.into_iter().chain(more) {
             let moved = |symbol: Symbol| {
                 let name = u32::try_from(all.strings.len()).ok()?.checked_add(symbol.name)?;
                 Some(Symbol { name, ..symbol })

@@ -12,9 +12,10 @@ use perf_regs_perf_data::Recording;
 pub use self::frame_kind::FrameKind;
 pub use self::names::{NameId, Names};
 use crate::Stop;
+use crate::binary::jit::Generated;
 use crate::binary::{self, KernelPlace, SourceFrame};
 use crate::process::{Backing, Identity, Mapping, ModuleId, Modules};
-use crate::rule::{PcKind, Rule, Spot, Step, UnwindAbi};
+use crate::rule::{Code, Origin, PcKind, Rule, Spot, Step, UnwindAbi};
 use crate::walk::{Arrival, LocationId, Locator};
 use crate::warning::Warning;
 
@@ -165,19 +166,40 @@ impl Locations {
         for pid in self.process.into_iter().chain(mapper) {
             let answer = self.modules.generated_function(pid, location.offset, recording);
             during = during.start.max(answer.during.start)..during.end.min(answer.during.end);
-            if let Some((name, offset)) = answer.function {
-                (location.label, location.symbol_offset) = (self.names.symbol(name), Some(offset));
-                break;
+            let Some(function) = answer.function else { continue };
+            location.label = self.names.symbol(function.name());
+            location.symbol_offset = Some(location.offset - function.start());
+            if key.arrival != Arrival::Sigreturn {
+                location.step =
+                    generated_step(&function, &key, abi, recording).unwrap_or(location.step);
             }
+            let line = self.detail.lines.then(|| function.line(location.offset, recording.endian));
+            self.add_source(&mut location, Vec::from_iter(line.flatten()));
+            break;
         }
+        self.modules.note_warnings();
         let id = self.all.len() as LocationId;
         self.all.push(location);
         self.generated.insert((self.process, key), (id, during));
         id
     }
 
-    fn kernel(&mut self, address: u64, recording: &Recording) -> LocationId {
-        self.lookup(Key::bare(ModuleId::KERNEL, address, Arrival::Interrupted), |locations, key| {
+    fn kernel(&mut self, address: u64, arrival: Arrival, recording: &Recording) -> LocationId {
+        if let Some((module, offset)) = self.modules.kernel_code(address) {
+            return self.lookup(
+                Key::bare(module, offset, Arrival::Interrupted),
+                |locations, key| {
+                    let label = locations.names.text(&locations.modules.get(module).name);
+                    Location {
+                        kind: FrameKind::Kernel,
+                        label,
+                        symbol_offset: Some(offset),
+                        ..locations.nameless(key)
+                    }
+                },
+            );
+        }
+        self.lookup(Key::bare(ModuleId::KERNEL, address, arrival), |locations, _| {
             let KernelPlace { module, function } =
                 locations.modules.kernel_function(address, recording);
             let function = function.map(|(name, offset)| (locations.names.symbol(name), offset));
@@ -187,11 +209,19 @@ impl Locations {
                 ..Identity::default()
             });
             let module = locations.modules.add_kernel(identity, &recording.metadata);
-            let mut location =
-                Location { kind: FrameKind::Kernel, ..locations.nameless(&Key { module, ..*key }) };
+            let mut location = Location {
+                kind: FrameKind::Kernel,
+                ..locations.nameless(&Key::bare(module, address, Arrival::Interrupted))
+            };
             if let Some((label, offset)) = function {
                 (location.label, location.symbol_offset) = (label, Some(offset));
             }
+            if module == ModuleId::KERNEL && (locations.detail.inlined || locations.detail.lines) {
+                let inside = address.wrapping_sub((arrival == Arrival::Return).into());
+                let frames = locations.modules.kernel_source(inside, recording);
+                locations.add_source(&mut location, frames);
+            }
+            locations.modules.note_warnings();
             location
         })
     }
@@ -255,8 +285,8 @@ impl Locations {
 
     #[cold]
     fn examine(&mut self, key: &Key, abi: &'static UnwindAbi, recording: &Recording) -> Location {
-        let mut location = self.nameless(key);
         let found = self.modules.find(key.module, abi, recording);
+        let mut location = self.nameless(key);
         let module = self.modules.get(key.module);
         let (backing, is_injected) = (module.backing, binary::is_injected(&module.name));
         let name = module.name.clone();
@@ -265,26 +295,16 @@ impl Locations {
             .warnings
             .extend(other_builds.map(|file| Warning::OtherBuild(file.clone(), name.clone())));
         let spot = found.binary.as_ref().and_then(|binary| {
-            Some(Spot::new(
-                abi,
-                binary,
-                binary.elf.address_of(key.offset)?,
-                if key.arrival == Arrival::Return {
-                    PcKind::ReturnAddress
-                } else {
-                    PcKind::Interrupted
-                },
-            ))
+            Some(Spot::new(abi, binary, binary.elf.address_of(key.offset)?, key.pc_kind()))
         });
+        let has_no_tables = backing == Backing::Anonymous || found.is_foreign;
         location.step = match (&spot, backing) {
             _ if key.arrival == Arrival::Sigreturn => Step::Signal,
             (Some(spot), _) if is_injected => spot.step_in_generated_code(),
             (Some(spot), _) => spot.step(),
             (_, Backing::Sigpage) => Step::Signal,
-            (_, Backing::Anonymous) if abi.has_frame_records => {
-                Step::Caller(Rule::frame_record(abi))
-            }
-            (_, Backing::Anonymous) => Step::Stop(Stop::NoUnwindTable),
+            _ if has_no_tables && abi.has_frame_records => Step::Caller(Rule::frame_record(abi)),
+            _ if has_no_tables => Step::Stop(Stop::NoUnwindTable),
             _ if found.is_replaced && found.binary.is_none() => Step::Stop(Stop::BinaryReplaced),
             _ if found.other_builds.is_empty() => Step::Stop(Stop::BinaryNotFound),
             _ => Step::Stop(Stop::WrongBuildId),
@@ -301,6 +321,14 @@ impl Locations {
             }
             self.name(&mut location, &spot);
         }
+        let module = self.modules.get(key.module);
+        if location.symbol_offset.is_none()
+            && let Some((name, offset)) =
+                module.listed_function(location.offset, &recording.metadata)
+        {
+            (location.label, location.symbol_offset) = (self.names.symbol(name), Some(offset));
+        }
+        self.modules.note_warnings();
         location
     }
 
@@ -310,7 +338,7 @@ impl Locations {
             location.symbol_offset = Some(spot.inside() - symbol.start);
         }
         if self.detail.inlined || self.detail.lines {
-            self.add_source(location, spot.binary.source_at(spot.inside(), &self.modules.search));
+            self.add_source(location, spot.binary.source_at(spot.inside()));
         }
     }
 
@@ -333,6 +361,21 @@ impl Locations {
     }
 }
 
+/// What the code and the unwind table in a jitdump file say.
+fn generated_step(
+    function: &Generated,
+    key: &Key,
+    abi: &'static UnwindAbi,
+    recording: &Recording,
+) -> Option<Step> {
+    let code = Code::new(function.binary(abi, recording.endian)?);
+    match Spot::new(abi, &code, key.offset, key.pc_kind()).step_in_generated_code() {
+        // A shortcut would outlive the function, so it must not pass for plain DWARF.
+        Step::Caller(rule) => Some(Step::Caller(Rule { origin: Origin::Inferred, ..rule })),
+        _ => None,
+    }
+}
+
 /// Answers a walk, and reads whatever files that takes.
 pub struct Lookup<'a> {
     pub locations: &'a mut Locations,
@@ -351,8 +394,8 @@ impl Locator for Lookup<'_> {
         self.locations.user(mapping, address, arrival, abi, self.recording)
     }
 
-    fn kernel(&mut self, address: u64) -> LocationId {
-        self.locations.kernel(address, self.recording)
+    fn kernel(&mut self, address: u64, arrival: Arrival) -> LocationId {
+        self.locations.kernel(address, arrival, self.recording)
     }
 
     fn unmapped(&mut self, address: u64) -> LocationId {
@@ -382,6 +425,10 @@ impl Locator for Lookup<'_> {
 }
 
 impl Key {
+    fn pc_kind(&self) -> PcKind {
+        if self.arrival == Arrival::Return { PcKind::ReturnAddress } else { PcKind::Interrupted }
+    }
+
     fn bare(module: ModuleId, offset: u64, arrival: Arrival) -> Self {
         Self { offset, module, arrival, sizes: (0, 0) }
     }

@@ -1,14 +1,14 @@
 //! What the recorded tasks had mapped, and the binary on this machine for each.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::binary::jit::{Answer, JitNames};
-use crate::binary::{Binary, BuildId, Found, KernelPlace, KernelSymbols, Mapped, Search};
+use crate::binary::{
+    self, Binary, BuildId, Found, KernelCode, KernelPlace, KernelSymbols, Mapped, Search,
+    SourceFrame, as_path,
+};
 use crate::rule::{Code, UnwindAbi};
 use crate::warning::Warning;
 use perf_regs_perf_data::{Inode, KERNEL, Metadata, Mmap, Recording};
@@ -33,7 +33,10 @@ pub enum Backing {
 }
 
 impl Backing {
-    fn of(path: &[u8], build_id: Option<&[u8]>) -> Self {
+    /// All that perf takes for anonymous memory is so here too (`map__new` in its `map.c`).
+    fn of(path: &[u8], build_id: Option<&[u8]>, is_marked: bool) -> Self {
+        const ANONYMOUS: [&str; 6] =
+            ["//anon", "/memfd:", "/dev/zero", "/anon_hugepage", "/SYSV", "["];
         let is_anonymous = |prefix: &&str| path.starts_with(prefix.as_bytes());
         // A memfd holds either a JIT compiler's output or a copy of a binary.
         let is_binary = || build_id.is_some() || memchr::memmem::find(path, b".so").is_some();
@@ -41,7 +44,7 @@ impl Backing {
             b"[vdso]" => Self::Vdso,
             b"[sigpage]" => Self::Sigpage,
             _ if path.starts_with(b"/memfd:") && is_binary() => Self::File,
-            _ if ["//anon", "/memfd:", "/dev/zero", "["].iter().any(is_anonymous) => {
+            _ if ANONYMOUS.iter().any(is_anonymous) || is_marked && build_id.is_none() => {
                 Self::Anonymous
             }
             _ => Self::File,
@@ -57,6 +60,8 @@ pub struct Identity {
     pub inode: Option<Inode>,
     /// The process that made the code, if it has no file.
     pub pid: Option<u32>,
+    /// Where the mapping starts, if the file is an APK, which holds several libraries.
+    pub offset_in_apk: Option<u64>,
 }
 
 pub struct Module {
@@ -65,6 +70,8 @@ pub struct Module {
     pub identity: Identity,
     /// That of the binary that was found, or else the recorded one.
     pub known_build_id: Option<Box<[u8]>>,
+    /// The offset at which its first mapping starts.
+    first_offset: u64,
     /// One path can be a different file for each ABI, as the vDSO is.
     searches: Vec<(&'static UnwindAbi, Arc<Found<Code>>)>,
 }
@@ -72,7 +79,14 @@ pub struct Module {
 impl Module {
     fn new(identity: Identity, backing: Backing) -> Self {
         let name = String::from_utf8_lossy(&identity.path).into_owned();
-        Self { name, backing, identity, known_build_id: None, searches: Vec::new() }
+        Self {
+            name,
+            backing,
+            identity,
+            known_build_id: None,
+            first_offset: 0,
+            searches: Vec::new(),
+        }
     }
 
     /// The recorded build id: from the mapping's own record, or else from the header's list.
@@ -81,11 +95,20 @@ impl Module {
         build_id.as_ref().or(metadata.build_ids.get(path)).map(|id| &id[..])
     }
 
+    /// The function at `offset`, and the offset in it, if the recording itself has the symbols.
+    pub fn listed_function<'a>(
+        &self,
+        offset: u64,
+        metadata: &'a Metadata,
+    ) -> Option<(&'a [u8], u64)> {
+        metadata.symbols.get(&self.identity.path)?.find(offset, self.first_offset)
+    }
+
     fn note_recorded_build_id(&mut self, metadata: &Metadata) {
         self.known_build_id = self.build_id(metadata).map(Box::from);
     }
 
-    fn keep(&mut self, abi: &'static UnwindAbi, found: Found) -> Arc<Found<Code>> {
+    fn keep(&mut self, abi: &'static UnwindAbi, found: Found<Binary>) -> Arc<Found<Code>> {
         if let Some(id) = found.binary.as_ref().and_then(|binary| binary.elf.build_id.as_deref()) {
             self.known_build_id = Some(id.into());
         }
@@ -95,13 +118,14 @@ impl Module {
     }
 
     fn mapped<'a>(&'a self, metadata: &'a Metadata) -> Mapped<'a> {
-        let Identity { path, build_id, inode, .. } = &self.identity;
+        let Identity { path, build_id, inode, offset_in_apk, .. } = &self.identity;
         let deleted = path.strip_suffix(b" (deleted)");
         Mapped {
             name: path,
             path: as_path(deleted.unwrap_or(path)),
             is_deleted: deleted.is_some(),
             inode: *inode,
+            offset_in_apk: *offset_in_apk,
             build_id: match build_id {
                 Some(id) => BuildId::OfMapping(id),
                 None => self.build_id(metadata).map_or(BuildId::Unknown, BuildId::OfPath),
@@ -113,10 +137,11 @@ impl Module {
 pub struct Modules {
     all: Vec<Module>,
     by_identity: HashMap<Identity, ModuleId>,
-    pub search: Search,
+    search: Arc<Search>,
     /// The inode for which the binary at each path was used.
     used_for: HashMap<Box<[u8]>, Inode>,
     kernel: Option<KernelSymbols>,
+    kernel_code: KernelCode,
     jit: JitNames,
     /// What is still to be reported.
     pub warnings: Vec<Warning>,
@@ -124,8 +149,10 @@ pub struct Modules {
 
 impl Modules {
     pub fn new(search: Search) -> Self {
-        let (all, by_identity, used_for, jit, warnings) = Default::default();
-        let mut modules = Self { all, by_identity, search, used_for, kernel: None, jit, warnings };
+        let (all, by_identity, used_for, kernel, kernel_code, jit, warnings) = Default::default();
+        let search = Arc::new(search);
+        let mut modules =
+            Self { all, by_identity, search, used_for, kernel, kernel_code, jit, warnings };
         for path in [b"[unknown]", KERNEL] {
             modules.intern(Identity { path: path.into(), ..Identity::default() });
         }
@@ -139,13 +166,16 @@ impl Modules {
     /// The module of a mapping.
     pub fn add(&mut self, mmap: &Mmap) -> ModuleId {
         self.jit.add_mapping(mmap.task.pid, as_path(mmap.path));
-        self.intern(Identity {
+        let backing = Backing::of(mmap.path, mmap.build_id, mmap.is_anonymous);
+        let is_anonymous = backing == Backing::Anonymous;
+        let identity = Identity {
             path: mmap.path.into(),
             build_id: mmap.build_id.map(Box::from),
             inode: mmap.inode,
-            pid: (Backing::of(mmap.path, mmap.build_id) == Backing::Anonymous)
-                .then_some(mmap.task.pid),
-        })
+            pid: is_anonymous.then_some(mmap.task.pid),
+            offset_in_apk: mmap.path.ends_with(b".apk").then_some(mmap.offset),
+        };
+        self.intern_as(identity, backing, if is_anonymous { 0 } else { mmap.offset })
     }
 
     /// A module for which nothing is searched, since its binary is at hand or it has none.
@@ -155,7 +185,7 @@ impl Modules {
         abi: &'static UnwindAbi,
         binary: Option<Binary>,
     ) -> ModuleId {
-        let backing = match Backing::of(path.as_bytes(), None) {
+        let backing = match Backing::of(path.as_bytes(), None, false) {
             Backing::Anonymous if binary.is_some() => Backing::File,
             backing => backing,
         };
@@ -174,9 +204,13 @@ impl Modules {
     }
 
     fn intern(&mut self, identity: Identity) -> ModuleId {
+        let backing = Backing::of(&identity.path, identity.build_id.as_deref(), false);
+        self.intern_as(identity, backing, 0)
+    }
+
+    fn intern_as(&mut self, identity: Identity, backing: Backing, first_offset: u64) -> ModuleId {
         *self.by_identity.entry(identity).or_insert_with_key(|identity| {
-            let backing = Backing::of(&identity.path, identity.build_id.as_deref());
-            self.all.push(Module::new(identity.clone(), backing));
+            self.all.push(Module { first_offset, ..Module::new(identity.clone(), backing) });
             ModuleId(self.all.len() as u32 - 1)
         })
     }
@@ -192,13 +226,20 @@ impl Modules {
         if let Some((_, found)) = module.searches.iter().find(|(done, _)| done.name == abi.name) {
             return found.clone();
         }
+        let mapped = module.mapped(&recording.metadata);
         let found = match module.backing {
-            Backing::File => {
-                self.search.binary(&module.mapped(&recording.metadata), abi, recording)
-            }
-            Backing::Vdso => self.search.vdso(abi, recording),
+            Backing::File => self.search.binary(&mapped, abi, recording),
+            Backing::Vdso => binary::vdso(&self.search, abi, recording),
             Backing::Sigpage | Backing::Anonymous => Found::default(),
         };
+        let mut path = mapped.path.to_owned();
+        if let Some(member) =
+            found.binary.as_ref().and_then(|elf| binary::name_in_apk(&mapped, elf))
+        {
+            module.name = format!("{}!/{}", path.display(), as_path(&member).display());
+            path = module.name.clone().into();
+        }
+        let found = found.map(|elf| Binary::new(elf, Some((self.search.clone(), path)), abi));
         module.note_recorded_build_id(&recording.metadata);
         let found = module.keep(abi, found);
         self.warnings.extend(found.doubt.clone());
@@ -228,8 +269,30 @@ impl Modules {
         recording: &'a Recording,
     ) -> KernelPlace<'a> {
         let kernel = self.kernel.get_or_insert_with(|| KernelSymbols::new(&self.search, recording));
-        self.warnings.extend(kernel.warning.take());
         kernel.find(address, &self.search, recording)
+    }
+
+    /// The functions inlined at a kernel address, innermost first, and then the one that holds them.
+    pub fn kernel_source(&mut self, address: u64, recording: &Recording) -> Vec<SourceFrame> {
+        let frames =
+            self.kernel.as_mut().and_then(|it| it.source_at(address, &self.search, recording));
+        frames.unwrap_or_default()
+    }
+
+    pub fn set_kernel_code(&mut self, start: u64, len: u32, name: Option<&[u8]>) {
+        self.kernel_code.set(start, len, name);
+    }
+
+    /// If the kernel made the code at `address` at run time: a module of its name, and the offset.
+    #[inline]
+    pub fn kernel_code(&mut self, address: u64) -> Option<(ModuleId, u64)> {
+        let (name, offset) = self.kernel_code.find(address)?;
+        Some((self.intern(Identity { path: name.into(), ..Identity::default() }), offset))
+    }
+
+    /// Collects what the search has to report.
+    pub fn note_warnings(&mut self) {
+        self.warnings.extend(self.search.take_warnings());
     }
 
     /// What the runtime of process `pid` says that it put at `address`.
@@ -239,10 +302,6 @@ impl Modules {
         address: u64,
         recording: &Recording,
     ) -> Answer<'_> {
-        self.jit.find(pid, address, &self.search, recording, &mut self.warnings)
+        self.jit.find(pid, address, &self.search, recording)
     }
-}
-
-fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
 }

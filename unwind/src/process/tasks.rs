@@ -53,6 +53,7 @@ impl Tasks {
         match change {
             Change::Comm { task, name, is_exec } => self.rename(task, name, is_exec),
             Change::Fork { task, parent, is_old } => self.fork(task, parent, is_old),
+            Change::KernelCode { start, len, name } => modules.set_kernel_code(start, len, name),
             Change::Exit(task) => self.exit(task),
             Change::Mmap(mmap) => self.map(&mmap, modules),
         }

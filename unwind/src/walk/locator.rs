@@ -34,7 +34,7 @@ pub trait Locator {
         abi: &'static UnwindAbi,
     ) -> LocationId;
 
-    fn kernel(&mut self, address: u64) -> LocationId;
+    fn kernel(&mut self, address: u64, arrival: Arrival) -> LocationId;
 
     /// The location of an address that lies in no mapping.
     fn unmapped(&mut self, address: u64) -> LocationId;

@@ -151,8 +151,9 @@ impl<L: Locator> Walk<'_, L> {
             }
             (misc::KERNEL, ip) => {
                 let alone = ip.filter(|_| recorded.kernel.is_empty());
-                for address in recorded.kernel.iter().copied().chain(alone) {
-                    links.push(Link { address, location: self.locator.kernel(address) });
+                for (depth, address) in recorded.kernel.iter().copied().chain(alone).enumerate() {
+                    let arrival = if depth == 0 { Arrival::Interrupted } else { Arrival::Return };
+                    links.push(Link { address, location: self.locator.kernel(address, arrival) });
                 }
             }
             _ => {}

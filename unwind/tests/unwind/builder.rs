@@ -209,6 +209,10 @@ impl Builder {
     pub fn note_build_id(&mut self, path: &str) -> &mut Self {
         let file = std::fs::read(crate::fixtures().join(crate::X86_64)).unwrap();
         let id = object::File::parse(&file[..]).unwrap().build_id().unwrap().unwrap();
+        self.note_id(path, id)
+    }
+
+    pub fn note_id(&mut self, path: &str, id: &[u8]) -> &mut Self {
         let body = [&PID.to_le_bytes(), id, &[0; 4], &text(path.as_bytes())].concat();
         self.head.extend(record(67, misc::USER, &body));
         self
@@ -279,6 +283,28 @@ impl Builder {
 
     pub fn kernel_module(&mut self, start: u64, len: u64, path: &str) -> &mut Self {
         self.timed(1, misc::KERNEL, &[u64::MAX, start, len, 0], path.as_bytes())
+    }
+
+    /// The kernel makes code at `start`, or without a name frees it.
+    pub fn kernel_code(&mut self, start: u64, len: u32, name: &str) -> &mut Self {
+        let (bpf, is_freed) = (1, u32::from(name.is_empty()));
+        self.timed(17, 0, &[start, pair(len, is_freed << 16 | bpf)], name.as_bytes())
+    }
+
+    /// Maps code with these protection bits and flags.
+    pub fn mmap_with(
+        &mut self,
+        [start, len]: [u64; 2],
+        protection: u32,
+        flags: u32,
+        path: &[u8],
+    ) -> &mut Self {
+        self.timed(
+            10,
+            misc::USER,
+            &[pair(PID, PID), start, len, 0, 0, 0, 0, pair(protection, flags)],
+            path,
+        )
     }
 
     /// Maps the program with an `MMAP2` record. `identity` is its inode or its build id.

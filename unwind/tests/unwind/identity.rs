@@ -214,7 +214,11 @@ fn a_sysroots_copy_lends_its_names_only_if_it_has_the_code_that_ran() {
     let names =
         |copy: &[u8]| scene.unwind(Some(&folder_with("program", copy))).usual().0.to_owned();
     assert_eq!(names(&program(X86_64)), WHOLE);
-    assert!(!names(&rebuilt()).contains("leaf"));
+    // The file that ran has a build id, which another build does not share.
+    let mut other = rebuilt();
+    let at = crate::find(&other, &crate::build_id());
+    other[at] ^= 1;
+    assert!(!names(&other).contains("leaf"));
 }
 
 #[test]

@@ -4,11 +4,12 @@ use std::fs;
 use std::io::Cursor;
 use std::process::Command;
 
-use perf_regs_uapi::sample::misc;
+use perf_regs_uapi::sample::{context, misc};
 use perf_regs_unwind::Unwinder;
 use tempfile::TempDir;
 
-use crate::builder::Builder;
+use crate::builder::{Builder, sized_text};
+use crate::made::{Place, frames, function, in_detail};
 use crate::{folder_with, options};
 
 const TEXT: u64 = 0xffff_ffff_9000_0000;
@@ -122,4 +123,106 @@ fn a_modules_file_names_its_functions() {
             ["first+0x4", "?", "cold+0x4"].map(|name| format!("{name} {path}"))
         );
     }
+}
+
+/// `build` has a kernel of release 6.6.0-board whose build id is all sevens, and `other` another's.
+fn kernels() -> Place {
+    Place::new(
+        r#"echo 'const char banner[] = "Linux version " RELEASE " (a@b)"; volatile int sink;
+                 asm(".text; .globl _text; _text: .skip " PADDING);
+                 static inline __attribute__((always_inline)) void step(void (*next)(void)) { next(); }
+                 void work(void (*next)(void)) { step(next);
+                     sink++; }' >kernel.c
+           build() { mkdir -p $1/deep; gcc -g -O1 -fno-toplevel-reorder -nostdlib -static kernel.c -o $1/deep/vmlinux \
+                         -DRELEASE="\"$2\"" -DPADDING="\"$3\"" -Wl,-e,_text,--build-id=0x$(printf "$4%.0s" {1..20})
+                     nm -n $1/deep/vmlinux >$1/deep/System.map; }
+           build build 6.6.0-board 64 77; build other 6.6.1 60 88"#,
+    )
+}
+
+/// A kernel that was moved to [`TEXT`], with a sample at each address of `work`, as its own caller.
+fn in_work(place: &Place, has_id: bool) -> Builder {
+    let [text, work] =
+        ["_text", "work"].map(|name| function(&place.path("build/deep/vmlinux"), name));
+    let mut builder = Builder::empty();
+    builder.feature(4, &sized_text("6.6.0-board")).kernel(TEXT);
+    if has_id {
+        builder.note_id("[kernel.kallsyms]", &[0x77; 20]);
+    }
+    for ip in work.map(|address| address - text.start + TEXT) {
+        let chain = vec![context::KERNEL, ip, ip];
+        builder.sample(|s| {
+            (s.mode, s.ip, s.registers, s.callchain) = (misc::KERNEL, ip, vec![0], chain)
+        });
+    }
+    builder
+}
+
+#[test]
+fn vmlinux_gives_names_and_lines_if_it_is_the_recorded_kernels() {
+    let place = kernels();
+    for has_id in [true, false] {
+        let read = |root| frames(&in_work(&place, has_id), in_detail(place.path(root)));
+        let (samples, summary) = read("");
+        // A return address belongs to the call before it.
+        let after_call = "work kernel.c:5 < step kernel.c:3 < work kernel.c:4";
+        assert!(samples.iter().any(|it| it == after_call), "{samples:#?}");
+        assert_eq!(summary.contains("was not checked"), !has_id, "{summary}");
+        assert_eq!(read("build/deep/vmlinux").0, samples);
+        assert!(read("other").0.iter().all(|it| !it.contains("work")));
+        assert!(read("other").1.contains("kernel frames have no names"));
+    }
+    place.run("mkdir proc; cp build/deep/System.map proc/kallsyms");
+    assert_eq!(
+        frames(&in_work(&place, true), in_detail(place.path(""))).0[0].split(' ').nth(1),
+        Some("kernel.c:4")
+    );
+}
+
+#[test]
+fn a_system_map_gives_names_unless_its_name_is_another_releases() {
+    let place = kernels();
+    for (name, is_used) in
+        [("System.map", true), ("System.map-6.6.0-board", true), ("System.map-6.6.1", false)]
+    {
+        place.run(&format!(
+            "rm -rf root; mkdir -p root/boot; cp build/deep/System.map root/boot/{name}"
+        ));
+        let (samples, summary) = frames(&in_work(&place, true), in_detail(place.path("root")));
+        assert_eq!(samples.iter().all(|it| it == "work < work"), is_used, "{name}");
+        assert_eq!(summary.contains("was not checked"), is_used, "{summary}");
+    }
+}
+
+#[test]
+fn a_bpf_program_is_named_while_it_is_loaded() {
+    let mut builder = Builder::new();
+    for (len, name) in [(0x20, "bpf_prog_1_first"), (0x20, ""), (0x10, "bpf_prog_2_second")] {
+        builder.kernel_code(MODULE, len, name);
+        for ip in [MODULE + 4, MODULE + 0x18] {
+            builder.sample(|s| (s.mode, s.ip, s.registers) = (misc::KERNEL, ip, vec![0]));
+        }
+    }
+    let (first, second, none) = ("bpf_prog_1_first", "bpf_prog_2_second", "[kernel.kallsyms]");
+    assert_eq!(frames(&builder, |_| {}).0, [first, first, none, none, second, none]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs a kernel that runs 32-bit programs: make test runs it"]
+fn this_machine_gives_the_vdso_of_its_32_bit_tasks() {
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    let has_entry = |release: &str| {
+        let mut builder = Builder::empty();
+        builder.machine("x86_64").feature(4, &sized_text(release));
+        builder.mmap(crate::builder::PID, [0x1000, 0x2000, 0], b"[vdso]");
+        for ip in (0x1000..0x3000).step_by(8) {
+            builder.sample(|s| {
+                (s.ip, s.registers[0]) = (ip, 1);
+                *s.register(perf_regs_uapi::x86::Reg::Ip) = ip;
+            });
+        }
+        frames(&builder, |_| {}).0.iter().any(|it| it.starts_with("__kernel_vsyscall"))
+    };
+    assert!(has_entry(release.trim_end()) && !has_entry("another"));
 }

@@ -5,22 +5,27 @@
 
 mod advice;
 mod binaries;
+mod build_folders;
 mod builder;
 mod chains;
 mod container;
 mod damage;
+mod debuginfod;
 mod exports;
 mod filters;
 mod formats;
 mod frames;
 mod generated;
+mod go;
 mod identity;
 mod kernel;
 mod library;
+mod made;
 mod recorded;
 mod report;
 mod scopes;
 mod shortcuts;
+mod simpleperf;
 mod weights;
 
 use std::fs;
@@ -88,7 +93,7 @@ fn id_path() -> String {
 fn options(sysroot: &Path) -> Options {
     let mut options = Options::default();
     options.sysroots.push(sysroot.into());
-    options.build_id_cache = None;
+    (options.build_id_cache, options.debuginfod) = Default::default();
     options
 }
 

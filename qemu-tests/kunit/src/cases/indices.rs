@@ -24,12 +24,7 @@ pub fn validate_each_bit(test: &Test) {
 pub fn valid_indices_are_silent(test: &Test) {
     let frame = crafted();
     for number in ARCH.general.iter() {
-        test.equal(
-            name(number),
-            number,
-            frame.value(number as i32),
-            frame.general(number),
-        );
+        test.equal(name(number), number, frame.value(number as i32), frame.general(number));
     }
     for number in Native::TOLERATED.iter() {
         test.equal(name(number), number, frame.value(number as i32), 0u64);

@@ -1,16 +1,20 @@
-//! Names for code that was made at run time, from the files that its runtime wrote.
+//! Names, lines and unwind tables for code that was made at run time, from the files that its runtime wrote.
 
 mod formats;
 
-use std::fs;
+use std::fs::{self, File};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use crate::binary::{Search, host};
+use self::formats::Stored;
+use crate::binary::elf::{Elf, Kind};
+use crate::binary::{Abi, Binary, Search, SourceFrame, host};
 use crate::warning::Warning;
-use perf_regs_perf_data::Recording;
+use perf_regs_perf_data::{Bytes, Recording};
+use perf_regs_uapi::Endian;
 
 /// The most functions that are kept for processes other than the current one.
 const MAX_KEPT: usize = 1 << 19;
@@ -18,22 +22,75 @@ const MAX_KEPT: usize = 1 << 19;
 const MAX_FILE: u64 = 1 << 30;
 
 /// A piece of generated code.
+#[derive(Clone)]
 pub struct Function {
     addresses: Range<u64>,
     /// When it was put there, on the recording's clock. It is 0 if that is not known.
     since: u64,
     name: Box<[u8]>,
+    stored: Option<Box<Stored>>,
 }
 
 /// What an address held at some time.
 pub struct Answer<'a> {
-    /// The function's name, and the offset in it.
-    pub function: Option<(&'a [u8], u64)>,
+    pub function: Option<Generated<'a>>,
     /// The time for which that holds.
     pub during: Range<u64>,
 }
 
-/// The functions of one process. They can overlap, since a runtime reuses its memory.
+/// A function, and the file that lists it.
+pub struct Generated<'a> {
+    function: &'a Function,
+    file: &'a Path,
+}
+
+impl Generated<'_> {
+    pub fn name(&self) -> &[u8] {
+        &self.function.name
+    }
+
+    pub fn start(&self) -> u64 {
+        self.function.addresses.start
+    }
+
+    /// Its code and its unwind table, if a jitdump file has those.
+    pub fn binary(&self, abi: &'static dyn Abi, endian: Endian) -> Option<Binary> {
+        let (stored, definition) = (self.function.stored.as_ref()?, abi.definition());
+        let kind = Kind {
+            machine: object::elf::Machine(definition.elf_machine),
+            is_64: definition.address_size == 8,
+            flags: object::elf::FileFlags(definition.elf_flags),
+            endian,
+        };
+        let elf = Elf::generated(
+            kind,
+            self.start(),
+            self.read(&stored.code)?,
+            &self.read(&stored.eh_frame)?,
+        )?;
+        Some(Binary::generated(elf, self.function.addresses.clone(), abi))
+    }
+
+    pub fn line(&self, address: u64, endian: Endian) -> Option<SourceFrame> {
+        let stored = self.function.stored.as_ref()?;
+        let address = stored.lines_base.wrapping_add(address - self.start());
+        formats::line(Bytes::new(&self.read(&stored.lines)?, endian), address)
+    }
+
+    fn read(&self, part: &Range<u64>) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; (part.end - part.start) as usize];
+        File::open(self.file).ok()?.read_exact_at(&mut bytes, part.start).ok().map(|()| bytes)
+    }
+}
+
+/// One of the two files in which a process lists its code.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum List {
+    Jitdump,
+    PerfMap,
+}
+
+/// The functions of one list. They can overlap, since a runtime reuses its memory.
 #[derive(Default)]
 struct Code {
     file: PathBuf,
@@ -75,7 +132,7 @@ impl Code {
 pub struct JitNames {
     /// The jitdump file of each process that has mapped one.
     dumps: HashMap<u32, PathBuf>,
-    by_process: HashMap<u32, Code>,
+    by_process: HashMap<(u32, List), Code>,
     /// The number of functions in `by_process`.
     kept: usize,
 }
@@ -86,7 +143,7 @@ impl JitNames {
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         if name.starts_with("jit-") && name.ends_with(".dump") {
             self.dumps.insert(pid, path.into());
-            self.by_process.remove(&pid);
+            self.by_process.remove(&(pid, List::Jitdump));
         }
     }
 
@@ -97,17 +154,12 @@ impl JitNames {
         address: u64,
         search: &Search,
         recording: &Recording,
-        warnings: &mut Vec<Warning>,
     ) -> Answer<'_> {
-        if !self.by_process.contains_key(&pid) {
-            if self.kept > MAX_KEPT {
-                (self.by_process, self.kept) = Default::default();
-            }
-            let code = self.read(pid, search, recording, warnings).unwrap_or_default();
-            self.kept += 1 + code.functions.len();
-            self.by_process.insert(pid, code);
-        }
-        let (code, now) = (&self.by_process[&pid], recording.now);
+        // A runtime may write both, and leave its jitdump file unfinished.
+        let is_dumped =
+            self.code(pid, List::Jitdump, search, recording).at(address).next().is_some();
+        let list = if is_dumped { List::Jitdump } else { List::PerfMap };
+        let (code, now) = (self.code(pid, list, search, recording), recording.now);
         let earlier = code.at(address).filter(|entry| entry.function.since <= now);
         let newest = earlier.clone().max_by_key(|entry| (entry.function.since, entry.order));
         let newest = newest.map(|entry| &entry.function);
@@ -115,55 +167,67 @@ impl JitNames {
             newest.is_some_and(|it| it.since == other.since && it.name != other.name)
         };
         if earlier.into_iter().any(|entry| is_rival(&entry.function)) {
-            warnings.push(Warning::ReusedAddresses(code.file.clone()));
+            search.warn(Warning::ReusedAddresses(code.file.clone()));
         }
         let later = code.at(address).map(|entry| entry.function.since).filter(|&time| time > now);
         Answer {
-            function: newest.map(|it| (&it.name[..], address - it.addresses.start)),
+            function: newest.map(|function| Generated { function, file: &code.file }),
             during: newest.map_or(0, |it| it.since)..later.min().unwrap_or(u64::MAX),
         }
     }
 
-    fn read(
-        &self,
-        pid: u32,
-        search: &Search,
-        recording: &Recording,
-        warnings: &mut Vec<Warning>,
-    ) -> Option<Code> {
-        let from_dump = self.dumps.get(&pid).and_then(|path| {
-            let file = locate(path, search, recording, warnings)?;
+    fn code(&mut self, pid: u32, list: List, search: &Search, recording: &Recording) -> &Code {
+        if !self.by_process.contains_key(&(pid, list)) {
+            if self.kept > MAX_KEPT {
+                self.by_process.retain(|&(owner, _), _| owner == pid);
+                self.kept = 0;
+            }
+            let code = self.read(pid, list, search, recording).unwrap_or_default();
+            self.kept += 1 + code.functions.len();
+            self.by_process.insert((pid, list), code);
+        }
+        &self.by_process[&(pid, list)]
+    }
+
+    fn read(&self, pid: u32, list: List, search: &Search, recording: &Recording) -> Option<Code> {
+        let dump = self.dumps.get(&pid);
+        if list == List::Jitdump {
+            let file = locate(pid, &[dump?.clone()], search, recording)?;
             // Only `perf record -k` uses a clock that the runtime can read too.
             let has_same_clock = recording.metadata.clock.is_some();
             let functions = formats::jitdump(&fs::read(&file).ok()?, has_same_clock)?;
-            Some(Code::new(file, functions))
-        });
-        from_dump.or_else(|| {
-            let file =
-                locate(format!("/tmp/perf-{pid}.map").as_ref(), search, recording, warnings)?;
-            let functions = formats::perf_map(&fs::read(&file).ok()?);
-            Some(Code::new(file, functions))
-        })
+            return Some(Code::new(file, functions));
+        }
+        // In a container, a process names its files after the id that it has there.
+        let in_name = || dump?.file_stem()?.to_str()?.strip_prefix("jit-")?.parse().ok();
+        let own_pid = in_name().or_else(|| host::made(recording).then(|| host::own_pid(pid))?);
+        let pids = [pid].into_iter().chain(own_pid.filter(|&own| own != pid));
+        let paths: Vec<PathBuf> = pids.map(|pid| format!("/tmp/perf-{pid}.map").into()).collect();
+        let file = locate(pid, &paths, search, recording)?;
+        let functions = formats::perf_map(&fs::read(&file).ok()?);
+        Some(Code::new(file, functions))
     }
 }
 
-/// The file that a process wrote at `path`. Only a process id tells it from another's, so this
-/// machine's counts only if the recording was made here, and while the file existed.
-fn locate(
-    path: &Path,
-    search: &Search,
-    recording: &Recording,
-    warnings: &mut Vec<Warning>,
-) -> Option<PathBuf> {
+/// The file that process `pid` wrote. The first of `paths` is its name outside any container, and
+/// the last its name inside. Only a process id tells it from another's, so this machine's counts
+/// only if the recording was made here, and while the file existed.
+fn locate(pid: u32, paths: &[PathBuf], search: &Search, recording: &Recording) -> Option<PathBuf> {
     let usable =
         |file: &Path| fs::metadata(file).ok().filter(|it| it.is_file() && it.len() <= MAX_FILE);
-    if let Some(file) = search.in_sysroots(path).find(|file| usable(file).is_some()) {
+    let is_usable = |file: &PathBuf| usable(file).is_some();
+    if let Some(file) = paths.iter().flat_map(|path| search.in_sysroots(path)).find(is_usable) {
         return Some(file);
     }
-    let dates = usable(path)?.created().ok().zip(recording.metadata.written);
+    let (outside, inside) = (paths.first()?, paths.last()?);
+    let inside = host::process(pid).join("root").join(inside.strip_prefix("/").unwrap_or(inside));
+    let inside = Some(inside).filter(|it| host::made(recording) && usable(it).is_some());
+    let here = Some(outside.clone()).filter(is_usable);
+    let file = if paths.len() > 1 { inside.or(here) } else { here.or(inside) }?;
+    let dates = usable(&file)?.created().ok().zip(recording.metadata.written);
     if !host::made(recording) || dates.is_some_and(|(created, written)| created > written) {
-        warnings.push(Warning::OtherProcess(path.into()));
+        search.warn(Warning::OtherProcess(file));
         return None;
     }
-    Some(path.into())
+    Some(file)
 }

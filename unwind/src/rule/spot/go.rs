@@ -5,7 +5,7 @@
 
 use super::Spot;
 use crate::Stop;
-use crate::rule::Step;
+use crate::rule::{Cfa, Origin, Place, Rule, Step};
 
 /// These load the stack pointer, most of them to run on their thread's own stack. Their callers
 /// are on the goroutine's, which is not in the dump.
@@ -42,6 +42,20 @@ pub fn step(spot: &Spot) -> Option<Step> {
     } else {
         is_one_of(OUTERMOST, spot).then_some(Step::Outermost)
     }
+}
+
+/// The rule that Go's linker would have made of the frame size, had it not been told to leave DWARF
+/// out. Where there is a link register, a function with a frame keeps it at the frame's bottom.
+pub fn step_from_own_table(spot: &Spot) -> Option<Step> {
+    let size = i64::from(spot.binary.go_frame_size(spot.inside())?);
+    let word = i64::from(spot.abi.address_size);
+    let (size, return_address) = match spot.abi.link {
+        None => (size + word, Place::Saved(-word)),
+        Some(link) if size == 0 => (0, Place::Register(link)),
+        Some(_) => (size, Place::Saved(-size)),
+    };
+    let cfa = Cfa::Register(spot.abi.registers.sp, size);
+    Some(Step::Caller(Rule { cfa, return_address, saves: Box::default(), origin: Origin::Dwarf }))
 }
 
 /// A new goroutine's stack is made to look as if `goexit` had called its function.

@@ -124,7 +124,8 @@ impl<'a> Spot<'a> {
 
     /// What DWARF says, unless it leaves the code at the bottom of a stack or a trampoline to us.
     fn step_from_table(&self) -> Option<Step> {
-        let rule = match self.binary.dwarf_step(self.inside())? {
+        let step = self.binary.dwarf_step(self.inside()).or_else(|| go::step_from_own_table(self));
+        let rule = match step? {
             Step::Caller(rule) => rule,
             step => return Some(step),
         };
