@@ -44,7 +44,7 @@ lint() {
 	check cargo fmt --all --check
 	check format_of_registered_modules
 	check cargo clippy --quiet --locked --workspace --all-targets -- --deny warnings
-	check shellcheck .ci/run tools/*.sh kernel-build/kbuild/*.sh cli/tests/programs/*.sh
+	check shellcheck .ci/run tools/*.sh kernel-build/kbuild/*.sh {cli,unwind}/tests/programs/*.sh
 	if command -v actionlint >/dev/null; then
 		check actionlint .github/workflows/*.yml
 	else

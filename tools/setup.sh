@@ -59,6 +59,8 @@ setup_targets() {
 
 setup_checks() {
 	install_packages shellcheck jq linux-source-6.1 linux-perf git gdb-multiarch strace golang-go musl-tools dwz g++
+	# The single-stepping test.
+	install_packages qemu-user libboost-context1.74.0
 	# For root file systems as users pack them.
 	install_packages bzip2 zstd lz4 cpio squashfs-tools e2fsprogs
 	# For the places that names come from.

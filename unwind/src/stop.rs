@@ -38,6 +38,10 @@ pub enum Stop {
     BinaryReplaced,
     /// The sample has user registers, but its event asks for no stack.
     NoStackDump,
+    /// The last frame keeps what leads to its caller below the stack pointer, where no dump reaches.
+    BelowStackPointer,
+    /// The size of the last frame depends on RISC-V's vector length, which no sample has.
+    NoVectorLength,
 }
 
 impl Stop {
@@ -86,6 +90,14 @@ impl Stop {
             Self::NoVg => (
                 "vg not recorded",
                 "record with perf 6.1 or later; on a stock kernel, with a hardware event (-e cycles)",
+            ),
+            Self::NoVectorLength => (
+                "vector length not recorded",
+                "compile the functions that keep vectors on the stack with -fno-omit-frame-pointer",
+            ),
+            Self::BelowStackPointer => (
+                "saved below the stack pointer",
+                "none: a dump starts at the stack pointer, and this code keeps its frame's address below it",
             ),
             Self::MissingRegister => {
                 ("register not recorded", "record with --call-graph dwarf and without --user-regs")

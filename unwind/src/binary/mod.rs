@@ -56,7 +56,8 @@ pub struct Binary {
     mini_debug_info: OnceLock<Option<Elf>>,
     go: OnceLock<Option<go::Table>>,
     symbols: OnceLock<Symbols>,
-    plt_sections: Vec<Range<u64>>,
+    plt_sections: OnceLock<Vec<Range<u64>>>,
+    imports: OnceLock<plt::Imports>,
     plt_symbols: OnceLock<Symbols>,
     inlines: OnceLock<Option<Mutex<Inlines>>>,
     blocks: Mutex<HashMap<u64, Vec<u8>>>,
@@ -65,7 +66,8 @@ pub struct Binary {
 impl Binary {
     pub fn new(elf: Elf, origin: Option<(Arc<Search>, PathBuf)>, abi: &'static dyn Abi) -> Self {
         Self {
-            plt_sections: plt::sections(&elf),
+            plt_sections: OnceLock::new(),
+            imports: OnceLock::new(),
             plt_symbols: OnceLock::new(),
             elf,
             abi: abi.definition(),
@@ -97,7 +99,36 @@ impl Binary {
 
     /// The section of PLT stubs that holds `address`.
     pub fn plt_section(&self, address: u64) -> Option<Range<u64>> {
-        self.plt_sections.iter().find(|section| section.contains(&address)).cloned()
+        self.plt_sections().iter().find(|section| section.contains(&address)).cloned()
+    }
+
+    fn plt_sections(&self) -> &[Range<u64>] {
+        self.plt_sections.get_or_init(|| plt::sections(self))
+    }
+
+    /// If a PLT stub starts at `address`, the address of the pointer through which it jumps.
+    pub fn stub_slot(&self, address: u64) -> Option<u64> {
+        self.stubs.plt_slot(self, address)
+    }
+
+    /// The name of what the dynamic linker puts at `slot`.
+    pub fn imported_name(&self, slot: u64) -> Option<&[u8]> {
+        self.imports.get_or_init(|| plt::Imports::read(self)).name(self, slot)
+    }
+
+    pub fn symbol_named(&self, name: &[u8]) -> Option<Symbol> {
+        self.symbols().iter().find(|symbol| self.symbols().name(symbol) == name)
+    }
+
+    /// Whether the symbol is that of a part which the compiler has moved out of its function.
+    pub fn is_fragment(&self, symbol: &Symbol) -> bool {
+        memchr::memmem::find(self.symbol_name(symbol), b".cold").is_some()
+    }
+
+    /// The entry point and each function's start, with the mode bit.
+    pub fn function_addresses(&self) -> impl Iterator<Item = u64> {
+        let functions = self.symbols().iter().filter(|it| !self.is_fragment(it));
+        functions.map(|it| it.start | u64::from(it.mode_bit)).chain(self.elf.entry)
     }
 
     fn symbols_for(&self, address: u64) -> &Symbols {
@@ -160,6 +191,15 @@ impl Binary {
             })
         {}
         all
+    }
+
+    /// Those that end at `end`, from `size` bytes before it or from the start of its segment.
+    pub fn halfwords_before(&self, end: u64, size: u64) -> Vec<u16> {
+        let starts =
+            self.elf.segments.iter().filter_map(|segment| end.checked_sub(segment.address));
+        let size = starts.min().unwrap_or(0).min(size) & !1;
+        let bytes = self.bytes(end - size, size as usize);
+        bytes.as_chunks().0.iter().map(|&half| self.elf.kind.endian.u16(half)).collect()
     }
 
     fn with_bytes<T>(&self, address: u64, read: impl FnOnce(Bytes) -> Option<T>) -> Option<T> {

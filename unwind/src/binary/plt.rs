@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Binary, Elf, Symbols};
 use perf_regs_perf_data::Bytes;
@@ -19,40 +19,90 @@ const ALIGNMENT: usize = 4;
 const MAX_SECTION: u64 = 4 << 20;
 
 /// The addresses of each section of stubs.
-pub fn sections(elf: &Elf) -> Vec<Range<u64>> {
-    let all = SECTIONS.into_iter().filter_map(|name| elf.section(name));
+pub fn sections(binary: &Binary) -> Vec<Range<u64>> {
+    if !binary.elf.has_section_headers {
+        return find_section(binary).into_iter().collect();
+    }
+    let all = SECTIONS.into_iter().filter_map(|name| binary.elf.section(name));
     // On some architectures `.plt` is data.
     let code = all.filter(|section| section.is_code).map(|section| section.addresses.clone());
     code.filter(|addresses| addresses.end - addresses.start <= MAX_SECTION).collect()
 }
 
+/// Linkers put the stubs before all functions, or after them. They follow each other closely, and
+/// each jumps through a slot that the PLT's own relocations fill.
+fn find_section(binary: &Binary) -> Option<Range<u64>> {
+    /// The most bytes of a stub, and of all else that comes between it and an end of the code.
+    const STUB: u64 = 32;
+    const MARGIN: u64 = 1024;
+
+    let tables = RELOCATIONS.into_iter().filter(|name| name.ends_with(".plt"));
+    let slots: HashSet<u64> =
+        tables.flat_map(|name| relocations(binary, name)).map(|it| it.slot).collect();
+    let code = &binary.elf.section(".text").filter(|_| !slots.is_empty())?.addresses;
+    let reach = MAX_SECTION.min(MARGIN + 2 * STUB * slots.len() as u64);
+    let first = code.start.next_multiple_of(ALIGNMENT as u64);
+    let last = code.end.saturating_sub(reach).next_multiple_of(ALIGNMENT as u64).max(first);
+    [first, last].into_iter().find_map(|start| {
+        let mut stubs = stubs(binary, start..code.end.min(start.saturating_add(reach)));
+        stubs.retain(|(_, slot)| slots.contains(slot));
+        // A function may end with a jump through such a slot too.
+        let mut runs = stubs.chunk_by(|(a, _), (b, _)| b - a <= STUB);
+        let run = runs.find(|run| run.len() > slots.len() / 2)?;
+        let size =
+            run.windows(2).map(|pair| pair[1].0 - pair[0].0).min().unwrap_or(ALIGNMENT as u64);
+        Some(run[0].0..run[run.len() - 1].0 + size)
+    })
+}
+
+/// The start and the slot of each stub.
+fn stubs(binary: &Binary, within: Range<u64>) -> Vec<(u64, u64)> {
+    let starts = within.step_by(ALIGNMENT);
+    let mut stubs: Vec<_> = starts.filter_map(|at| Some((at, binary.stub_slot(at)?))).collect();
+    // A stub with a landing pad is also found without it.
+    stubs.dedup_by_key(|(_, slot)| *slot);
+    stubs
+}
+
 /// A symbol `NAME@plt` for each stub.
 pub fn symbols(binary: &Binary) -> Symbols {
-    let mut by_slot = HashMap::default();
-    for section in &binary.plt_sections {
-        let starts = section.clone().step_by(ALIGNMENT);
-        let mut stubs: Vec<_> = starts
-            .filter_map(|start| Some((start, binary.stubs.plt_slot(binary, start)?)))
-            .collect();
-        // A stub with a landing pad is also found without it.
-        stubs.dedup_by_key(|(_, slot)| *slot);
+    let mut by_slot = HashMap::<u64, Vec<_>>::default();
+    for section in binary.plt_sections() {
+        let stubs = stubs(binary, section.clone());
         let ends = stubs.iter().skip(1).map(|&(start, _)| start).chain([section.end]);
-        by_slot.extend(stubs.iter().zip(ends).map(|(&(start, slot), end)| (slot, start..end)));
+        for (&(start, slot), end) in stubs.iter().zip(ends) {
+            by_slot.entry(slot).or_default().push(start..end);
+        }
     }
 
     let dynamic = DynamicSymbols::read(&binary.elf);
     let mut stubs = Vec::new();
-    for section in RELOCATIONS {
-        let table = binary.elf.contents(section).unwrap_or_default();
-        for relocation in relocations(binary, &table, section.starts_with(".rela")) {
-            if let Some(addresses) = by_slot.remove(&relocation.slot)
-                && let Some(name) = relocation.function(binary, &dynamic)
-            {
-                stubs.push((addresses, [name, SUFFIX.as_bytes()].concat()));
-            }
+    for relocation in RELOCATIONS.into_iter().flat_map(|name| relocations(binary, name)) {
+        if let Some(all) = by_slot.remove(&relocation.slot)
+            && let Some(name) = relocation.function(binary, &dynamic)
+        {
+            stubs.extend(all.into_iter().map(|it| (it, [name, SUFFIX.as_bytes()].concat())));
         }
     }
     Symbols::from_ranges(stubs)
+}
+
+/// The symbols whose addresses the dynamic linker writes into the binary.
+pub struct Imports {
+    by_slot: HashMap<u64, u64>,
+    dynamic: DynamicSymbols,
+}
+
+impl Imports {
+    pub fn read(binary: &Binary) -> Self {
+        let all = RELOCATIONS.into_iter().flat_map(|name| relocations(binary, name));
+        let by_slot = all.filter(|it| it.symbol != 0).map(|it| (it.slot, it.symbol)).collect();
+        Self { by_slot, dynamic: DynamicSymbols::read(&binary.elf) }
+    }
+
+    pub fn name(&self, binary: &Binary, slot: u64) -> Option<&[u8]> {
+        self.dynamic.name(&binary.elf, *self.by_slot.get(&slot)?)
+    }
 }
 
 struct Relocation {
@@ -76,15 +126,14 @@ impl Relocation {
     }
 }
 
-fn relocations(
-    binary: &Binary,
-    table: &[u8],
-    has_addends: bool,
-) -> impl Iterator<Item = Relocation> {
-    let (mut bytes, size) = (Bytes::new(table, binary.elf.kind.endian), binary.abi.address_size);
+fn relocations(binary: &Binary, section: &str) -> impl Iterator<Item = Relocation> + use<> {
+    let (table, endian) =
+        (binary.elf.contents(section).unwrap_or_default(), binary.elf.kind.endian);
+    let (size, has_addends) = (binary.abi.address_size, section.starts_with(".rela"));
     // The relocation's type lies below the symbol.
     let type_bits = if binary.elf.kind.is_64 { 32 } else { 8 };
-    std::iter::from_fn(move || {
+    (0..).step_by(usize::from(size) * (2 + usize::from(has_addends))).map_while(move |offset| {
+        let mut bytes = Bytes::new(&table, endian).at(offset)?;
         let (slot, info) = (bytes.word(size)?, bytes.word(size)?);
         let addend = if has_addends { Some(bytes.word(size)?) } else { None };
         Some(Relocation { slot, symbol: info >> type_bits, addend })

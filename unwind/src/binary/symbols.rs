@@ -101,6 +101,10 @@ impl Symbols {
         Self { symbols, strings }.tidy(true)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = Symbol> {
+        self.symbols.iter().copied()
+    }
+
     pub fn find(&self, address: u64) -> Option<Symbol> {
         let index =
             self.symbols.partition_point(|symbol| symbol.start <= address).checked_sub(1)?;
@@ -150,7 +154,8 @@ fn functions<S: Sym<Endian = Endianness> + Pod>(
 ) -> Option<Vec<Symbol>> {
     let e = if elf.kind.endian == Endian::Big { Endianness::Big } else { Endianness::Little };
     let function = |symbol: &S| {
-        let section = elf.sections.get(symbol.st_shndx(e).index()? as usize)?;
+        let section =
+            elf.section_of_symbol(symbol.st_shndx(e).index()? as usize, symbol.st_value(e).into())?;
         let name = symbol.st_name(e);
         let is_function = match symbol.st_type() {
             elf::STT_FUNC | elf::STT_GNU_IFUNC => true,
@@ -162,6 +167,8 @@ fn functions<S: Sym<Endian = Endianness> + Pod>(
         let value =
             value.wrapping_add(if elf.is_relocatable { section.addresses.start } else { 0 });
         let start = value & !mode_mask;
+        // MIPS marks compressed code there, and in `.symtab` often nowhere else.
+        let is_compressed = elf.kind.machine == elf::EM_MIPS && symbol.st_other().0 & 0x80 != 0;
         (is_function && section.is_code && section.addresses.contains(&start)).then(|| Symbol {
             start,
             end: if size == 0 { section.addresses.end } else { start.saturating_add(size) },
@@ -172,7 +179,7 @@ fn functions<S: Sym<Endian = Endianness> + Pod>(
                 _ => Binding::Local,
             },
             is_sized: size != 0,
-            mode_bit: value != start,
+            mode_bit: value != start || is_compressed,
         })
     };
     Some(object::slice_from_all_bytes::<S>(table).ok()?.iter().filter_map(function).collect())

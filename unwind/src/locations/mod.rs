@@ -411,6 +411,11 @@ impl Locator for Lookup<'_> {
         &self.locations.get(id).step
     }
 
+    fn is_same_function(&self, a: LocationId, b: LocationId) -> bool {
+        let [a, b] = [a, b].map(|id| self.locations.get(id));
+        (a.module, a.label) == (b.module, b.label)
+    }
+
     fn is_return(&mut self, id: LocationId, offset: u64, abi: &'static UnwindAbi) -> bool {
         self.locations.is_return(id, offset, abi, self.recording)
     }

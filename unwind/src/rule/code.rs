@@ -1,6 +1,7 @@
 //! A binary with its unwind tables, each read when first needed.
 
-use std::ops::Deref;
+use std::any::Any;
+use std::ops::{Deref, Range};
 use std::sync::OnceLock;
 
 use super::dwarf::Table;
@@ -13,6 +14,7 @@ pub struct Code {
     eh_frame: OnceLock<Option<Table>>,
     debug_frame: OnceLock<Option<Table>>,
     exidx: OnceLock<Option<Index>>,
+    notes: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Deref for Code {
@@ -25,8 +27,14 @@ impl Deref for Code {
 
 impl Code {
     pub fn new(binary: Binary) -> Self {
-        let (eh_frame, debug_frame, exidx) = Default::default();
-        Self { binary, eh_frame, debug_frame, exidx }
+        let (eh_frame, debug_frame, exidx, notes) = Default::default();
+        Self { binary, eh_frame, debug_frame, exidx, notes }
+    }
+
+    /// What the code reader has noted about the binary. Only the reader knows their type.
+    pub fn notes<T: Any + Default + Send + Sync>(&self) -> &T {
+        let notes = self.notes.get_or_init(|| Box::<T>::default());
+        notes.downcast_ref().expect("the notes have one type")
     }
 
     /// What `.eh_frame`, or else `.debug_frame`, says about `address`.
@@ -34,9 +42,14 @@ impl Code {
         self.ask_dwarf(|table| table.step(address))
     }
 
+    /// The addresses of the DWARF entry that covers `address`.
+    pub fn dwarf_entry(&self, address: u64) -> Option<Range<u64>> {
+        self.ask_dwarf(|table| table.function(address))
+    }
+
     /// Whether one function's entry covers both `address` and the byte before it.
     pub fn has_dwarf_entry_across(&self, address: u64) -> bool {
-        self.ask_dwarf(|table| table.function(address)).is_some_and(|range| range.start < address)
+        self.dwarf_entry(address).is_some_and(|range| range.start < address)
     }
 
     fn ask_dwarf<T>(&self, ask: impl Fn(&Table) -> Option<T>) -> Option<T> {

@@ -22,6 +22,8 @@ pub enum Step {
     Signal,
     /// Nothing: the stack is whole.
     Outermost,
+    /// Nothing if the last system call gave 0, as `clone` does in a new thread. Or else this.
+    Cloned(Box<Step>),
     Stop(Stop),
 }
 
@@ -72,6 +74,8 @@ pub enum Origin {
     Dwarf,
     /// DWARF for a signal trampoline: the caller was interrupted, and made no call.
     DwarfSignal,
+    /// DWARF for a function that a signal handler has made the task enter, as if by a call.
+    DwarfInjected,
     /// Anything less sure. From here on a return address counts only if a call precedes it.
     Inferred,
 }
@@ -81,6 +85,16 @@ impl Rule {
     pub fn with(self, number: u32, place: Place) -> Self {
         let others = self.saves.into_iter().filter(|&(other, _)| other != number);
         Self { saves: others.chain([(number, place)]).collect(), ..self }
+    }
+
+    /// For code that has made no frame, and has its return address in `register`.
+    pub fn frameless(abi: &UserAbi, register: u32) -> Self {
+        Self {
+            cfa: Cfa::Register(abi.registers.sp, 0),
+            return_address: Place::Register(register),
+            saves: Box::default(),
+            origin: Origin::Inferred,
+        }
     }
 
     /// Follows a frame pointer to the caller's frame pointer, with the return address above it.

@@ -15,6 +15,10 @@ use perf_regs_perf_data::Bytes;
 const MAX_OPERATIONS: u32 = 256;
 /// An address this far above the dump is taken to be on another stack.
 const MAX_STACK: u64 = 8 << 20;
+/// No ABI lets a function use more than this below its stack pointer.
+const RED_ZONE: u64 = 512;
+/// DWARF's number for RISC-V's `vlenb`.
+const VECTOR_LENGTH: gimli::Register = gimli::Register(0x1c22);
 /// A record's size has 16 bits, so the kernel cuts the largest dump to a little under 64 KiB.
 pub const LARGEST_DUMP: usize = 63 << 10;
 /// No signal frame that is larger could be in a dump.
@@ -90,6 +94,11 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn sp(&self) -> Known {
         self.address(self.abi.registers.sp)
+    }
+
+    /// Whether the task's last system call gave 0.
+    pub fn has_result_zero(&self) -> bool {
+        self.address(self.abi.result) == Ok(0)
     }
 
     pub fn is_in_dump(&self, address: u64) -> bool {
@@ -224,7 +233,11 @@ impl<'a> Cursor<'a> {
     fn read(&self, address: u64, size: u8) -> Known {
         let offset = (address & self.address_mask).wrapping_sub(self.base);
         let word = self.stack.at(offset).and_then(|mut bytes| bytes.word(size));
-        word.ok_or(if offset < MAX_STACK { self.past_end } else { Stop::OtherStack })
+        word.ok_or(match offset {
+            ..MAX_STACK => self.past_end,
+            _ if offset.wrapping_neg() <= RED_ZONE => Stop::BelowStackPointer,
+            _ => Stop::OtherStack,
+        })
     }
 
     #[cold]
@@ -239,6 +252,9 @@ impl<'a> Cursor<'a> {
         let mut state = evaluation.evaluate();
         loop {
             state = match state {
+                Ok(EvaluationResult::RequiresRegister { register: VECTOR_LENGTH, .. }) => {
+                    return Err(Stop::NoVectorLength);
+                }
                 Ok(EvaluationResult::RequiresRegister { register, .. }) => {
                     let register = self.abi.registers.register_from_dwarf(register.0);
                     let value = self.address(register.ok_or(Stop::BadUnwindTable)?.number)?;

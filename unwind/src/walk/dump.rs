@@ -5,7 +5,7 @@ use super::locator::{Arrival, Link, LocationId, Locator};
 use super::shortcut::{Context, Shortcuts};
 use crate::Stop;
 use crate::process::{Backing, Mapping, Space};
-use crate::rule::{Origin, PcKind, Step, UnwindAbi};
+use crate::rule::{Origin, PcKind, Place, Step, UnwindAbi};
 
 /// A full 64 KiB dump has room for no more.
 const MAX_FRAMES: usize = 8192;
@@ -52,8 +52,12 @@ impl<L: Locator> DumpWalk<'_, L> {
 
             let is_interrupted = arrival == Arrival::Interrupted;
             let pc = if is_interrupted { PcKind::Interrupted } else { PcKind::ReturnAddress };
-            arrival = match self.locator.step(location) {
-                Step::Outermost => return Ok(()),
+            let step = match self.locator.step(location) {
+                Step::Cloned(parents) if !cursor.has_result_zero() => parents,
+                step => step,
+            };
+            arrival = match step {
+                Step::Outermost | Step::Cloned(_) => return Ok(()),
                 Step::Stop(stop) => return Err(*stop),
                 Step::Signal => {
                     let frame = cursor.sp()?;
@@ -75,16 +79,25 @@ impl<L: Locator> DumpWalk<'_, L> {
                     let below = cursor.sp()?;
                     let applied = cursor.apply(rule, pc).and_then(|()| cursor.sp());
                     match (applied, rule.origin) {
+                        (Ok(sp), Origin::DwarfInjected) if sp > below => Arrival::Interrupted,
                         (Ok(sp), _) if sp > below => Arrival::Return,
                         // Hardly any but an interrupted function is without a frame of its own.
+                        // One that has called a helper, or is a stub, has its caller in a register.
                         (Ok(sp), _)
-                            if sp == below && (is_interrupted || self.called_vdso(links)) =>
+                            if sp == below
+                                && (is_interrupted
+                                    || self.called_vdso(links)
+                                    || (matches!(rule.return_address, Place::Register(_))
+                                        && cursor.pc() != Ok(address))) =>
                         {
                             Arrival::Return
                         }
                         // The rule is not to blame if its frame was outside the dump already.
                         (Err(stop), _) if !cursor.is_in_dump(below) => return Err(stop),
-                        (Ok(_) | Err(Stop::OtherStack), Origin::Inferred) => {
+                        (
+                            Ok(_) | Err(Stop::OtherStack | Stop::BelowStackPointer),
+                            Origin::Inferred,
+                        ) => {
                             return Err(Stop::NoUnwindTable);
                         }
                         (Ok(_), _) => return Err(Stop::BadUnwindTable),

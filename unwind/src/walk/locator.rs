@@ -45,6 +45,9 @@ pub trait Locator {
     /// What comes after a frame at the location.
     fn step(&self, id: LocationId) -> &Step;
 
+    /// Whether nothing tells the functions of the two locations apart.
+    fn is_same_function(&self, a: LocationId, b: LocationId) -> bool;
+
     /// Whether something can return to the location, which is at `offset` in its file.
     fn is_return(&mut self, id: LocationId, offset: u64, abi: &'static UnwindAbi) -> bool;
 

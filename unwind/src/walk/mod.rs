@@ -7,6 +7,7 @@ mod locator;
 mod method;
 mod sample;
 mod shortcut;
+mod stale_link;
 
 pub use self::cursor::{Cursor, LARGEST_DUMP};
 pub use self::dump::DumpWalk;

@@ -10,6 +10,7 @@ use super::dump::DumpWalk;
 use super::locator::{Arrival, Link, Locator};
 use super::method::Method;
 use super::shortcut::Shortcuts;
+use super::stale_link;
 use crate::process::{Backing, Space};
 use crate::rule::{Place, Step, UnwindAbi};
 use crate::{Stop, abi};
@@ -34,6 +35,8 @@ pub struct Chain {
 pub struct Recorded {
     pub kernel: Vec<u64>,
     pub user: Vec<u64>,
+    /// Where in `user` the chain begins anew, with the pc that a signal interrupted.
+    restarts: Vec<usize>,
     /// The task has a user stack, even if the kernel could not follow it.
     pub has_user_part: bool,
     /// Its record did not come.
@@ -44,6 +47,7 @@ impl Recorded {
     fn read(&mut self, sample: &Sample, event: &Event, deferred: Option<&[u64]>) {
         self.kernel.clear();
         self.user.clear();
+        self.restarts.clear();
         (self.has_user_part, self.is_missing) = (false, false);
         let mut whose = None;
         for word in sample.callchain.iter().flat_map(|words| words.iter()) {
@@ -56,6 +60,7 @@ impl Recorded {
                 // perf keeps the marker where it has put a deferred chain in place itself.
                 (context::USER | context::USER_DEFERRED, _) => {
                     (whose, self.has_user_part) = (Some(context::USER), true);
+                    self.restarts.extend(Some(self.user.len()).filter(|&count| count > 0));
                 }
                 (context::MAX.., _) => whose = Some(word),
                 (_, Some(context::KERNEL)) => self.kernel.push(word),
@@ -115,7 +120,13 @@ impl<L: Locator> Walk<'_, L> {
                 (method, end) = (Some(Method::Lbr), self.follow_calls(ip, calls, abi, links));
             } else if calls.is_none() && recorded.user.len() > walked {
                 links.truncate(above);
-                end = self.follow_chain(&recorded.user, dump.as_ref(), abi, links);
+                let mended = abi.chains_have_link.then(|| self.without_stale_links(recorded, abi));
+                end = self.follow_chain(
+                    mended.as_ref().unwrap_or(&recorded.user),
+                    dump.as_ref(),
+                    abi,
+                    links,
+                );
                 method = Some(Method::CallChain);
             } else if walked == 0 {
                 links.push(self.link(ip, Arrival::Interrupted, abi));
@@ -241,6 +252,28 @@ impl<L: Locator> Walk<'_, L> {
             ) => Err(stop),
             _ => Err(Stop::ChainEnded),
         }
+    }
+
+    /// The chain with only its true frames, and as far as those are sure.
+    fn without_stale_links(&mut self, recorded: &Recorded, abi: &'static UnwindAbi) -> Vec<u64> {
+        let (mut all, mut start) = (Vec::new(), 0);
+        for end in recorded.restarts.iter().copied().chain([recorded.user.len()]) {
+            let mut part = recorded.user[start..end].to_vec();
+            let mut is_sure = true;
+            if let [pc, link, ..] = part[..] {
+                let at = self.link(pc, Arrival::Interrupted, abi).location;
+                let linked = self.link(link, Arrival::Return, abi).location;
+                let repeats = self.locator.is_same_function(at, linked);
+                let steps = [at, linked].map(|id| self.locator.step(id));
+                is_sure = stale_link::remove(&mut part, steps, repeats, abi);
+            }
+            all.extend(part);
+            if !is_sure {
+                break;
+            }
+            start = end;
+        }
+        all
     }
 
     /// A function that has not saved its return address has no frame record, so the chain misses

@@ -24,6 +24,15 @@ fn every_sample_in_the_leaf_is_whole() {
     }
 }
 
+/// `tests/stepping/recording.rs` has made these under qemu-user, without a kernel or perf.
+#[test]
+fn the_other_targets_are_whole_too() {
+    for pair in ["arm-aarch32", "riscv64-rv64", "ppc64le-elfv2", "s390x-s390x"] {
+        let stacks = Unwound::of(&recording(pair)).stacks;
+        assert_eq!(stacks, vec![(format!("tiny;{WHOLE}"), None); 4], "{pair}");
+    }
+}
+
 /// The header's last words are lost, the name of the architecture among them.
 #[test]
 fn a_killed_recorder_loses_no_sample() {

@@ -4,22 +4,9 @@
 //! or from memory, and `i` is an immediate. `L` is set in a load; for P, U and W see [`Indexing`].
 
 use super::common::{Indexing, Transfer, VLDM_VSTM, jump_to, ldm_stm, vldm_vstm};
-use super::{FP, IP, LR, PC, R7, SP};
+use super::{IP, PC};
 use crate::binary::Binary;
-use crate::rule::reader::{
-    Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
-};
-
-pub static ARM: InstructionSet = InstructionSet {
-    decode,
-    alignment: 4,
-    call_lengths: &[4],
-    registers: Registers { sp: SP, link: LR, fp: FP, other_fp: Some(R7) },
-    pushed_by_call: 0,
-    save_area: 0,
-    keeps_sp: |_, _| true,
-    may_start_function: |binary, address| ARM.is_first_to_lower_sp(binary, address),
-};
+use crate::rule::reader::{Callee, Effect, Encoding, Flow, Instruction, Op, Word};
 
 const ALWAYS: u32 = 0b1110;
 /// In place of a condition, this marks the instructions that cannot have one.
@@ -34,6 +21,9 @@ const MOV_PC: Encoding = Encoding::new("cccc 0001101 0 0000 1111 00000000 mmmm")
 /// Jumps into an unrolled loop that follows, as `memcpy` does.
 const ADD_PC_PC: Encoding = Encoding::new("1110 0000100 0 1111 1111 00000000 mmmm");
 const LDR_PC_INDEXED: Encoding = Encoding::new("cccc 011 P U 0 W 1 nnnn 1111 ....... 0 mmmm");
+const SVC: Encoding = Encoding::new("cccc 1111 iiiiiiiiiiiiiiiiiiiiiiii");
+/// Thumb's `bx pc` and some padding, by which Thumb code jumps to the stub that follows.
+const ENTRY_FOR_THUMB: Encoding = Encoding::new(".1.0011.11...... 0100011101111000");
 const UDF: Encoding = Encoding::new("cccc 01111111 iiiiiiiiiiii 1111 iiii");
 
 const LDM_STM: Encoding = Encoding::new("cccc 100 P U 0 W L nnnn tttttttttttttttt");
@@ -57,13 +47,16 @@ pub fn is_literal(word: Word) -> bool {
     matches!(word.signed_bits(31, 20), 0 | -1)
 }
 
-fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
+pub fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     let word = Word(binary.u32(address)?);
     let condition = word.bits(31, 28);
-    let effect = if is_literal(word) {
+    let effect = if word.is(ENTRY_FOR_THUMB) {
+        Effect::default()
+    } else if is_literal(word) {
         Flow::Trap.into()
     } else if word.is(BLX_IMMEDIATE) {
-        Flow::Call.into()
+        let offset = 8 + 4 * word.signed_bits(23, 0) + word.gather(&[(24, 24, 1)]);
+        Flow::Call(Callee::At(address.wrapping_add_signed(offset) | 1)).into()
     } else if condition == NO_CONDITION {
         Effect::default()
     } else if let Some(flow) = branch(word, address) {
@@ -79,8 +72,12 @@ fn branch(word: Word, address: u64) -> Option<Flow> {
     let pc = address.wrapping_add(8);
     Some(if word.is(B) {
         Flow::Jump(pc.wrapping_add_signed(4 * word.signed_bits(23, 0)))
-    } else if word.is(BL) || word.is(BLX) {
-        Flow::Call
+    } else if word.is(BL) {
+        Flow::Call(Callee::At(pc.wrapping_add_signed(4 * word.signed_bits(23, 0))))
+    } else if word.is(BLX) {
+        Flow::Call(Callee::Unknown)
+    } else if word.is(SVC) {
+        Flow::SystemCall
     } else if word.is(BX) || word.is(MOV_PC) {
         jump_to(word.bits(3, 0))
     } else if word.is(ADD_PC_PC) {
@@ -130,6 +127,10 @@ fn data_processing(word: Word) -> Option<Effect> {
     })
 }
 
+pub fn is_direct_call(unit: u32) -> bool {
+    Word(unit).is(BL) && Word(unit).bits(31, 28) == ALWAYS
+}
+
 /// A PLT stub adds up its slot's address in ip, and loads the pc from there. It has one of two forms:
 ///
 /// ```text
@@ -138,7 +139,11 @@ fn data_processing(word: Word) -> Option<Effect> {
 /// ldr pc, [ip, #LOW]!          ldr pc, [ip]
 ///                              .word DISTANCE
 /// ```
+///
+/// If Thumb code jumps to it, it starts four bytes earlier.
 pub fn plt_slot(binary: &Binary, address: u64) -> Option<u64> {
+    let address =
+        address.checked_add(4 * u64::from(Word(binary.u32(address)?).is(ENTRY_FOR_THUMB)))?;
     let (mut ip, mut literal) = (None::<u64>, None);
     for address in (address..).step_by(4).take(4) {
         let (word, pc) = (Word(binary.u32(address)?), address.wrapping_add(8));

@@ -4,6 +4,8 @@
 mod arm;
 mod common;
 mod mode;
+#[cfg(test)]
+mod tests;
 mod thumb;
 
 use perf_regs_uapi::RegMask;
@@ -13,13 +15,14 @@ use perf_regs_uapi::arm64::ARM64;
 use self::mode::instruction_set;
 use crate::binary::Binary;
 use crate::rule::Spot;
+use crate::rule::{Rule, reader};
 use crate::rule::{SignalFrame, UnwindAbi};
-use crate::rule::Rule;
 
 pub static AARCH32: UnwindAbi = UnwindAbi {
     definition: aarch32::AARCH32_ABI,
     machines: &[&ARM64, &aarch32::AARCH32],
     has_frame_records: false,
+    chains_have_link: false,
     ends_at_zero: false,
     mend_table: |_, rule| Some(rule),
     optional: &[],
@@ -31,7 +34,8 @@ pub static AARCH32: UnwindAbi = UnwindAbi {
     // movs r0, r4
     ends_context: |binary, pc| binary.u32(pc) == Some(0xe1b0_0004),
     plt_slot: arm::plt_slot,
-    follows_call: |spot| instruction_set(spot).is_some_and(|set| set.follows_call(spot)),
+    reader: |spot| Some(instruction_set(spot)?),
+    result: Reg::R0.number(),
 };
 
 const EXIT: u8 = 1;
@@ -63,8 +67,7 @@ fn system_call(binary: &Binary, pc: u64) -> Option<u8> {
 /// The table holds at a call. An interrupted function may be in its prologue or epilogue, where
 /// only the code tells the truth.
 fn infer(spot: &Spot) -> Option<Rule> {
-    // Start-up code that was written in C has an entry, though it has no caller.
-    let table = || spot.binary.exidx_rule(spot.inside()).filter(|_| !spot.is_near_entry());
-    let code = || instruction_set(spot)?.rule(spot);
+    let table = || spot.binary.exidx_rule(spot.inside());
+    let code = || reader::rule(instruction_set(spot)?, spot);
     if spot.is_interrupted() { code().or_else(table) } else { table().or_else(code) }
 }

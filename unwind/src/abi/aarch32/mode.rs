@@ -1,10 +1,35 @@
-//! Whether code is Arm or Thumb. A sample has no status register to say so.
+//! The two instruction sets, and whether some code is Arm or Thumb. A sample has no status register to say so.
 
-use super::arm::{self, ARM};
-use super::thumb::THUMB;
+use perf_regs_uapi::RegMask;
+
+use super::{FP, LR, R7, SP, arm, thumb};
 use crate::binary::Binary;
 use crate::rule::Spot;
-use crate::rule::reader::{Encoding, InstructionSet, Word};
+use crate::rule::reader::{Encoding, InstructionSet, Registers, Word};
+
+// Arm and Thumb code call each other, and each has its own frame pointer.
+pub static ARM: InstructionSet = InstructionSet {
+    decode: arm::decode,
+    set_at: |_, address| Some(if address & 1 != 0 { &THUMB } else { &ARM }),
+    registers: Registers { kept: RegMask::bit(R7), ..Registers::new(SP, LR, FP) },
+    may_start_function: |binary, address| ARM.is_first_to_lower_sp(binary, address),
+    may_reveal_start: arm::is_direct_call,
+    ..InstructionSet::USUAL
+};
+
+pub static THUMB: InstructionSet = InstructionSet {
+    decode: thumb::decode,
+    alignment: 2,
+    mode_bit: true,
+    call_lengths: &[4, 2],
+    registers: Registers { kept: RegMask::bit(FP), ..Registers::new(SP, LR, R7) },
+    may_start_function: |binary, address| {
+        THUMB.is_first_to_lower_sp(binary, address) && thumb::starts_instruction(binary, address)
+    },
+    may_reveal_start: thumb::may_be_call,
+    is_data: thumb::is_data,
+    ..ARM
+};
 
 /// Nearly every Arm instruction is one of these, and about one word of Thumb code in ten.
 const TYPICAL_OF_ARM: [Encoding; 7] = [

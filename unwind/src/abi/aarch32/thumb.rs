@@ -3,27 +3,14 @@
 //! The letters in the diagrams are those of [`super::arm`], and `S` is set to subtract.
 
 use super::common::{Indexing, Transfer, VLDM_VSTM, jump_to, ldm_stm, pop, push, vldm_vstm};
-use super::{FP, LR, PC, R7, SP};
+use super::{LR, PC, SP};
 use crate::binary::Binary;
-use crate::rule::reader::{
-    Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
-};
-
-pub static THUMB: InstructionSet = InstructionSet {
-    decode,
-    alignment: 2,
-    call_lengths: &[2, 4],
-    registers: Registers { sp: SP, link: LR, fp: R7, other_fp: Some(FP) },
-    pushed_by_call: 0,
-    save_area: 0,
-    keeps_sp: |_, _| true,
-    may_start_function: |binary, address| THUMB.is_first_to_lower_sp(binary, address),
-};
+use crate::rule::reader::{Callee, Effect, Encoding, Flow, Instruction, Op, Word};
 
 /// From here up, a halfword is the first of two.
 const FIRST_WIDE: u32 = 0xe800;
 
-fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
+pub fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     let first = u32::from(binary.u16(address)?);
     // The pc reads as four bytes ahead.
     let pc = address.wrapping_add(4);
@@ -32,6 +19,52 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     }
     let second = u32::from(binary.u16(address.wrapping_add(2))?);
     Some(wide::decode(Word(first << 16 | second), pc))
+}
+
+pub fn may_be_call(unit: u32) -> bool {
+    unit >> 11 == 0b11110
+}
+
+/// Whether an instruction starts after these halfwords. One that is not the first of two ends an
+/// instruction either way, so the run after it decides.
+fn is_boundary(before: &[u16]) -> bool {
+    before.iter().rev().take_while(|&&half| u32::from(half) >= FIRST_WIDE).count() % 2 == 0
+}
+
+/// Whether `address` cannot be the middle of an instruction, unless constants come before it.
+pub fn starts_instruction(binary: &Binary, address: u64) -> bool {
+    let before = binary.halfwords_before(address, 32);
+    is_boundary(&before) || (address.is_multiple_of(4) && is_data(binary, address.wrapping_sub(4)))
+}
+
+/// Whether the code before `address` loads a constant from there, or from after its padding.
+pub fn is_data(binary: &Binary, address: u64) -> bool {
+    const NOPS: [u16; 3] = [0xbf00, 0x46c0, 0];
+    const LDR: Encoding = Encoding::new("01001 ttt iiiiiiii");
+    const LDR_WIDE: Encoding = Encoding::new("11111000 1101 1111");
+    const VLDR: Encoding = Encoding::new("11101101 1.01 1111");
+    const REACH: u64 = 4100;
+
+    let word = address.next_multiple_of(4);
+    if word != address && !binary.u16(address).is_some_and(|half| NOPS.contains(&half)) {
+        return false;
+    }
+    let halves = binary.halfwords_before(address, REACH);
+    halves.iter().enumerate().rev().any(|(index, &half)| {
+        let (half, next) =
+            (Word(half.into()), || halves.get(index + 1).map_or(0, |&it| u64::from(it)));
+        let offset = if half.is(LDR) {
+            u64::from(half.bits(7, 0)) << 2
+        } else if half.is(LDR_WIDE) {
+            next() & 0xfff
+        } else if half.is(VLDR) {
+            (next() & 0xff) << 2
+        } else {
+            return false;
+        };
+        let pc = (address - 2 * (halves.len() - index) as u64).wrapping_add(4);
+        (pc & !3).wrapping_add(offset) == word && is_boundary(&halves[..index])
+    })
 }
 
 fn jump(pc: u64, halfwords: i64) -> Flow {
@@ -73,14 +106,16 @@ mod narrow {
             Instruction::new(2, Flow::Trap)
         } else if half.is(B) {
             Instruction::new(2, jump(pc, half.signed_bits(10, 0)))
-        } else if half.is(B_COND) && !half.is(SVC) {
+        } else if half.is(SVC) {
+            Instruction::new(2, Flow::SystemCall)
+        } else if half.is(B_COND) {
             Instruction::conditional(2, jump(pc, half.signed_bits(7, 0)))
         } else if half.is(CBZ_CBNZ) {
             Instruction::conditional(2, jump(pc, (half.bits(9, 9) << 5 | half.bits(7, 3)).into()))
         } else if half.is(BX) {
             Instruction::new(2, jump_to(half.bits(6, 3)))
         } else if half.is(BLX) {
-            Instruction::new(2, Flow::Call)
+            Instruction::new(2, Flow::Call(Callee::Unknown))
         } else if half.is(IT) && half.bits(3, 0) != 0 {
             let makes_conditional = 4 - half.bits(3, 0).trailing_zeros() as u8;
             Instruction { makes_conditional, ..Instruction::new(2, Flow::Next) }
@@ -145,7 +180,11 @@ mod wide {
 
     pub fn decode(word: Word, pc: u64) -> Instruction {
         if word.is(BL_BLX) {
-            Instruction::new(4, Flow::Call)
+            let callee = match word.bit(12) {
+                true => pc.wrapping_add_signed(2 * long_offset(word)) | 1,
+                false => (pc & !3).wrapping_add_signed(2 * long_offset(word)),
+            };
+            Instruction::new(4, Flow::Call(Callee::At(callee)))
         } else if word.is(B) {
             Instruction::new(4, jump(pc, long_offset(word)))
         } else if word.is(B_COND) && !word.is(CONTROL) {

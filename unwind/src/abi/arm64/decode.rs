@@ -7,18 +7,16 @@ use perf_regs_uapi::arm64::{ARM64, Reg};
 
 use crate::binary::Binary;
 use crate::rule::reader::{
-    Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
+    Callee, Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
 };
 
 pub static A64: InstructionSet = InstructionSet {
     decode,
-    alignment: 4,
-    call_lengths: &[4],
-    registers: Registers { sp: SP, link: Reg::Lr.number(), fp: ARM64.fp, other_fp: None },
-    pushed_by_call: 0,
-    save_area: 0,
-    keeps_sp: |_, _| true,
+    set_at: |_, _| Some(&A64),
+    registers: Registers::new(SP, Reg::Lr.number(), ARM64.fp),
     may_start_function: |binary, address| A64.is_first_to_lower_sp(binary, address),
+    may_reveal_start: |unit| Word(unit).is(BL),
+    ..InstructionSet::USUAL
 };
 
 /// Register 31 is sp as a base or in address arithmetic. As data, it is the zero register.
@@ -36,6 +34,7 @@ const BLR: Encoding = Encoding::new("1101011 . 0 01 11111 0000 .. nnnnn .....");
 const RET: Encoding = Encoding::new("1101011 0 0 10 11111 0000 .. nnnnn .....");
 /// Compilers and linkers make their indirect tail calls through these two registers.
 const BR_X16_X17: Encoding = Encoding::new("1101011 0 0 00 11111 0000 00 1000. 00000");
+const SVC: Encoding = Encoding::new("11010100 000 iiiiiiiiiiiiiiii 000 01");
 const BRK: Encoding = Encoding::new("11010100 001 iiiiiiiiiiiiiiii 000 00");
 const UDF: Encoding = Encoding::new("0000000000000000 iiiiiiiiiiiiiiii");
 
@@ -56,7 +55,7 @@ const LDR_STR_OFFSET_64: Encoding = Encoding::new("11 111 0 01 0L iiiiiiiiiiii n
 
 /// `nop`, and the `bti` that marks where an indirect branch may land.
 const HINT: Encoding = Encoding::new("1101010100 0 00 011 0010 .... ... 11111");
-const ADRP: Encoding = Encoding::new("1 ii 10000 iiiiiiiiiiiiiiiiiii ddddd");
+const ADRP_X16: Encoding = Encoding::new("1 ii 10000 iiiiiiiiiiiiiiiiiii 10000");
 const MOV_X0_X19: Encoding = Encoding::new("1 01 01010 00 0 10011 000000 11111 00000");
 
 fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
@@ -68,8 +67,13 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
         Instruction::conditional(4, jump(word.signed_bits(23, 5)))
     } else if word.is(TBZ_TBNZ) {
         Instruction::conditional(4, jump(word.signed_bits(18, 5)))
-    } else if word.is(BL) || word.is(BLR) {
-        Instruction::new(4, Flow::Call)
+    } else if word.is(BL) {
+        let callee = address.wrapping_add_signed(4 * word.signed_bits(25, 0));
+        Instruction::new(4, Flow::Call(Callee::At(callee)))
+    } else if word.is(BLR) {
+        Instruction::new(4, Flow::Call(Callee::Unknown))
+    } else if word.is(SVC) {
+        Instruction::new(4, Flow::SystemCall)
     } else if word.is(RET) || word.is(BR_X16_X17) {
         Instruction::new(4, Flow::Return)
     } else if word.is(BR) {
@@ -189,7 +193,7 @@ pub fn ends_context(binary: &Binary, address: u64) -> bool {
 pub fn plt_slot(binary: &Binary, address: u64) -> Option<u64> {
     const NOP: u32 = 0xd503_201f;
     let (start, adrp, ldr) = pair_after_hint(binary, address)?;
-    let is_stub = binary.u32(address)? != NOP && adrp.is(ADRP) && ldr.is(LDR_STR_OFFSET_64);
+    let is_stub = binary.u32(address)? != NOP && adrp.is(ADRP_X16) && ldr.is(LDR_STR_OFFSET_64);
     let pages = adrp.signed_bits(23, 5) << 2 | i64::from(adrp.bits(30, 29));
     let page = (start & !0xfff).wrapping_add_signed(pages << 12);
     is_stub.then_some(page.wrapping_add(8 * u64::from(ldr.bits(21, 10))))

@@ -1,19 +1,22 @@
 //! AArch64. Without tables, the code says where the frame record is.
 
 mod decode;
+#[cfg(test)]
+mod tests;
 
 use perf_regs_uapi::aarch32::AARCH32;
 use perf_regs_uapi::arm64::{AARCH64_ABI, ARM64, Reg};
 
 use self::decode::A64;
 use crate::Stop;
+use crate::rule::{Cfa, Origin, Place, Rule, Step, reader};
 use crate::rule::{SignalFrame, Spot, UnwindAbi};
-use crate::rule::{Cfa, Origin, Place, Rule, Step};
 
 pub static AARCH64: UnwindAbi = UnwindAbi {
     definition: AARCH64_ABI,
     machines: &[&ARM64, &AARCH32],
     has_frame_records: true,
+    chains_have_link: false,
     ends_at_zero: false,
     mend_table: |spot, rule| Some(count_stubs_push(spot, rule)),
     optional: &[(Reg::Vg.number(), Stop::NoVg)],
@@ -25,12 +28,13 @@ pub static AARCH64: UnwindAbi = UnwindAbi {
     }],
     // mov x8, #139; svc #0
     is_sigreturn: |binary, pc| binary.bytes(pc, 8) == b"\x68\x11\x80\xd2\x01\0\0\xd4",
-    infer: |spot| A64.rule(spot),
+    infer: |spot| reader::rule(&A64, spot),
     // musl's: mov x8, #93; svc #0
     ends_thread: |spot| spot.returns_to(b"\xa8\x0b\x80\xd2\x01\0\0\xd4"),
     ends_context: decode::ends_context,
     plt_slot: decode::plt_slot,
-    follows_call: |spot| A64.follows_call(spot),
+    reader: |_| Some(&A64),
+    result: Reg::X0.number(),
 };
 
 /// A PLT pushes the return address before it enters glibc's `_dl_runtime_resolve`, whose table takes

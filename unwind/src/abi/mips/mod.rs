@@ -1,16 +1,20 @@
-//! MIPS n64, n32 and o32, up to release 5. gcc emits no unwind tables here unless it is asked to,
-//! and frame pointers form no chain, so most frames come from reading the code.
+//! MIPS n64, n32 and o32. gcc emits no unwind tables here unless it is asked to, and frame pointers
+//! form no chain, so most frames come from reading the code.
 
-mod decode;
+mod common;
+mod micromips;
+mod mips16;
+mod mips32;
+mod release6;
+mod sets;
+#[cfg(test)]
+mod tests;
 
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::mips::{MIPS, N32_ABI, N64_ABI, O32_ABI, Reg};
 
-use self::decode::MIPS_CODE;
 use crate::binary::Binary;
-use crate::rule::Spot;
-use crate::rule::{SignalFrame, UnwindAbi};
-use crate::rule::Rule;
+use crate::rule::{Cfa, Rule, SignalFrame, Spot, UnwindAbi, reader};
 
 /// A signal frame starts with room for o32's arguments and two spare words.
 const PADDING: u64 = 24;
@@ -21,16 +25,18 @@ pub static N64: UnwindAbi = UnwindAbi {
     definition: N64_ABI,
     machines: &[&MIPS],
     has_frame_records: false,
+    chains_have_link: false,
     ends_at_zero: false,
-    mend_table: |_, rule| Some(rule),
+    mend_table,
     optional: &[],
     signal_frames: &[signal_frame_64(PADDING + SIGINFO + 40)],
     is_sigreturn: |binary, pc| is_system_call(binary, pc, 5211),
     infer,
     ends_thread: |spot| ends_thread(spot, 5058),
-    ends_context: decode::ends_context,
-    plt_slot: decode::plt_slot,
-    follows_call: |spot| spot.mode_bit || MIPS_CODE.follows_call(spot),
+    ends_context: mips32::ends_context,
+    plt_slot,
+    reader: |spot| Some(sets::of(spot)?),
+    result: Reg::R2.number(),
 };
 
 pub static N32: UnwindAbi = UnwindAbi {
@@ -72,7 +78,29 @@ fn ends_thread(spot: &Spot, exit: u32) -> bool {
 }
 
 fn infer(spot: &Spot) -> Option<Rule> {
-    // MIPS16 and microMIPS are other instruction sets.
-    let is_compressed = spot.mode_bit || spot.symbol.is_some_and(|symbol| symbol.mode_bit);
-    if is_compressed { None } else { MIPS_CODE.rule(spot) }
+    if spot.is_in_plt() {
+        Some(Rule::frameless(spot.abi, common::RA))
+    } else {
+        reader::rule(sets::of(spot)?, spot)
+    }
+}
+
+fn mend_table(spot: &Spot, rule: Rule) -> Option<Rule> {
+    // The tables of gcc's stubs for MIPS16 callers put the CFA below sp, to mislead C++ exceptions.
+    let is_stub = matches!(rule.cfa, Cfa::Register(common::SP, ..0));
+    let uses_sp = matches!(rule.cfa, Cfa::Register(common::SP, _));
+    (!(is_stub || (uses_sp && has_pushed_for_kernel(spot)))).then_some(rule)
+}
+
+/// An o32 system call takes its fifth and later arguments on the stack. musl pushes them in inline
+/// assembly, of which the tables know nothing. It ends with `syscall; addiu sp, sp, 32`.
+fn has_pushed_for_kernel(spot: &Spot) -> bool {
+    let word = |index: u64| spot.binary.u32(spot.pc.wrapping_add(4 * index).wrapping_sub(4));
+    spot.is_interrupted()
+        && (0..6).any(|index| word(index) == Some(0xc) && word(index + 1) == Some(0x27bd_0020))
+}
+
+fn plt_slot(binary: &Binary, address: u64) -> Option<u64> {
+    let readers = [mips32::plt_slot, mips16::plt_slot, micromips::plt_slot];
+    readers.into_iter().find_map(|slot| slot(binary, address))
 }

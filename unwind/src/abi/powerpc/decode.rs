@@ -3,31 +3,36 @@
 //! In the diagrams `t` is the register that is written or stored, `a` and `b` are the manual's RA
 //! and RB, and `i` is an immediate.
 
+use perf_regs_uapi::RegMask;
 use perf_regs_uapi::powerpc::{PPC64, Reg};
 
 use crate::binary::Binary;
 use crate::rule::reader::{
-    Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
+    Callee, Effect, Encoding, Flow, Instruction, InstructionSet, Op, Registers, Word,
 };
 
 pub static POWER_CODE: InstructionSet = InstructionSet {
     decode,
-    alignment: 4,
-    call_lengths: &[4],
-    registers: Registers { sp: SP, link: LINK, fp: PPC64.fp, other_fp: None },
-    pushed_by_call: 0,
+    set_at: |_, _| Some(&POWER_CODE),
+    // The link register goes to memory and back through r0.
+    registers: Registers { scratch: RegMask::bit(R0), ..Registers::new(SP, LINK, PPC64.fp) },
     save_area: LINK_SLOT + 8,
-    keeps_sp: |_, _| true,
     may_start_function,
+    may_reveal_start: |unit| Word(unit).is(B) && Word(unit).bit(0),
+    ..InstructionSet::USUAL
 };
 
 /// Where in its caller's frame a function saves its return address.
 pub const LINK_SLOT: i64 = 16;
 
+const R0: u32 = Reg::R0.number();
 const SP: u32 = Reg::R1.number();
 const LINK: u32 = Reg::Link.number();
 /// A function that is entered through `ctr` finds its own address here.
 const ENTRY: u32 = Reg::R12.number();
+
+/// From here up, a function saves the registers that it uses.
+const FIRST_SAVED: u32 = Reg::R14.number();
 
 /// How many instructions a compiler may schedule between two that belong together.
 const REACH: u64 = 64;
@@ -38,6 +43,8 @@ const LD: Encoding = Encoding::new("111010 ttttt aaaaa iiiiiiiiiiiiii 00");
 const STD: Encoding = Encoding::new("111110 ttttt aaaaa iiiiiiiiiiiiii 00");
 const STDU: Encoding = Encoding::new("111110 ttttt aaaaa iiiiiiiiiiiiii 01");
 const STDUX: Encoding = Encoding::new("011111 ttttt aaaaa bbbbb 0010110101 0");
+const LFD_STFD: Encoding = Encoding::new("110.10 ttttt aaaaa iiiiiiiiiiiiiiii");
+const LVX_STVX: Encoding = Encoding::new("011111 ttttt aaaaa bbbbb 00.1100111 0");
 const ADD: Encoding = Encoding::new("011111 ttttt aaaaa bbbbb 0100001010 .");
 const OR: Encoding = Encoding::new("011111 ttttt aaaaa bbbbb 0110111100 .");
 const MFLR: Encoding = Encoding::new("011111 ttttt 01000 00000 0101010011 0");
@@ -47,6 +54,7 @@ const B: Encoding = Encoding::new("010010 iiiiiiiiiiiiiiiiiiiiiiii 0 L");
 const BC: Encoding = Encoding::new("010000 ooooo ccccc iiiiiiiiiiiiii 0 L");
 const BCLR: Encoding = Encoding::new("010011 ooooo ccccc ..... 0000010000 L");
 const BCCTR: Encoding = Encoding::new("010011 ooooo ccccc ..... 1000010000 L");
+const SC_SCV: Encoding = Encoding::new("010001 00000 00000 0000 ....... 000 ..");
 const TRAP: Encoding = Encoding::new("011111 11111 aaaaa bbbbb 0000000100 0");
 
 fn word_at(binary: &Binary, address: u64) -> Option<Word> {
@@ -88,14 +96,21 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     let word = word_at(binary, address)?;
     let links = word.bit(0);
     let target = |high| address.wrapping_add_signed(word.signed_bits(high, 2) << 2);
-    let flow = if word.is(B) {
-        if links { Flow::Call } else { Flow::Jump(target(25)) }
+    let flow = if word.is(B) && links {
+        if let Some(ops) = helper(binary, target(25)) {
+            return Some(Instruction::new(4, Effect { ops, flow: Flow::Helper }));
+        }
+        Flow::Call(Callee::At(target(25)))
+    } else if word.is(B) {
+        Flow::Jump(target(25))
+    } else if word.is(SC_SCV) {
+        Flow::SystemCall
     } else if word.is(BC) && is_always(word) {
         // With the link bit, this is how code learns its own address.
         let ops = links.then_some(Op::Clobber(LINK)).into_iter().collect();
         return Some(Instruction::new(4, Effect { ops, flow: Flow::Jump(target(15)) }));
     } else if (word.is(BC) || word.is(BCLR) || word.is(BCCTR)) && links {
-        Flow::Call
+        Flow::Call(Callee::Unknown)
     } else if word.is(BC) {
         Flow::Branch(target(15))
     } else if word.is(BCLR) && !is_always(word) {
@@ -109,7 +124,7 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     } else if ends_path(word) {
         Flow::Trap
     } else {
-        let op = link_operation(binary, address, word).or_else(|| operation(word));
+        let op = operation(word);
         return Some(Instruction::new(4, op.map_or_else(Effect::default, Effect::from)));
     };
     Some(Instruction::new(4, flow))
@@ -117,10 +132,15 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
 
 fn operation(word: Word) -> Option<Op> {
     let ((t, a), offset) = (registers(word), word.signed_bits(15, 2) << 2);
-    if word.is(ADDI) {
+    // As a base, r0 stands for 0.
+    if word.is(ADDI) && a != R0 {
         Some(Op::Add { to: t, from: a, amount: word.signed_bits(15, 0) })
     } else if word.is(OR) && t == word.bits(15, 11) {
         Some(Op::copy(a, t))
+    } else if word.is(MFLR) {
+        Some(Op::copy(t, LINK))
+    } else if word.is(MTLR) {
+        Some(Op::copy(LINK, t))
     } else if word.is(LD) {
         Some(Op::Load { to: t, base: a, offset })
     } else if word.is(STD) {
@@ -130,30 +150,25 @@ fn operation(word: Word) -> Option<Op> {
     } else if word.is(STDUX) || word.is(OR) {
         Some(Op::Clobber(a))
     } else {
-        (word.is(ADD) || word.is(ADDIS)).then_some(Op::Clobber(t))
+        (word.is(ADD) || word.is(ADDI) || word.is(ADDIS)).then_some(Op::Clobber(t))
     }
 }
 
-/// The link register goes to memory and back through a general register, which the reader does not
-/// follow. So the store counts as the link register's own, and `mtlr` as a load from its slot.
-fn link_operation(binary: &Binary, address: u64, word: Word) -> Option<Op> {
-    let (t, base) = registers(word);
-    if word.is(STD) && base == SP {
-        let mut before = neighbours(binary, address, -4).filter(|&it| registers(it).0 == t);
-        let is_link = before.find(|it| it.is(MFLR) || it.is(STD))?.is(MFLR);
-        let offset = word.signed_bits(15, 2) << 2;
-        return is_link.then_some(Op::Store { from: LINK, base, offset });
-    }
-    if !word.is(MTLR) {
-        return None;
-    }
-    // The frame may be popped between the load and this.
-    let source = neighbours(binary, address, -4).filter_map(operation).find_map(|op| match op {
-        Op::Load { to, base, offset } if to == t => Some(Op::Load { to: LINK, base, offset }),
-        Op::Add { to: SP, .. } | Op::Load { to: SP, .. } => {
-            Some(Op::Load { to: LINK, base: SP, offset: LINK_SLOT })
+/// What the helper at `address` does, if there is one. At `-Os` a prologue or an epilogue calls one
+/// that saves or restores registers, such as `_savegpr0_28`. They lie below r1 or r12.
+fn helper(binary: &Binary, address: u64) -> Option<Vec<Op>> {
+    let mut ops = vec![Op::Clobber(LINK)];
+    for word in (0..REACH).map_while(|index| word_at(binary, address.wrapping_add(4 * index))) {
+        let ((t, a), is_below) = (registers(word), word.bit(15));
+        let is_transfer = [LD, STD, LFD_STFD].into_iter().any(|it| word.is(it));
+        let is_own = (is_transfer && is_below && t >= FIRST_SAVED && (a == SP || a == ENTRY))
+            || (word.is(STD) && (t, a) == (R0, SP) && ops.len() > 1)
+            || (word.is(ADDI) && (t, a) == (ENTRY, R0) && is_below)
+            || (word.is(LVX_STVX) && a == ENTRY);
+        if !is_own {
+            return (word.is(BCLR) && is_always(word) && ops.len() > 1).then_some(ops);
         }
-        _ => None,
-    });
-    source.or(Some(Op::Clobber(LINK)))
+        ops.push(operation(word).unwrap_or(Op::Clobber(ENTRY)));
+    }
+    None
 }

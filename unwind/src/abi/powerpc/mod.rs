@@ -11,8 +11,8 @@ use perf_regs_uapi::powerpc::{ELFV2_ABI, PPC64, Reg};
 
 use self::decode::{LINK_SLOT, POWER_CODE};
 use crate::binary::Binary;
+use crate::rule::{Cfa, Origin, Place, Rule, reader};
 use crate::rule::{SignalFrame, Spot, UnwindAbi};
-use crate::rule::{Cfa, Origin, Place, Rule};
 
 /// A signal frame has the registers in the order of their numbers.
 const SIGNAL_SLOTS: &[(u64, RegMask)] = &[(0, RegMask::range(0, Reg::Ccr.number()))];
@@ -25,6 +25,7 @@ pub static ELFV2: UnwindAbi = UnwindAbi {
     definition: ELFV2_ABI,
     machines: &[&PPC64],
     has_frame_records: false,
+    chains_have_link: true,
     ends_at_zero: true,
     mend_table: |spot, rule| Some(avoid_frame_pointer(spot, rule)),
     optional: &[],
@@ -39,24 +40,27 @@ pub static ELFV2: UnwindAbi = UnwindAbi {
     ends_context: |binary, pc| binary.bytes(pc, 8) == b"\0\0\x21\xe8\x20\0\x61\xe8",
     // The linker puts its stubs among the functions, and they find their slots through r2.
     plt_slot: |_, _| None,
-    follows_call: |spot| POWER_CODE.follows_call(spot),
+    reader: |_| Some(&POWER_CODE),
+    result: Reg::R3.number(),
 };
 
 fn back_chain() -> Cfa {
     Cfa::Expression([DW_OP_breg1.0, 0, DW_OP_deref.0].into())
 }
 
-/// A function that has made a call has a frame, and has saved its return address. Only start-up code
-/// has none to save.
+/// A function that has called another has a frame, and has saved its return address.
 fn infer(spot: &Spot) -> Option<Rule> {
-    if spot.is_interrupted() {
-        return POWER_CODE.rule(spot);
-    }
-    if spot.is_near_entry() {
-        return None;
+    if spot.is_interrupted() || follows_helper(spot) {
+        return reader::rule(&POWER_CODE, spot);
     }
     let (return_address, origin) = (Place::Saved(LINK_SLOT), Origin::Inferred);
     Some(Rule { cfa: back_chain(), return_address, saves: [].into(), origin })
+}
+
+fn follows_helper(spot: &Spot) -> bool {
+    POWER_CODE
+        .call_before(spot.binary, spot.pc)
+        .is_some_and(|call| call.flow == reader::Flow::Helper)
 }
 
 /// A leaf may save its caller's frame pointer below sp, where the dump does not reach.

@@ -1,5 +1,5 @@
-use super::RV64;
-use crate::abi::tests::{check, check_stub_names, compile, instructions};
+use super::{RISCV_CODE, RV64};
+use crate::abi::tests::{check, check_listing, check_stub_names, compile, instructions};
 use crate::rule::Spot;
 use crate::rule::{Cfa, PcKind, Place, Step};
 
@@ -27,4 +27,9 @@ fn extended_lazy_binding_is_read_from_its_code() {
         spots.find(|it| it.name() == b"_dl_runtime_resolve" && it.can_be_returned_to());
     let Step::Caller(rule) = after_call.unwrap().step() else { panic!("no rule") };
     assert_eq!((rule.cfa, rule.return_address), (Cfa::Register(2, 144), Place::Saved(-72)));
+}
+
+#[test]
+fn instructions_are_decoded() {
+    check_listing(&RV64, &RISCV_CODE, "riscv64");
 }

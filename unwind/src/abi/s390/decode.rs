@@ -9,20 +9,22 @@ use std::ops::RangeInclusive;
 use perf_regs_uapi::s390::{Reg, S390X};
 
 use crate::binary::Binary;
-use crate::rule::reader::{Effect, Flow, Instruction, InstructionSet, Op, Registers, Word};
+use crate::rule::reader::{Callee, Effect, Flow, Instruction, InstructionSet, Op, Registers, Word};
 
 pub static Z_CODE: InstructionSet = InstructionSet {
     decode,
     alignment: 2,
     call_lengths: &[6, 2, 4],
-    registers: Registers { sp: SP, link: LINK, fp: S390X.fp, other_fp: None },
-    pushed_by_call: 0,
+    set_at: |_, _| Some(&Z_CODE),
+    registers: Registers::new(SP, LINK, S390X.fp),
     save_area: SAVE_AREA,
-    keeps_sp: |_, _| true,
     may_start_function: |binary, address| {
         let saves_sp = |it: Fields| (it.word.0 & 0xff0f_f000, it.tail) == (0xeb0f_f000, 0x24);
         Fields::at(binary, address).is_some_and(saves_sp)
     },
+    // brasl %r14
+    may_reveal_start: |unit| unit == 0xc0e5,
+    ..InstructionSet::USUAL
 };
 
 /// The room that a caller leaves at its sp.
@@ -85,7 +87,8 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
         ((0x07, _, LINK), _) => return Some(Instruction::conditional(2, Flow::Return)),
         ((0x07 | 0x47, ALWAYS, _), _) => Flow::Switch,
         // basr, bras and brasl. With another register, they find the address of some constants.
-        ((0x0d, LINK, 1..) | (0xa7 | 0xc0, LINK, 5), _) => Flow::Call,
+        ((0x0d, LINK, 1..), _) => Flow::Call(Callee::Unknown),
+        ((0xa7 | 0xc0, LINK, 5), _) => Flow::Call(Callee::At(target(fields.immediate()))),
         ((0xa7 | 0xc0, ALWAYS, 4) | (0xa7, _, 5), _) => Flow::Jump(target(fields.immediate())),
         // brc and brcl, and the branches on a count or an index.
         ((0xa7 | 0xc0, _, 4) | (0xa7, _, 6 | 7) | (0xcc, _, 6) | (0x84 | 0x85, ..), _) => {
@@ -95,6 +98,7 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
         ((0xec, ..), 0x44 | 0x45 | 0x64 | 0x65 | 0x76 | 0x77 | 0x7c..=0x7f) => {
             Flow::Branch(target(fields.word.signed_bits(15, 0)))
         }
+        ((0x0a, ..), _) => Flow::SystemCall,
         // No instruction starts with 0. A compiler's trap jumps to such a byte within itself.
         ((0, ..), _) => Flow::Trap,
         _ => {

@@ -10,8 +10,8 @@ use perf_regs_uapi::s390::{FLOATING_POINT, Reg, S390X, S390X_ABI};
 
 use self::decode::{SAVE_AREA, Z_CODE};
 use crate::binary::Binary;
+use crate::rule::{Cfa, Place, Rule, reader};
 use crate::rule::{SignalFrame, Spot, UnwindAbi};
-use crate::rule::{Cfa, Origin, Place, Rule};
 
 /// The status word, the general registers, and after the access registers and a control word the
 /// floating-point ones, in which a leaf may keep its caller's registers.
@@ -25,6 +25,7 @@ pub static Z: UnwindAbi = UnwindAbi {
     definition: S390X_ABI,
     machines: &[&S390X],
     has_frame_records: false,
+    chains_have_link: false,
     ends_at_zero: false,
     mend_table,
     optional: &[],
@@ -40,7 +41,8 @@ pub static Z: UnwindAbi = UnwindAbi {
     // `__makecontext_ret` calls the function itself, as a thread's start-up code does.
     ends_context: |_, _| false,
     plt_slot: decode::plt_slot,
-    follows_call: |spot| Z_CODE.follows_call(spot),
+    reader: |_| Some(&Z_CODE),
+    result: Reg::R2.number(),
 };
 
 fn mend_table(spot: &Spot, rule: Rule) -> Option<Rule> {
@@ -57,13 +59,11 @@ fn mend_table(spot: &Spot, rule: Rule) -> Option<Rule> {
 
 /// The reader measures from the caller's sp. This gives its rule as the tables would.
 fn infer(spot: &Spot) -> Option<Rule> {
-    let in_stub = || Rule {
-        cfa: Cfa::Register(S390X.sp, 0),
-        return_address: Place::Register(Reg::R14.number()),
-        saves: [].into(),
-        origin: Origin::Inferred,
+    let read = if spot.is_in_plt() {
+        Rule::frameless(spot.abi, Reg::R14.number())
+    } else {
+        reader::rule(&Z_CODE, spot)?
     };
-    let read = if spot.is_in_plt() { in_stub() } else { Z_CODE.rule(spot)? };
     let Cfa::Register(base, offset) = read.cfa else { return None };
     let moved = |place| match place {
         Place::Saved(offset) => Place::Saved(offset - SAVE_AREA),

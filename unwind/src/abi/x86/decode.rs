@@ -10,17 +10,19 @@ use iced_x86::{
 use perf_regs_uapi::x86::Reg;
 
 use crate::binary::Binary;
-use crate::rule::reader::{Effect, Flow, Instruction, InstructionSet, Op, Registers};
+use crate::rule::reader::{Callee, Effect, Flow, Instruction, InstructionSet, Op, Registers};
 
 pub static CODE_64: InstructionSet = InstructionSet {
     decode,
     alignment: 1,
     call_lengths: &[5, 2, 3, 4, 6, 7],
-    registers: Registers { sp: SP, link: IP, fp: BP, other_fp: None },
+    set_at: |binary, _| Some(if binary.abi.address_size == 8 { &CODE_64 } else { &CODE_32 }),
+    registers: Registers::new(SP, IP, BP),
     pushed_by_call: 8,
-    save_area: 0,
-    keeps_sp: |_, _| true,
     may_start_function,
+    starts_function,
+    may_reveal_start: |unit| unit == 0xe8,
+    ..InstructionSet::USUAL
 };
 
 pub static CODE_32: InstructionSet =
@@ -57,24 +59,56 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     let leave_function = || Effect { ops: pop(IP, word).into(), flow: Flow::Return };
     let target = decoded.near_branch_target();
     let effect = match decoded.flow_control() {
-        FlowControl::Return if decoded.mnemonic() == Mnemonic::Ret => leave_function(),
+        FlowControl::Return if decoded.mnemonic() == Mnemonic::Ret => {
+            let pops = decoded.try_immediate(0).map_or(0, |bytes| bytes as u16);
+            return Some(Instruction {
+                pops,
+                ..Instruction::new(decoded.len() as u64, leave_function())
+            });
+        }
         // i386 code learns its own address by calling the next instruction.
         FlowControl::Call if target == decoded.next_ip() && word == 4 => move_sp(-word).into(),
-        FlowControl::Call if decoded.is_call_near() => Flow::Call.into(),
-        FlowControl::IndirectCall => Flow::Call.into(),
+        FlowControl::Call if decoded.is_call_near() => {
+            let thunk = (word == 4).then(|| pc_thunk(binary, target)).flatten();
+            thunk.unwrap_or_else(|| Flow::Call(Callee::At(target)).into())
+        }
+        FlowControl::IndirectCall => {
+            Flow::Call(got_slot(binary, &decoded).map_or(Callee::Unknown, Callee::Through)).into()
+        }
         FlowControl::UnconditionalBranch => Flow::Jump(target).into(),
         FlowControl::ConditionalBranch => Flow::Branch(target).into(),
         FlowControl::IndirectBranch if is_tail_call(&decoded) => leave_function(),
         FlowControl::IndirectBranch => Flow::Switch.into(),
         FlowControl::Return | FlowControl::Exception => Flow::Trap.into(),
         _ if matches!(decoded.mnemonic(), Mnemonic::Int3 | Mnemonic::Hlt) => Flow::Trap.into(),
-        // System calls, and transactions.
-        FlowControl::Call | FlowControl::Interrupt | FlowControl::XbeginXabortXend => {
-            Effect::default()
-        }
+        FlowControl::Call | FlowControl::Interrupt => Flow::SystemCall.into(),
+        FlowControl::XbeginXabortXend => Effect::default(),
         FlowControl::Next => Effect { ops: operations(&decoded, word), flow: Flow::Next },
     };
     Some(Instruction::new(decoded.len() as u64, effect))
+}
+
+/// What a call of `address` does, if `mov (%esp), %REGISTER; ret` is there. That is the other way in
+/// which i386 code learns its own address, and it needs no frame.
+fn pc_thunk(binary: &Binary, address: u64) -> Option<Effect> {
+    match binary.bytes(address, 4)[..] {
+        [0x8b, 0x2c, 0x24, 0xc3] => Some(Effect { ops: vec![Op::Clobber(BP)], flow: Flow::Helper }),
+        [0x8b, operands, 0x24, 0xc3] if operands & 0xc7 == 0x04 => Some(Flow::Helper.into()),
+        _ => None,
+    }
+}
+
+/// The slot that a call goes through, if it is one of the GOT. On i386 any register may point there.
+fn got_slot(binary: &Binary, call: &Decoded) -> Option<u64> {
+    if call.op0_kind() != OpKind::Memory || call.memory_index() != Register::None {
+        return None;
+    }
+    if matches!(call.memory_base(), Register::None | Register::RIP) {
+        return Some(call.memory_displacement64());
+    }
+    let got = binary.elf.section(".got.plt").or(binary.elf.section(".got"))?.addresses.start as u32;
+    let is_got = call.memory_base().is_gpr32() && call.memory_displ_size() == 4;
+    is_got.then(|| got.wrapping_add(call.memory_displacement32()).into())
 }
 
 /// A `switch` indexes its table. A jump through one fixed pointer goes to another function.
@@ -176,18 +210,15 @@ fn keeps_sp_32(binary: &Binary, return_address: u64) -> bool {
         |decoded: &Decoded| decoded.mnemonic() == Mnemonic::Add && decoded.try_immediate(1).is_ok();
     let after = listing(binary, return_address).take(CLEAN_UP);
     let after: Vec<_> = after.take_while(|it| it.flow_control() == FlowControl::Next).collect();
-    // After the call that fetches the pc, a constant is added to that instead.
-    let is_pc_thunk =
-        after.first().is_some_and(|it| adds_constant(it) && it.op0_register() != Register::ESP);
     let drops_arguments = |it: &Decoded| adds_constant(it) && it.op0_register() == Register::ESP;
     // gcc pads the arguments to a multiple of 16 bytes, and then drops all that are left.
     let dropped = after.iter().find(|it| drops_arguments(it)).map(|it| it.immediate(1));
-    is_pc_thunk || dropped.is_some_and(|bytes| bytes.is_multiple_of(16))
+    dropped.is_some_and(|bytes| bytes.is_multiple_of(16))
 }
 
 /// Instructions cannot be read backwards, and a push may be an argument's. So only two things count:
 /// a frame pointer's prologue, and an aligned prologue that no code runs into.
-fn may_start_function(binary: &Binary, address: u64) -> bool {
+fn starts_function(binary: &Binary, address: u64) -> bool {
     const PUSH_BP: u8 = 0x55;
     let sets_frame_pointer = binary.u8(address) == Some(PUSH_BP)
         && disassemble(binary, address.wrapping_add(1)).is_some_and(|next| is_mov_bp_sp(&next));
@@ -196,6 +227,35 @@ fn may_start_function(binary: &Binary, address: u64) -> bool {
             && address.is_multiple_of(FUNCTION_ALIGNMENT)
             && soon_lowers_sp(binary, address)
             && follows_end_of_code(binary, address))
+}
+
+/// Code that is optimized for size is not aligned.
+fn may_start_function(binary: &Binary, address: u64) -> bool {
+    let has_prologue = match binary.abi.address_size {
+        8 => soon_lowers_sp(binary, address),
+        _ => saves_registers_32(binary, address),
+    };
+    (has_prologue && follows_end_of_code(binary, address)) || starts_function(binary, address)
+}
+
+/// Arguments are pushed just like saved registers. But a prologue goes on to make room or to learn
+/// its address, before it calls anything.
+fn saves_registers_32(binary: &Binary, address: u64) -> bool {
+    use Register::{EBP, EBX, EDI, ESI, ESP};
+
+    let mut has_pushed = false;
+    for decoded in listing(binary, address).take(10) {
+        match (decoded.mnemonic(), decoded.op0_register()) {
+            (Mnemonic::Push, EBP | EDI | ESI | EBX) => has_pushed = true,
+            (Mnemonic::Sub, ESP) => return has_pushed,
+            (Mnemonic::Call, _) => return pc_thunk(binary, decoded.near_branch_target()).is_some(),
+            _ if decoded.flow_control() != FlowControl::Next || decoded.is_stack_instruction() => {
+                break;
+            }
+            _ => {}
+        }
+    }
+    false
 }
 
 pub fn is_mov_bp_sp(decoded: &Decoded) -> bool {
@@ -209,14 +269,19 @@ fn follows_end_of_code(binary: &Binary, address: u64) -> bool {
     before.filter(|decoded| decoded.next_ip() == address).any(|decoded| {
         matches!(
             decoded.mnemonic(),
-            Mnemonic::Ret | Mnemonic::Jmp | Mnemonic::Call | Mnemonic::Nop | Mnemonic::Int3
+            Mnemonic::Ret
+                | Mnemonic::Jmp
+                | Mnemonic::Call
+                | Mnemonic::Nop
+                | Mnemonic::Int3
+                | Mnemonic::Ud2
         )
     })
 }
 
 /// Whether the code saves a register or makes room on the stack before it does much else.
 fn soon_lowers_sp(binary: &Binary, address: u64) -> bool {
-    use Register::{R12, R13, R14, R15, RBP, RBX, RSP};
+    use Register::{R12, R13, R14, R15, RAX, RBP, RBX, RSP};
 
     const SOON: usize = 6;
     let goes_on = |decoded: &Decoded| {
@@ -224,7 +289,8 @@ fn soon_lowers_sp(binary: &Binary, address: u64) -> bool {
     };
     listing(binary, address).take(SOON).take_while(goes_on).any(|decoded| {
         match (decoded.mnemonic(), decoded.op0_register()) {
-            (Mnemonic::Push, RBX | RBP | R12 | R13 | R14 | R15) => true,
+            // rax is pushed to align the stack.
+            (Mnemonic::Push, RAX | RBX | RBP | R12 | R13 | R14 | R15) => true,
             (Mnemonic::Sub, RSP) => decoded.try_immediate(1).is_ok(),
             _ => false,
         }

@@ -3,19 +3,22 @@
 mod decode;
 mod plt;
 mod realigned;
+#[cfg(test)]
+mod tests;
 
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::x86::{self, Reg};
 
 use self::decode::{CODE_32, CODE_64};
 use crate::rule::Spot;
+use crate::rule::{Rule, reader};
 use crate::rule::{SignalFrame, UnwindAbi};
-use crate::rule::Rule;
 
 pub static X86_64: UnwindAbi = UnwindAbi {
     definition: x86::X86_64_ABI,
     machines: &[&x86::X86_64, &x86::I386],
     has_frame_records: true,
+    chains_have_link: false,
     ends_at_zero: false,
     mend_table: |_, rule| Some(rule),
     optional: &[],
@@ -33,13 +36,17 @@ pub static X86_64: UnwindAbi = UnwindAbi {
     }],
     // mov $15, %rax; syscall
     is_sigreturn: |binary, pc| binary.bytes(pc, 9) == b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05",
-    infer: |spot| if spot.is_in_plt() { plt::rule(spot) } else { CODE_64.rule(spot) },
+    infer: |spot| if spot.is_in_plt() { plt::rule(spot) } else { reader::rule(&CODE_64, spot) },
     // musl's: mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall
     ends_thread: |spot| spot.returns_to(b"\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"),
-    // mov %rbx, %rsp
-    ends_context: |binary, pc| binary.bytes(pc, 3) == b"\x48\x89\xdc",
+    // mov %rbx, %rsp. Or, in Boost: jmp *%rbx; then xor %rdi, %rdi; call _exit
+    ends_context: |binary, pc| {
+        binary.bytes(pc, 3) == b"\x48\x89\xdc"
+            || binary.bytes(pc.wrapping_sub(2), 6) == b"\xff\xe3\x48\x31\xff\xe8"
+    },
     plt_slot: plt::slot,
-    follows_call: |spot| CODE_64.follows_call(spot),
+    reader: |_| Some(&CODE_64),
+    result: Reg::Ax.number(),
 };
 
 pub static I386: UnwindAbi = UnwindAbi {
@@ -56,7 +63,7 @@ pub static I386: UnwindAbi = UnwindAbi {
     ends_thread: |spot| spot.returns_to(b"\x89\xc3\x31\xc0\x40\xcd\x80"),
     // lea (%esp,%ebx,4), %esp
     ends_context: |binary, pc| binary.bytes(pc, 3) == b"\x8d\x24\x9c",
-    follows_call: |spot| CODE_32.follows_call(spot),
+    reader: |_| Some(&CODE_32),
     ..X86_64
 };
 
@@ -77,8 +84,7 @@ fn infer_32(spot: &Spot) -> Option<Rule> {
         return plt::rule(spot);
     }
     match realigned::start(spot) {
-        // The reader finds no way out of such a function, so if it does, the spot is in the next.
-        Some(start) => CODE_32.rule_from_return(spot).or_else(|| realigned::rule(spot, start)),
-        None => CODE_32.rule(spot),
+        Some(start) => realigned::rule(spot, start),
+        None => reader::rule(&CODE_32, spot),
     }
 }

@@ -19,6 +19,12 @@ impl Word {
         self.bits(index, index) == 1
     }
 
+    /// Puts an immediate together. Each field is its highest and lowest bit here, and the place of
+    /// that lowest bit in the result.
+    pub fn gather(self, fields: &[(u32, u32, u32)]) -> i64 {
+        fields.iter().map(|&(high, low, at)| i64::from(self.bits(high, low)) << at).sum()
+    }
+
     pub fn is(self, encoding: Encoding) -> bool {
         self.0 & encoding.mask == encoding.value
     }

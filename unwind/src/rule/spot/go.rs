@@ -58,6 +58,22 @@ pub fn step_from_own_table(spot: &Spot) -> Option<Step> {
     Some(Step::Caller(Rule { cfa, return_address, saves: Box::default(), origin: Origin::Dwarf }))
 }
 
+/// To preempt a goroutine, a signal handler makes it enter `asyncPreempt` from whatever instruction
+/// it was at. Where there is a link register, the handler first pushes that.
+pub fn mend_table(spot: &Spot, rule: Rule) -> Rule {
+    if !is_one_of(&["runtime.asyncPreempt"], spot) {
+        return rule;
+    }
+    let rule = Rule { origin: Origin::DwarfInjected, ..rule };
+    let Some(link) = spot.abi.link else { return rule };
+    let pushed = match spot.abi.name {
+        "aarch64" => 16,
+        "elfv2" => 32,
+        _ => spot.abi.address_size.into(),
+    };
+    rule.with(link, Place::Saved(0)).with(spot.abi.registers.sp, Place::Offset(pushed))
+}
+
 /// A new goroutine's stack is made to look as if `goexit` had called its function.
 pub fn ends_goroutine(spot: &Spot) -> bool {
     is_one_of(&[GOEXIT], spot)

@@ -5,13 +5,13 @@ mod unwind_abi;
 
 use std::ops::Range;
 
-pub use self::unwind_abi::{SignalFrame, UnwindAbi};
+use memchr::memmem;
+
+pub use self::unwind_abi::{NewThread, Reader, SignalFrame, UnwindAbi};
 use crate::Stop;
 use crate::binary::Symbol;
 use crate::rule::{Code, Origin, PcKind, Place, Rule, Step};
 
-/// How far the code at a binary's entry point is taken to reach when no symbol says so.
-const ENTRY_CODE: u64 = 192;
 /// The longest way from the start of a signal trampoline to the end of its system call.
 const TRAMPOLINE: u64 = 9;
 /// How many bytes of code it takes at most to make a frame record.
@@ -23,7 +23,7 @@ pub struct Spot<'a> {
     pub binary: &'a Code,
     /// As linked, and without the mode bit.
     pub pc: u64,
-    /// The bit that was taken off a return address.
+    /// The bit that was taken off the address.
     pub mode_bit: bool,
     pub kind: PcKind,
     pub symbol: Option<Symbol>,
@@ -49,9 +49,10 @@ impl<'a> Spot<'a> {
 
     /// The function's addresses, if they are known and it is entered at the first.
     pub fn function(&self) -> Option<Range<u64>> {
-        let is_fragment = self.name().windows(5).any(|part| part == b".cold");
         match self.symbol {
-            Some(symbol) => (symbol.is_sized && !is_fragment).then(|| symbol.range()),
+            Some(symbol) => {
+                (symbol.is_sized && !self.binary.is_fragment(&symbol)).then(|| symbol.range())
+            }
             // The code that calls the dynamic linker comes before the stubs.
             None => self.binary.plt_section(self.inside()),
         }
@@ -66,30 +67,52 @@ impl<'a> Spot<'a> {
         !self.is_interrupted() && self.binary.bytes(self.pc, code.len()) == code
     }
 
-    /// Whether a function can have this as its return address.
+    /// Whether a call would return here.
+    pub fn follows_call(&self) -> bool {
+        self.reader().is_some_and(|reader| reader.follows_call(self))
+    }
+
+    /// Whether a function can have this as its return address. If the instruction set is not known,
+    /// it may.
     pub fn can_be_returned_to(&self) -> bool {
-        (self.abi.follows_call)(self) || self.ends_context() || go::ends_goroutine(self)
+        self.reader().is_none_or(|reader| reader.follows_call(self))
+            || self.ends_context()
+            || go::ends_goroutine(self)
     }
 
-    /// Whether this is the return address that `makecontext` put at the bottom of a new stack.
+    /// Whether this is the return address that `makecontext`, or Boost's `make_fcontext`, put at the
+    /// bottom of a new stack.
     pub fn ends_context(&self) -> bool {
-        let abi = self.abi;
         // The tables rule out nearly every address, and save reading its code.
-        !self.is_interrupted()
-            && !self.binary.has_dwarf_entry_across(self.pc)
-            && (abi.ends_context)(self.binary, self.pc)
-            && !(abi.follows_call)(self)
+        let is_glibcs = || {
+            !self.binary.has_dwarf_entry_across(self.pc)
+                && (self.abi.ends_context)(self.binary, self.pc)
+                && !self.follows_call()
+        };
+        !self.is_interrupted() && (self.name() == b"make_fcontext" || is_glibcs())
     }
 
-    /// Whether this looks like the start-up code of a program or its interpreter.
-    pub fn is_near_entry(&self) -> bool {
-        let distance = self.entry().and_then(|entry| self.pc.checked_sub(entry));
-        self.function().is_none() && distance.is_some_and(|distance| distance < ENTRY_CODE)
+    /// Where the function starts, if it has no symbol and a table or a call shows that.
+    #[expect(dead_code)]
+    pub fn nameless_start(&self) -> Option<u64> {
+        let from_table = self.binary.dwarf_entry(self.inside()).map(|entry| entry.start);
+        from_table.or_else(|| self.reader()?.function_start(self))
     }
 
     pub fn step(&self) -> Step {
-        let is_entry = self.symbol.is_some_and(|symbol| Some(symbol.start) == self.entry());
-        if is_entry || self.ends_context() {
+        let step = self.step_of_called_function();
+        if matches!(step, Step::Outermost) || self.is_start_up() {
+            return Step::Outermost;
+        }
+        match self.new_thread() {
+            NewThread::No => step,
+            NewThread::IfResultIsZero => Step::Cloned(Box::new(step)),
+            NewThread::Yes => Step::Outermost,
+        }
+    }
+
+    fn step_of_called_function(&self) -> Step {
+        if self.ends_context() {
             return Step::Outermost;
         }
         if let Some(step) = go::step(self).or_else(|| self.step_from_table()) {
@@ -101,11 +124,28 @@ impl<'a> Spot<'a> {
         if (self.abi.ends_thread)(self) {
             return Step::Outermost;
         }
-        match (self.abi.infer)(self) {
-            Some(rule) => Step::Caller(rule),
-            None if self.is_near_entry() => Step::Outermost,
-            None => Step::Stop(Stop::NoUnwindTable),
-        }
+        (self.abi.infer)(self).map_or(Step::Stop(Stop::NoUnwindTable), Step::Caller)
+    }
+
+    fn is_start_up(&self) -> bool {
+        self.binary.elf.entry.is_some() && self.reader().is_some_and(|it| it.is_start_up(self))
+    }
+
+    fn new_thread(&self) -> NewThread {
+        // Names and tables rule out nearly every address, and save reading its code.
+        let may_be_clone = || match (self.symbol, self.binary.dwarf_entry(self.pc)) {
+            (Some(_), _) => memmem::find(self.name(), b"clone").is_some(),
+            (None, Some(entry)) => {
+                matches!(self.binary.dwarf_step(entry.end), Some(Step::Outermost))
+            }
+            (None, None) => true,
+        };
+        let reader = (self.is_interrupted() && may_be_clone()).then(|| self.reader()).flatten();
+        reader.map_or(NewThread::No, |reader| reader.new_thread(self))
+    }
+
+    fn reader(&self) -> Option<&'static dyn Reader> {
+        (self.abi.reader)(self)
     }
 
     /// For a JIT compiler's function. It may have had its frame made by a call, which the reader
@@ -137,7 +177,7 @@ impl<'a> Spot<'a> {
         if is_empty || is_outermost() {
             return None;
         }
-        (self.abi.mend_table)(self, rule).map(Step::Caller)
+        (self.abi.mend_table)(self, go::mend_table(self, rule)).map(Step::Caller)
     }
 
     pub fn is_in_trampoline(&self) -> bool {
@@ -148,10 +188,6 @@ impl<'a> Spot<'a> {
             earliest = self.pc.saturating_sub(TRAMPOLINE).max(function);
         }
         (earliest..=self.pc).any(|start| (self.abi.is_sigreturn)(self.binary, start))
-    }
-
-    fn entry(&self) -> Option<u64> {
-        Some(self.binary.elf.entry? & !self.abi.mode_mask)
     }
 
     /// The name of its symbol as it is stored, or nothing.

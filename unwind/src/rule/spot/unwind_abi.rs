@@ -16,6 +16,8 @@ pub struct UnwindAbi {
     pub machines: &'static [&'static Arch],
     /// Frame pointers form a chain, which can be followed through code that has no file.
     pub has_frame_records: bool,
+    /// The kernel puts the link register into its call chains, whether or not that is current.
+    pub chains_have_link: bool,
     /// Its start-up code leaves no frame, only a return address of 0.
     pub ends_at_zero: bool,
     /// The rule to use where DWARF gives this one. `None` goes on as if there were no table.
@@ -35,8 +37,33 @@ pub struct UnwindAbi {
     pub ends_context: fn(&Binary, u64) -> bool,
     /// If a PLT stub starts at this address, the address of the pointer through which it jumps.
     pub plt_slot: fn(&Binary, u64) -> Option<u64>,
-    /// Whether a call would return to this spot.
-    pub follows_call: fn(&Spot) -> bool,
+    /// The reader for the spot's instruction set, if that is known.
+    pub reader: fn(&Spot) -> Option<&'static dyn Reader>,
+    /// The register that has a system call's result.
+    pub result: u32,
+}
+
+/// What the code itself says about a spot, besides its rule.
+pub trait Reader: Sync {
+    /// Whether a call would return there.
+    fn follows_call(&self, spot: &Spot) -> bool;
+
+    /// Whether it is in the code that a process starts with.
+    fn is_start_up(&'static self, spot: &Spot) -> bool;
+
+    fn new_thread(&'static self, spot: &Spot) -> NewThread;
+
+    /// Where its function starts, if the binary's calls show that.
+    fn function_start(&'static self, spot: &Spot) -> Option<u64>;
+}
+
+/// Whether a task at some spot is a new thread that has not called its function yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NewThread {
+    No,
+    /// Its parent comes there too, with the thread's id as the result of `clone`.
+    IfResultIsZero,
+    Yes,
 }
 
 /// Where the kernel puts the registers that a signal interrupted.

@@ -1,5 +1,7 @@
 //! An ELF file's headers, and its contents on demand. Most of a large binary is never read.
 
+mod headerless;
+
 use std::fs::{self, File};
 use std::io::Read;
 use std::ops::Range;
@@ -78,6 +80,10 @@ pub struct Elf {
     pub kind: Kind,
     /// An object file, such as a kernel module: its symbols count from their sections.
     pub is_relocatable: bool,
+    /// It can be run, and is not only a library.
+    pub is_program: bool,
+    /// Without them, `sections` has what the program headers lead to.
+    pub has_section_headers: bool,
     /// Where a process starts, if this is a program or its interpreter.
     pub entry: Option<u64>,
     pub build_id: Option<Vec<u8>>,
@@ -132,6 +138,8 @@ impl Elf {
             source: Source::Memory(code),
             kind,
             is_relocatable: false,
+            is_program: false,
+            has_section_headers: true,
             entry: None,
             build_id: None,
             segments: vec![Segment { address, offset: 0, size: size as u64 }],
@@ -157,7 +165,6 @@ impl Elf {
             Segment { address: load.p_vaddr(e).into(), offset, size }
         });
 
-        // Code can be read without section headers, so a file that has lost them is still of use.
         let table = header.sections(e, data).unwrap_or_default();
         let sections = table.iter().map(|section| {
             let address: u64 = section.sh_addr(e).into();
@@ -171,7 +178,11 @@ impl Elf {
                 packing: packed.map(|(header, ..)| (header.ch_type(e), header.ch_size(e).into())),
             }
         });
-        let sections: Vec<Section> = sections.collect();
+        let has_section_headers = table.len() > 1;
+        let sections: Vec<Section> = match has_section_headers {
+            true => sections.collect(),
+            false => headerless::sections(header, programs, data),
+        };
 
         // Older versions of `perf inject --jit` write no program headers.
         let mut segments: Vec<Segment> = segments.collect();
@@ -206,6 +217,8 @@ impl Elf {
                 endian: if header.is_big_endian() { Endian::Big } else { Endian::Little },
             },
             is_relocatable: header.e_type(e) == elf::ET_REL,
+            is_program,
+            has_section_headers,
             entry: (entry != 0 && (is_program || !is_default)).then_some(entry),
             build_id,
             segments,
@@ -246,6 +259,14 @@ impl Elf {
     /// The section of this name, if the file holds its contents.
     pub fn section(&self, name: &str) -> Option<&Section> {
         self.sections.iter().find(|s| s.name == name.as_bytes() && s.stored.is_some())
+    }
+
+    /// The section of a symbol that has this index and value.
+    pub fn section_of_symbol(&self, index: usize, value: u64) -> Option<&Section> {
+        match self.has_section_headers {
+            true => self.sections.get(index),
+            false => self.sections.iter().find(|it| it.is_code && it.addresses.contains(&value)),
+        }
     }
 
     /// The contents of the section of this name, unpacked.

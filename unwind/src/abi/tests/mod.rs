@@ -1,9 +1,12 @@
 //! Holds the code reader against the compiler's own unwind tables, at instructions all over a
 //! static program. A guest cannot do that: QEMU interrupts only between blocks of instructions.
 
+mod listing;
+
 use std::path::Path;
 use std::process::Command;
 
+pub use self::listing::check_listing;
 use super::{aarch32, arm64, mips, x86};
 use crate::binary::Binary;
 use crate::binary::elf::{Elf, Source};
@@ -58,15 +61,21 @@ fn is_padding(text: &str) -> bool {
 
 /// Where a task can be interrupted, by objdump's account: not in data, padding or a delay slot.
 pub fn instructions(compiler: &str, program: &Path) -> Vec<u64> {
+    listed(compiler, program).into_iter().map(|(address, _)| address).collect()
+}
+
+/// With each, whether x86's `call` comes before it. Other bytes there may look like one.
+fn listed(compiler: &str, program: &Path) -> Vec<(u64, bool)> {
     let listing = objdump(compiler, &["--section=.text".into()], program);
-    let mut is_delay_slot = false;
+    let (mut is_delay_slot, mut was_call) = (false, false);
     let address = |line: &str| {
         let (address, text) = line.split_once(":\t")?;
         let has_slot = compiler.starts_with("mips")
             && text.starts_with(['b', 'j'])
             && !text.starts_with("break");
         let skip = std::mem::replace(&mut is_delay_slot, has_slot) || is_padding(text);
-        u64::from_str_radix(address.trim(), 16).ok().filter(|_| !skip)
+        let follows_call = std::mem::replace(&mut was_call, text.contains("call "));
+        Some((u64::from_str_radix(address.trim(), 16).ok().filter(|_| !skip)?, follows_call))
     };
     listing.lines().filter_map(address).collect()
 }
@@ -85,10 +94,11 @@ fn has_wrong_table(abi: &'static UnwindAbi, binary: &Code, pc: u64) -> bool {
 pub fn check(abi: &'static UnwindAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
     let binary = compile(abi, &format!("{compiler} -static"), folder.path());
-    let mut addresses = instructions(compiler, &folder.path().join("scenes"));
-    addresses.retain(|&pc| binary.dwarf_step(pc).is_some() && !has_wrong_table(abi, &binary, pc));
+    let mut addresses = listed(compiler, &folder.path().join("scenes"));
+    addresses
+        .retain(|&(pc, _)| binary.dwarf_step(pc).is_some() && !has_wrong_table(abi, &binary, pc));
     let (mut asked, mut answered, mut wrong) = (0, 0, Vec::new());
-    for &pc in addresses.iter().step_by(addresses.len().div_ceil(TRIED)) {
+    for &(pc, follows_x86_call) in addresses.iter().step_by(addresses.len().div_ceil(TRIED)) {
         let is_thumb = binary.symbol_at(pc).is_some_and(|symbol| symbol.mode_bit);
         for (is_interrupted, is_stripped) in
             [(true, false), (true, true), (false, false), (false, true)]
@@ -97,21 +107,23 @@ pub fn check(abi: &'static UnwindAbi, compiler: &str) {
             let mut spot =
                 Spot::new(abi, &binary, pc | u64::from(is_thumb && !is_interrupted), kind);
             spot.symbol = spot.symbol.filter(|_| !is_stripped);
-            if (is_interrupted || (abi.follows_call)(&spot))
+            if (is_interrupted || (spot.follows_call() && (abi.link.is_some() || follows_x86_call)))
                 && let Some(Step::Caller(table)) = binary.dwarf_step(spot.inside())
             {
                 let read = (abi.infer)(&spot);
                 asked += 1;
                 answered += usize::from(read.is_some());
                 if let Some(read) = read.filter(|read| contradict(read, &table, is_interrupted)) {
-                    wrong.push(format!("{pc:#x}: {read:?} against {table:?}"));
+                    let name = String::from_utf8_lossy(
+                        binary.symbol_at(pc).map_or(&[], |it| binary.symbol_name(&it)),
+                    );
+                    wrong.push(format!("{name} at {pc:#x}, {kind:?}: {read:?} against {table:?}"));
                 }
             }
         }
     }
     println!("{compiler}: {answered} of {asked} answered, {} contradicted", wrong.len());
-    // The tables are not beyond doubt: those of assembly code often skip a step of the prologue.
-    assert!(wrong.len() * 500 <= asked, "{wrong:#?}");
+    assert!(wrong.is_empty(), "{wrong:#?}");
     // On i386 the reader gives up after a call that may have changed sp.
     let percent = if abi.name == "i386" { 80 } else { 95 };
     assert!(asked > 400 && answered * 100 >= asked * percent);
@@ -166,6 +178,18 @@ fn stubs(abi: &'static UnwindAbi, compiler: &str, folder: &Path) -> (Code, Strin
     (binary, objdump(compiler, &sections, &folder.join("scenes")))
 }
 
+/// A tail call from Thumb code gives its stub four more bytes at the start.
+#[test]
+#[ignore = "needs the cross compilers: make test runs it"]
+fn arm64_stubs_for_thumb_callers_have_names() {
+    let (folder, compiler) = (tempfile::tempdir().unwrap(), "arm-linux-gnueabihf-gcc -mthumb");
+    let source = folder.path().join("tail.c");
+    std::fs::write(&source, "#include <unistd.h>\nint tail(void) { return getppid(); }\n").unwrap();
+    let compiler = format!("{compiler} {}", source.display());
+    assert!(stubs(&aarch32::AARCH32, &compiler, folder.path()).1.contains("bx\tpc"));
+    check_stub_names(&aarch32::AARCH32, &compiler);
+}
+
 /// Every stub has the name that objdump gives it, or mold's own symbol for it.
 pub fn check_stub_names(abi: &'static UnwindAbi, compiler: &str) {
     let folder = tempfile::tempdir().unwrap();
@@ -179,10 +203,11 @@ pub fn check_stub_names(abi: &'static UnwindAbi, compiler: &str) {
         let Some(name) = suffixes.iter().find_map(|suffix| label.strip_suffix(suffix)) else {
             continue;
         };
-        // A stub for Thumb callers starts with four bytes that switch to Arm.
-        let inside = u64::from_str_radix(address, 16).unwrap() + 4;
-        let spot = Spot::new(abi, &binary, inside, PcKind::Interrupted);
-        assert_eq!(String::from_utf8_lossy(spot.name()), format!("{name}@plt"), "{compiler}");
+        let start = u64::from_str_radix(address, 16).unwrap();
+        for pc in [start, start + 4] {
+            let spot = Spot::new(abi, &binary, pc, PcKind::Interrupted);
+            assert_eq!(String::from_utf8_lossy(spot.name()), format!("{name}@plt"), "{compiler}");
+        }
         checked += 1;
     }
     assert!(checked >= 8, "{compiler}: {listing}");

@@ -3,7 +3,7 @@
 //! In the diagrams `d` is rd or rs1, `s` is rs2, and `i` is an immediate. A field of three bits names
 //! one of x8 to x15.
 
-use super::decode::{Instruction, RA, SP, ZERO, gather};
+use super::{Instruction, RA, SP, ZERO};
 use crate::rule::reader::{Encoding, Word};
 
 const ADDI4SPN: Encoding = Encoding::new("000 iiiiiiii ddd 00");
@@ -28,14 +28,14 @@ const MV_ADD: Encoding = Encoding::new("100 . ddddd sssss 10");
 pub fn expand(word: Word) -> Instruction {
     let (rd, rs2) = (word.bits(11, 7), word.bits(6, 2));
     let (short_rd, short_rs2) = (8 + word.bits(9, 7), 8 + word.bits(4, 2));
-    let signed = |at, low: &[_]| (word.signed_bits(12, 12) << at) | gather(word, low);
+    let signed = |at, low: &[_]| (word.signed_bits(12, 12) << at) | word.gather(low);
     let small = signed(5, &[(6, 2, 0)]);
-    let doubleword = gather(word, &[(12, 10, 3), (6, 5, 6)]);
+    let doubleword = word.gather(&[(12, 10, 3), (6, 5, 6)]);
 
     if word.0 == 0 || word.is(EBREAK) {
         Instruction::Trap
     } else if word.is(ADDI4SPN) {
-        let amount = gather(word, &[(12, 11, 4), (10, 7, 6), (6, 6, 2), (5, 5, 3)]);
+        let amount = word.gather(&[(12, 11, 4), (10, 7, 6), (6, 6, 2), (5, 5, 3)]);
         Instruction::Addi { rd: short_rs2, rs1: SP, amount }
     } else if word.is(LD) {
         Instruction::Ld { rd: short_rs2, base: short_rd, offset: doubleword }
@@ -58,16 +58,18 @@ pub fn expand(word: Word) -> Instruction {
         Instruction::Jal { rd: ZERO, offset: signed(11, &fields) }
     } else if word.is(BEQZ_BNEZ) {
         Instruction::Branch(signed(8, &[(11, 10, 3), (6, 5, 6), (4, 3, 1), (2, 2, 5)]))
-    } else if word.is(SLLI) || word.is(LWSP) {
+    } else if word.is(SLLI) {
+        Instruction::Slli { rd, rs1: rd, shift: word.bits(12, 12) << 5 | rs2 }
+    } else if word.is(LWSP) {
         Instruction::Writes(rd)
     } else if word.is(LDSP) {
-        Instruction::Ld { rd, base: SP, offset: gather(word, &[(12, 12, 5), (6, 5, 3), (4, 2, 6)]) }
+        Instruction::Ld { rd, base: SP, offset: word.gather(&[(12, 12, 5), (6, 5, 3), (4, 2, 6)]) }
     } else if word.is(SDSP) {
-        Instruction::Sd { rs2, base: SP, offset: gather(word, &[(12, 10, 3), (9, 7, 6)]) }
+        Instruction::Sd { rs2, base: SP, offset: word.gather(&[(12, 10, 3), (9, 7, 6)]) }
     } else if word.is(JR_JALR) {
         Instruction::Jalr { rd: if word.bit(12) { RA } else { ZERO }, rs1: rd }
     } else if word.is(MV_ADD) && word.bit(12) {
-        Instruction::Add { rd, rs1: rd, rs2 }
+        Instruction::Add { rd, rs1: rd, sign: 1, rs2 }
     } else if word.is(MV_ADD) {
         Instruction::Addi { rd, rs1: rs2, amount: 0 }
     } else {
