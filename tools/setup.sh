@@ -62,6 +62,7 @@ setup_checks() {
 	# The single-stepping test.
 	install_packages qemu-user libboost-context1.74.0
 	# For root file systems as users pack them.
+	install_packages openssh-client openssh-server busybox-static
 	install_packages bzip2 zstd lz4 cpio squashfs-tools e2fsprogs
 	# For the places that names come from.
 	install_packages debuginfod iproute2 zip

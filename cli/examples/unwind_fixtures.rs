@@ -3,17 +3,18 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use perf_regs_guest::{Choice, Job, Recorder};
+use perf_regs_guest::{Choice, Job};
 use perf_regs_harness::Lab;
 use perf_regs_kernel_build::Target;
 use perf_regs_kernel_build::process::output;
-use perf_regs_perf_data::Destination;
 
 /// A recording holds its program's path, so that must be the same on every machine.
 const FOLDER: &str = "/tmp/perf-regs-fixtures";
 
 const FLAGS: &str = "-O2 -Wall -Wextra -Werror -static -nostdlib -fno-pie -fno-stack-protector \
                      -Wl,--build-id,--entry=_start,--nmagic,--no-warn-rwx-segments";
+
+const RECORD: &str = "perf record -N -m 16M --call-graph dwarf,512 -F 250 -e cpu-clock:u -o";
 
 /// Between them, the pairs use every source of unwind rules.
 fn own_flags(pair: &str) -> &'static str {
@@ -40,15 +41,14 @@ fn main() -> Result<()> {
 
     for target in Target::DEFAULT {
         let (mut job, mut files) = (Job::new(target, &[])?, Vec::new());
+        job.tool("perf", &lab.perf(target)?)?;
         for abi in target.abis {
             let pair = format!("{}-{}", target.name, abi.name);
             let flags = FLAGS.split_whitespace().chain(own_flags(&pair).split_whitespace());
             output(abi.gcc().args(flags).args(["tiny.c", "-o", &pair]))?;
-            let (file, events) = (format!("{pair}.data"), vec!["cpu-clock:u".into()]);
-            let destination = Destination::new(Path::new(&file))?;
-            let recorder = Recorder { destination, events, frequency: 250, stack_size: 512 };
-            let program = job.program(Path::new(&pair))?;
-            recorder.record(&lab, target, &mut job, &[program.into()])?;
+            let (file, program) = (format!("{pair}.data"), job.program(Path::new(&pair))?);
+            job.run(RECORD.split(' ').chain([&*file, "--", &program.to_string_lossy()]));
+            job.fetch(Path::new(&file));
             files.extend([pair, file]);
         }
         let outcome = lab.guest(target)?.run(&job)?;

@@ -28,18 +28,23 @@ pub struct ProgramOptions {
     /// Put a file or folder in the guest; repeatable
     #[arg(long, value_name = "PATH")]
     copy: Vec<PathBuf>,
-    /// Look for shared libraries here before the cross toolchain's; repeatable
+    /// Look for shared libraries here before the cross toolchain's, or before fetching a device's; repeatable
     #[arg(long, value_name = "DIR")]
-    sysroot: Vec<PathBuf>,
+    pub sysroot: Vec<PathBuf>,
     /// Set an environment variable; repeatable
     #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(variable))]
-    env: Vec<(OsString, OsString)>,
+    pub env: Vec<(OsString, OsString)>,
     /// Pass this command's input to the program, which otherwise gets none
     #[arg(long)]
     pub stdin: bool,
 }
 
 impl ProgramOptions {
+    /// Whether any file is named that only a guest can be given.
+    pub fn fills_a_guest(&self) -> bool {
+        self.root.is_some() || !self.copy.is_empty()
+    }
+
     /// A job with these files. Programs among them bring their libraries.
     pub fn job(&self, target: &'static Target, machine: &MachineOptions) -> Result<Job> {
         let mut job = Job::on_system(target, &self.sysroot, self.root.as_deref(), machine.memory)?;
@@ -53,7 +58,7 @@ impl ProgramOptions {
 }
 
 /// The choice of machine.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Machine")]
 pub struct MachineOptions {
     /// QEMU's CPU model and features, such as cortex-a72 or max,pmu=off
@@ -133,14 +138,11 @@ fn mebibytes(text: &str) -> Result<u64, &'static str> {
         .ok_or("give a size such as 512M or 2G")
 }
 
-/// Runs `job` with its output as ours. `watch` also sees its error output.
-pub fn attend(guest: &Guest, job: &Job, mut watch: impl FnMut(&[u8])) -> Result<Report> {
+/// Runs `job` with its output as ours.
+pub fn attend(guest: &Guest, job: &Job) -> Result<Report> {
     guest.attend(job, &signals::stopping(), |stream, bytes| match stream {
         Stream::Stdout => stdout().write_all(bytes).and_then(|()| stdout().flush()),
-        Stream::Stderr => {
-            watch(bytes);
-            stderr().write_all(bytes)
-        }
+        Stream::Stderr => stderr().write_all(bytes),
     })
 }
 
@@ -156,16 +158,11 @@ pub fn conclude(report: Report) -> Result<ExitCode> {
     }
     let status = match report.stop {
         None => report.outcome.steps.last().map_or(0, |step| step.status),
-        Some(Stop::Duration) => 0,
         Some(Stop::Timeout(error)) => {
             say(&format!("{}: raise --timeout, or end a recording with --duration", error.cause));
             124
         }
-        // A shell ends its script only if the command was ended by the signal.
-        Some(Stop::Signal(signal)) => {
-            signal_hook::low_level::emulate_default_handler(signal)?;
-            128 + signal as u8
-        }
+        Some(Stop::Signal(signal)) => return signals::end_by(signal),
         Some(Stop::Stream(error)) => return Err(error.into()),
         Some(_) => 1,
     };

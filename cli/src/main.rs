@@ -6,6 +6,7 @@ mod bench;
 mod build;
 mod clean;
 mod compare;
+mod convert;
 mod doctor;
 mod guest;
 mod manual;
@@ -15,6 +16,7 @@ mod output;
 mod patch;
 mod probe;
 mod record;
+mod recorder;
 mod recording;
 mod report;
 mod run;
@@ -60,6 +62,8 @@ enum Command {
     Bench(bench::Args),
     Mask(mask::Args),
     Record(record::Args),
+    Recorder(recorder::Args),
+    Convert(convert::Args),
     Unwind(unwind::Args),
     Report(report::Args),
     Patch(patch::Args),
@@ -88,6 +92,8 @@ fn main() -> ExitCode {
         Command::Bench(args) => args.run(),
         Command::Mask(args) => args.run(),
         Command::Record(args) => args.run(),
+        Command::Recorder(args) => args.run(),
+        Command::Convert(args) => args.run(),
         Command::Unwind(args) => args.run(),
         Command::Report(args) => args.run(),
         Command::Patch(args) => args.run(),

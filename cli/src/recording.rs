@@ -1,5 +1,6 @@
 //! What `unwind` and `report` share: the recording, where its binaries are, and which samples count.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{IsTerminal, stdin};
 use std::os::fd::AsFd;
@@ -9,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use perf_regs_kernel_build::Cache;
-use perf_regs_perf_data::KernelFolder;
+use perf_regs_perf_data::{Destination, KernelFolder};
+use perf_regs_record::{Files, convert, is_stream};
 use perf_regs_tarball::Tarball;
 use perf_regs_unwind::{Error, Numbers, Options, Times, Unwinder, Weight};
 
@@ -55,6 +57,10 @@ pub struct Recording {
     /// of the whole, such as 0%-10%
     #[arg(long, value_name = "FROM,TO", help_heading = "Filters")]
     time: Option<Times>,
+
+    /// Where the file of a recorder that was run by hand becomes a `perf.data`.
+    #[arg(skip)]
+    scratch: OnceCell<tempfile::TempDir>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -119,7 +125,24 @@ impl Recording {
             let input = watched(stdin().as_fd().try_clone_to_owned()?.into());
             return self.named(Unwinder::new(input, options));
         }
-        self.named(Unwinder::open_with(&self.file, options, watched))
+        self.named(Unwinder::open_with(self.as_perf_data(&options)?, options, watched))
+    }
+
+    fn as_perf_data(&self, options: &Options) -> Result<PathBuf> {
+        if !is_stream(&self.file) {
+            return Ok(self.file.clone());
+        }
+        let scratch =
+            tempfile::tempdir().context("cannot make a temporary folder: check TMPDIR")?;
+        let destination =
+            Destination::new(&self.scratch.get_or_init(|| scratch).path().join("perf.data"))?;
+        let saved = convert(
+            &self.file,
+            &destination,
+            Files { root: None, sysroots: options.sysroots.clone() },
+        )?;
+        saved.notes.iter().for_each(|note| eprintln!("perf-regs: {}", printable(note)));
+        Ok(saved.file)
     }
 
     /// Puts the file's name before an error that lacks it.
@@ -134,7 +157,7 @@ impl Recording {
 }
 
 /// The folder or file `path`, or the folder in which the tarball `path` is unpacked.
-fn sysroot(path: &Path) -> Result<PathBuf> {
+pub fn sysroot(path: &Path) -> Result<PathBuf> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     // The unwinder reads a compressed module and an APK itself. A damaged tarball may start anyhow.
     let is_read_as_it_is = name.contains(".ko.") || name.ends_with(".apk");

@@ -51,7 +51,7 @@ impl Args {
             job.tool("perf-regs-probe", &lab.probe(self.target, self.target.native())?)?;
             job.run(["perf-regs-probe", "tour"]);
         }
-        conclude(attend(&guest, &job, |_| {})?)
+        conclude(attend(&guest, &job)?)
     }
 
     fn job(&self) -> Result<Job> {

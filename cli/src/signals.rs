@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::{fs, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -20,6 +21,12 @@ fn is_ignored(signal: i32) -> bool {
 /// command in the background, for which its shell has that ignored.
 pub fn stopping() -> Vec<i32> {
     [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)).collect()
+}
+
+/// Ends this process by a signal that it has caught. A shell ends its script only after such an end.
+pub fn end_by(signal: i32) -> anyhow::Result<ExitCode> {
+    emulate_default_handler(signal)?;
+    Ok((128 + signal as u8).into())
 }
 
 /// Starts to catch the signals that would end us. The function that it returns takes a temporary

@@ -85,11 +85,14 @@ fn a_crash_and_a_recording_without_samples_are_named() {
 
 #[test]
 #[ignore = "boots guests: make test runs it"]
-fn a_recording_that_fills_the_guest_is_kept() {
+fn a_recording_may_be_larger_than_the_guest() {
     let folder = with_guest("mips", &["-static"]);
-    record(folder.path(), "mips --memory 128M --stack-size 65528 -- ./guest spin")
-        .is(1, "nearly filled the guest's memory, so both were stopped: try --memory 256M");
-    assert_has_spin(folder.path());
+    record(
+        folder.path(),
+        "mips --memory 128M --stack-size 65528 -e page-faults -c 8 -- ./guest use 70",
+    )
+    .is(0, "wrote ");
+    assert!(folder.path().join("perf.data").metadata().unwrap().len() > 128 << 20);
 }
 
 #[test]
@@ -101,15 +104,13 @@ fn an_unknown_event_leaves_the_old_pair() {
     let old = ["perf.data", "perf.data.kernel/vdso-old.so"].map(|name| folder.join(name));
     old.iter().for_each(|file| fs::write(file, "PERFILE2").unwrap());
 
-    let advice = "run mips --with-perf -- perf list";
-    for (event, status) in [("nonsense", 129), ("cache-misses", 255)] {
-        record(folder, &format!("mips --copy . -e {event} -- ./guest echo"))
-            .is(status, advice)
-            .is(status, "the old recording is kept");
+    for (event, cause) in
+        [("nonsense", "no event `nonsense`"), ("cache-misses", "no counter for cache-misses")]
+    {
+        record(folder, &format!("mips --copy . -e {event} -- ./guest echo")).is(2, cause);
     }
     assert!(old.iter().all(|file| fs::read(file).unwrap() == b"PERFILE2"));
     assert_eq!(fs::read_dir(folder.join("perf.data.kernel")).unwrap().count(), 1);
-    perf_regs(folder, advice.split(' ')).is(0, "cpu-clock");
 
     record(folder, "mips -e cpu-clock -- ./guest echo").is(42, "wrote ");
     assert!(!old[1].exists() && fs::read(&old[0]).unwrap() != b"PERFILE2");
@@ -131,11 +132,18 @@ fn live_stacks_hold_a_deep_stack_unless_a_size_is_given_or_the_kernel_has_none()
 
     let (bytes, summary) = bytes_and_summary("-F 499");
     assert!(bytes < 65528 / 4 && !summary.contains(CUT), "{bytes}: {summary}");
-    for (options, size) in
-        [("--stack-size 16384", 16384), ("--append perf_regs.stack=requested", 8192)]
-    {
+    for (options, size) in [("--stack-size 16384", 16384), ("--backend stock", 8192)] {
         let (bytes, summary) = bytes_and_summary(options);
         assert!((size..size + 2048).contains(&bytes), "{options}: {bytes}");
-        assert!(summary.contains(CUT) && summary.contains("perf_regs.stack=live"), "{summary}");
+        assert!(summary.contains(CUT), "{summary}");
     }
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn a_tracepoint_is_sampled_at_every_event_and_perf_reads_its_fields() {
+    let folder = with_guest("mips", &["-static"]);
+    record(folder.path(), "mips -e sched:sched_process_ex* -- ./guest echo").is(42, ": 2 samples");
+    run(&mut shell(folder.path(), "perf script -F event,trace"))
+        .is(0, "sched:sched_process_exit: comm=guest");
 }

@@ -14,7 +14,7 @@ use perf_regs_kernel_build::Target;
 use perf_regs_kernel_build::process::tethered;
 
 use crate::fetch::Fetcher;
-use crate::session::events::{self, Event};
+use crate::session::events::{self, Event, Input};
 use crate::session::{Session, Settings, Sink};
 use crate::{Job, Outcome, Report, Stream, gdb, initramfs};
 
@@ -83,7 +83,7 @@ impl Guest {
 
     /// Boots, does the job, and returns what its steps printed.
     pub fn run(&self, job: &Job) -> Result<Outcome> {
-        self.boot(job, None, mpsc::sync_channel(BACKLOG))?.into_outcome()
+        self.boot(job, None, None, mpsc::sync_channel(BACKLOG))?.into_outcome()
     }
 
     /// The same, but `sink` gets the steps' output as it comes, and none is kept.
@@ -92,7 +92,7 @@ impl Guest {
         job: &Job,
         mut sink: impl FnMut(Stream, &[u8]) -> io::Result<()>,
     ) -> Result<Outcome> {
-        self.boot(job, Some(&mut sink), mpsc::sync_channel(BACKLOG))?.into_outcome()
+        self.boot(job, Some(&mut sink), None, mpsc::sync_channel(BACKLOG))?.into_outcome()
     }
 
     /// The same, as the last thing that a command does for its user. From now on, any of `signals`
@@ -105,13 +105,25 @@ impl Guest {
     ) -> Result<Report> {
         let (sender, events) = mpsc::sync_channel(BACKLOG);
         events::forward_signals(signals, sender.clone())?;
-        self.boot(job, Some(&mut sink), (sender, events))
+        self.boot(job, Some(&mut sink), None, (sender, events))
+    }
+
+    /// Does the job, whose last step reads `input` and writes to `sink`. The output of the other steps
+    /// is in the report.
+    pub fn converse(
+        &self,
+        job: &Job,
+        input: impl io::Read + Send + 'static,
+        mut sink: impl FnMut(Stream, &[u8]) -> io::Result<()>,
+    ) -> Result<Report> {
+        self.boot(job, Some(&mut sink), Some(Input::new(input)), mpsc::sync_channel(BACKLOG))
     }
 
     fn boot(
         &self,
         job: &Job,
         sink: Option<Sink>,
+        input: Option<Input>,
         (sender, events): (SyncSender<Event>, Receiver<Event>),
     ) -> Result<Report> {
         job.check()?;
@@ -150,7 +162,8 @@ impl Guest {
         let sink = sink.map(|sink| sink as Sink);
         let Self { timeout, show_console, wait_for_gdb, .. } = *self;
         let settings = Settings { timeout, show_console, wait_for_gdb };
-        Session::new(settings, job, fetcher, sink, &mut to_guest, sender).follow(&events)
+        let session = Session::new(settings, job, fetcher, sink, &mut to_guest, sender);
+        input.into_iter().fold(session, Session::with_last_step_on).follow(&events)
     }
 
     /// Messages go to stdin and come on stdout. The console shares stderr with QEMU's complaints.

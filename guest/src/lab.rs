@@ -78,6 +78,11 @@ impl Lab {
         Self { release, source: OnceCell::new(), ..self }
     }
 
+    /// The same, with another choice of kernel.
+    pub fn with_choice(&self, choice: Choice) -> Result<Self> {
+        Ok(Self::open(choice)?.with_release(self.release))
+    }
+
     /// The chosen kernel source.
     pub fn source(&self) -> Result<&Source> {
         if let Some(source) = self.source.get() {

@@ -26,4 +26,4 @@ pub use job::Job;
 pub use lab::{Choice, Lab};
 pub use outcome::{Finished, GuestError, Outcome, Report, Stop, Stream};
 pub use programs::Program;
-pub use record::Recorder;
+pub use record::{print_other_vdsos, run_recorder};

@@ -39,10 +39,6 @@ pub struct Outcome {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Stop {
-    /// A recording's time was up.
-    Duration,
-    /// A recording was about to use up the guest's memory.
-    LowMemory,
     /// The job ran out of time.
     Timeout(GuestError),
     /// We got this signal.

@@ -25,6 +25,7 @@
 mod buffer;
 mod bytes;
 mod deferred;
+mod description;
 mod destination;
 mod error;
 mod event;
@@ -43,8 +44,10 @@ mod record;
 mod simpleperf;
 mod spill;
 mod stream;
+mod writer;
 
 pub use bytes::Bytes;
+pub use description::{Description, NewEvent};
 pub use destination::{Destination, Refusal, Staged};
 pub use error::Error;
 pub use event::{Event, Events};
@@ -57,3 +60,4 @@ pub use losses::{Damage, Losses};
 pub use metadata::{Clock, KERNEL, KernelModule, Metadata};
 pub use reader::{Reader, Recording};
 pub use record::{Change, Inode, Mmap, Record, Task};
+pub use writer::Writer;

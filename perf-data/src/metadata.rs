@@ -14,10 +14,13 @@ use crate::simpleperf;
 
 /// `HEADER_*` without the prefix.
 pub mod feature {
+    pub const TRACING_DATA: u64 = 1;
     pub const BUILD_ID: u64 = 2;
     pub const HOSTNAME: u64 = 3;
     pub const OSRELEASE: u64 = 4;
+    pub const VERSION: u64 = 5;
     pub const ARCH: u64 = 6;
+    pub const NRCPUS: u64 = 7;
     pub const CMDLINE: u64 = 11;
     pub const EVENT_DESC: u64 = 12;
     pub const GROUP_DESC: u64 = 17;
@@ -27,9 +30,11 @@ pub mod feature {
     pub const SIMPLEPERF_FILE: u64 = 128;
     pub const SIMPLEPERF_META_INFO: u64 = 129;
     pub const SIMPLEPERF_FILE2: u64 = 132;
+    /// Our own. Other readers pass over a feature that they do not know.
+    pub const DROPPED_WORD: u64 = 200;
 
     /// Those that [`Metadata`](super::Metadata) reads.
-    pub const USED: [u64; 12] = [
+    pub const USED: [u64; 13] = [
         BUILD_ID,
         HOSTNAME,
         OSRELEASE,
@@ -42,13 +47,14 @@ pub mod feature {
         SIMPLEPERF_FILE,
         SIMPLEPERF_META_INFO,
         SIMPLEPERF_FILE2,
+        DROPPED_WORD,
     ];
 }
 
 /// The name of the kernel's own mapping.
 pub const KERNEL: &[u8] = b"[kernel.kallsyms]";
 
-const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
+pub(crate) const MISC_BUILD_ID_SIZE: u16 = 1 << 15;
 const EVENT_UPDATE_NAME: u64 = 2;
 /// `PERF_ATTR_SIZE_VER0`, for which an old perf writes 0.
 const FIRST_ATTR_SIZE: u32 = 64;
@@ -105,6 +111,9 @@ pub struct Metadata {
     pub sample_times: Option<(u64, u64)>,
     /// The recorder was Android's simpleperf, and not perf.
     pub is_simpleperf: bool,
+    /// The value that stands for each register and each word of a stack that the recorder's sieve
+    /// dropped. No register but the pc and the stack pointer has it otherwise.
+    pub dropped_word: Option<u64>,
     /// `uname -n`.
     pub hostname: Option<String>,
     /// When the file was last written, if it was opened by its path. The recording is no newer.
@@ -203,6 +212,7 @@ impl Metadata {
                 let (_version, _clock_id) = (data.u32()?, data.u32()?);
                 self.clock = Some(Clock { wall_ns: data.u64()?, recorded_ns: data.u64()? });
             }
+            feature::DROPPED_WORD => self.dropped_word = Some(data.u64()?),
             feature::OSRELEASE => self.release = Some(sized_text(&mut data)?),
             feature::ARCH => self.machine = Some(sized_text(&mut data)?),
             feature::EVENT_DESC => {

@@ -141,6 +141,12 @@ impl<'a> Change<'a> {
     pub(crate) const KINDS: [u32; 6] =
         [kind::MMAP, kind::MMAP2, kind::COMM, kind::FORK, kind::EXIT, kind::KSYMBOL];
 
+    /// Reads a record of the kernel's, unless it is damaged or of another kind.
+    pub fn of_record(mut record: Bytes<'a>) -> Option<Self> {
+        let (kind, misc, _size) = (record.u32()?, record.u16()?, record.u16()?);
+        Self::parse(kind, misc, record).filter(|_| Self::KINDS.contains(&kind))
+    }
+
     pub(crate) fn parse(kind: u32, misc: u16, mut body: Bytes<'a>) -> Option<Self> {
         if kind == kind::KSYMBOL {
             let (start, len, _kind, flags) = (body.u64()?, body.u32()?, body.u16()?, body.u16()?);

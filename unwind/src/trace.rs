@@ -116,9 +116,11 @@ impl<'a> Trace<'a> {
         self.chain.abi.map(|abi| abi.name)
     }
 
-    /// The user registers, as they were recorded.
+    /// The user registers, as they were recorded. Those that the recorder's sieve dropped are left out.
     pub fn registers(&self) -> impl Iterator<Item = (&'static Register, u64)> + use<'a> {
+        let dropped = self.reader.recording.metadata.dropped_word;
         named(self.chain.abi.map(|abi| abi.registers), self.dump())
+            .filter(move |it| Some(it.1) != dropped)
     }
 
     /// The registers where the event interrupted the CPU (`perf record --intr-regs`).

@@ -20,10 +20,6 @@ pub const DEAF: &[u8] = b"deaf";
 /// The most bytes of a stream or a file in one message.
 pub const PIECE: usize = 24 << 10;
 
-/// The size of the recorder's ring buffer for each CPU. An emulated perf is slow to drain it, and
-/// one lost mmap record spoils a whole task.
-pub const RING_MIB: u64 = 16;
-
 const MARK: &str = "@perf-regs ";
 
 macro_rules! labels {
@@ -97,30 +93,16 @@ labels! {
     Control {
         /// Job: the time of day, as decimal seconds since 1970.
         Clock,
-        /// Job: the next program is a `perf record`, which gets time to finish when it is stopped.
-        Recorder,
-        /// Job: what to run in place of the next program if the kernel has live stacks turned on.
-        IfLive,
+        /// Job: what to run in place of the next program, with the host's input, if that can reach us.
+        IfAudible,
         /// Job: the next program reads the host's input.
         Stdin,
-        /// Job: the next recorder is stopped after this many decimal milliseconds.
-        Duration,
         /// Host: the answer to `WantInput`. It is empty at the end of the input.
         Input,
         /// Host: stop the program, skip the later ones, and send the files back.
         Stop,
         /// The program can take another piece of input.
         WantInput,
-        /// The recorder has started its program.
-        Recording,
-        /// The recorder is being stopped because its `Duration` is over.
-        Elapsed,
-        /// The recorder is being stopped because memory is about to run out.
-        LowMemory,
-        /// The recorder is still finishing its file.
-        Stopping,
-        /// The recorder has ended before processes that its program started.
-        LeftRunning,
         /// The program has died of a signal that we did not send. It holds the signal's name.
         Killed,
         /// The program has left the file system full.

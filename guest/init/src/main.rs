@@ -3,8 +3,7 @@
 mod fetch;
 mod host;
 mod log;
-mod processes;
-mod recorder;
+mod loopback;
 mod step;
 mod watch;
 
@@ -14,7 +13,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 use std::{fs, io, thread};
 
 use perf_regs_init::{Control, DEAF, Decoder, JOB, Kind, Label};
@@ -31,6 +29,7 @@ fn main() {
         std::process::exit(2);
     }
     mount_file_systems();
+    loopback::bring_up().ok();
     let host = Host::connect();
     let log = KernelLog::open();
     log.send_news(host);
@@ -85,9 +84,7 @@ fn number<T: std::str::FromStr>(text: &[u8]) -> io::Result<T> {
 #[derive(Default)]
 struct Settings<'a> {
     input: Option<Input>,
-    is_recorder: bool,
-    duration: Option<Duration>,
-    live_words: Option<&'a [u8]>,
+    other_words: Option<&'a [u8]>,
 }
 
 impl<'a> Settings<'a> {
@@ -103,9 +100,10 @@ impl<'a> Settings<'a> {
                     "--stdin needs a kernel with CONFIG_VIRTIO_CONSOLE=y",
                 ));
             }
-            Control::Recorder => self.is_recorder = true,
-            Control::Duration => self.duration = Some(Duration::from_millis(number(bytes)?)),
-            Control::IfLive => self.live_words = recorder::has_live_stacks().then_some(bytes),
+            Control::IfAudible if host.is_audible() => {
+                (self.input, self.other_words) = (Some(Input::Host), Some(bytes));
+            }
+            Control::IfAudible => {}
             _ => return Err(damaged()),
         }
         Ok(())
@@ -129,16 +127,15 @@ fn run_job(host: &'static Host, log: &KernelLog) -> io::Result<()> {
             }
             Label::Kind(Kind::Run | Kind::Pipe) if runner.was_stopped() => {}
             Label::Kind(Kind::Run | Kind::Pipe) => {
-                let Settings { input, is_recorder, duration, live_words } = take(&mut settings);
-                let words = live_words.unwrap_or(bytes);
+                let Settings { input, other_words } = take(&mut settings);
+                let words = other_words.unwrap_or(bytes);
                 let mut words = words.split(|&byte| byte == 0).map(OsStr::from_bytes);
                 let mut command = Command::new(words.next().ok_or_else(damaged)?);
                 command.args(words).env_clear().envs(variables.iter().copied());
                 let input = input.unwrap_or(Input::Bytes(output));
                 let keep_output = matches!(job.get(index + 1), Some((Label::Kind(Kind::Pipe), _)));
                 let status;
-                (status, output) =
-                    runner.run(Step { command, input, keep_output, is_recorder, duration })?;
+                (status, output) = runner.run(Step { command, input, keep_output })?;
                 log.send_news(host);
                 if rustix::fs::statvfs("/").is_ok_and(|fs| fs.f_blocks > 0 && fs.f_bavail == 0) {
                     host.send(Control::NoSpace, b"");

@@ -4,21 +4,17 @@ use std::io::{self, Write};
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::Duration;
 
 use perf_regs_init::{Control, Kind, Label};
 use rustix::process::{Pid, WaitOptions, WaitStatus, wait};
 
 use crate::host::Host;
-use crate::recorder::Recorder;
 use crate::watch::Watch;
 
 pub struct Step {
     pub command: Command,
     pub input: Input,
     pub keep_output: bool,
-    pub is_recorder: bool,
-    pub duration: Option<Duration>,
 }
 
 pub enum Input {
@@ -66,7 +62,7 @@ impl Runner {
 
     /// Returns the program's status, and its output if that is to be kept.
     pub fn run(&mut self, step: Step) -> io::Result<(u8, Vec<u8>)> {
-        let Step { mut command, input, keep_output, is_recorder, duration } = step;
+        let Step { mut command, input, keep_output } = step;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(|error| {
             io::Error::other(format!("cannot start {}: {error}", command.get_program().display()))
@@ -92,8 +88,7 @@ impl Runner {
             scope.spawn(|| host.pump(Kind::Stderr, stderr, |_| {}));
             scope.spawn(|| host.pump(Kind::Stdout, stdout, keep));
             scope.spawn(|| reap(pid, &sender));
-            let recorder = is_recorder.then(|| Recorder::new(pid));
-            self.supervise(Watch::new(host, recorder, duration))
+            self.supervise(Watch::new(host))
         });
         Ok((status, output))
     }

@@ -1,88 +1,43 @@
-//! Decides when a program is to stop, and sees to it that it does.
+//! Sees to it that a program stops, with all that it has started.
 
 use std::time::{Duration, Instant};
 
 use perf_regs_init::Control;
-use rustix::process::{Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::host::Host;
-use crate::processes::{self, signal_all, signal_all_but};
-use crate::recorder::Recorder;
 
 /// The time between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
-/// How often we look at a recorder, or at a program that is stopping.
+/// How often we look at a program that is stopping.
 const TICK: Duration = Duration::from_millis(100);
 
 pub struct Watch {
     host: &'static Host,
-    recorder: Option<Recorder>,
-    duration: Option<Duration>,
-    /// When the recorded program was first seen.
-    started: Option<Instant>,
     stopped: Option<Instant>,
 }
 
 impl Watch {
-    pub fn new(
-        host: &'static Host,
-        recorder: Option<Recorder>,
-        duration: Option<Duration>,
-    ) -> Self {
-        Self { host, recorder, duration, started: None, stopped: None }
+    pub fn new(host: &'static Host) -> Self {
+        Self { host, stopped: None }
     }
 
-    /// The time until the next tick. An ordinary program gets none: some count their instructions.
+    /// The time until the next tick. A running program gets none: some count their instructions.
     pub fn pause(&self) -> Duration {
-        if self.recorder.is_some() || self.stopped.is_some() { TICK } else { Duration::MAX }
+        if self.stopped.is_some() { TICK } else { Duration::MAX }
     }
 
-    pub fn tick(&mut self) {
-        match (self.stopped, &mut self.recorder, self.started) {
-            (Some(stopped), Some(recorder), _) => {
-                self.host.send(Control::Stopping, b"");
-                // perf waits for its program before it finishes the file.
-                if stopped.elapsed() > GRACE {
-                    signal_all_but(recorder.pid, Signal::KILL);
-                }
-            }
-            (Some(stopped), None, _) if stopped.elapsed() > GRACE => signal_all(Signal::KILL),
-            (_, None, _) => {}
-            (None, Some(recorder), None) => {
-                recorder.find_program();
-                if recorder.program.is_some() {
-                    self.started = Some(Instant::now());
-                    self.host.send(Control::Recording, b"");
-                }
-            }
-            (None, Some(recorder), Some(started)) => {
-                let reason = if self.duration.is_some_and(|limit| started.elapsed() >= limit) {
-                    Some(Control::Elapsed)
-                } else {
-                    recorder.is_short_of_memory().then_some(Control::LowMemory)
-                };
-                if let Some(reason) = reason.filter(|_| recorder.is_recording()) {
-                    self.host.send(reason, b"");
-                    self.stop();
-                }
-            }
+    pub fn tick(&self) {
+        if self.stopped.is_some_and(|stopped| stopped.elapsed() > GRACE) {
+            signal_all(Signal::KILL);
         }
     }
 
     pub fn stop(&mut self) {
-        if self.stopped.is_some() {
-            return;
+        if self.stopped.is_none() {
+            self.stopped = Some(Instant::now());
+            signal_all(Signal::TERM);
         }
-        self.stopped = Some(Instant::now());
-        let Some(recorder) = &mut self.recorder else { return signal_all(Signal::TERM) };
-        if recorder.program.is_none() {
-            recorder.find_program();
-        }
-        // On SIGINT perf stops recording and finishes its file. If it has yet to start the program,
-        // that file would be empty, and must not replace the user's last one.
-        let has_samples = recorder.program.is_some();
-        kill_process(recorder.pid, if has_samples { Signal::INT } else { Signal::KILL }).ok();
-        signal_all_but(recorder.pid, Signal::TERM);
     }
 
     /// The program has ended, perhaps by a signal. Whatever it left running would hold its pipes open.
@@ -91,12 +46,14 @@ impl Watch {
             if let Some(signal) = signal {
                 self.host.send(Control::Killed, signal_name(signal).as_bytes());
             }
-            if self.recorder.is_some() && processes::all().next().is_some() {
-                self.host.send(Control::LeftRunning, b"");
-            }
             signal_all(Signal::KILL);
         }
     }
+}
+
+fn signal_all(signal: Signal) {
+    // This is kill(-1).
+    kill_process_group(Pid::INIT, signal).ok();
 }
 
 /// The host cannot name it: MIPS has numbers of its own.

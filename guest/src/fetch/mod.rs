@@ -2,7 +2,6 @@
 //! checked: it may write only where the user asked.
 
 mod changes;
-mod recording;
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
@@ -12,8 +11,6 @@ use std::path::{Component, Path, PathBuf};
 use perf_regs_init::{Garbled, Kind};
 
 use self::changes::Changes;
-use self::recording::Pair;
-pub(crate) use self::recording::{DATA, KERNEL, Recording};
 use crate::Report;
 use crate::tree::{Node, Tree};
 
@@ -31,7 +28,6 @@ pub(crate) enum Purpose {
     Changes,
     /// Also what the guest was given.
     Everything,
-    Recording(Recording),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,16 +48,11 @@ struct Entry {
     content: Vec<u8>,
 }
 
-enum Receiver {
-    Changes(Changes),
-    Pair(Pair),
-}
-
 /// A job's fetches, which the guest serves in order.
 #[derive(Default)]
 pub(crate) struct Fetcher {
-    waiting: VecDeque<Receiver>,
-    current: Option<Receiver>,
+    waiting: VecDeque<Changes>,
+    current: Option<Changes>,
     /// What is coming in. It is written once it is whole.
     entry: Option<Entry>,
 }
@@ -69,25 +60,16 @@ pub(crate) struct Fetcher {
 impl Fetcher {
     /// Notes how the host's files are now. Do it before the guest is given any of them.
     pub fn new(fetches: &[Fetch], files: &Tree) -> Self {
-        let receiver = |fetch: &Fetch| match &fetch.purpose {
-            Purpose::Recording(recording) => Receiver::Pair(Pair::new(recording)),
-            purpose => {
-                let top = changes::top(files, &fetch.guest);
-                let is_roots = matches!(purpose, Purpose::Everything);
-                Receiver::Changes(Changes::new(&fetch.host, top, is_roots))
-            }
+        let receiver = |fetch: &Fetch| {
+            let is_roots = matches!(fetch.purpose, Purpose::Everything);
+            Changes::new(&fetch.host, changes::top(files, &fetch.guest), is_roots)
         };
         Self { waiting: fetches.iter().map(receiver).collect(), ..Self::default() }
     }
 
     /// Notes that the guest starts with `node` at `path`.
     pub fn given(&mut self, path: &Path, node: &Node, bytes: &[u8]) {
-        for receiver in &mut self.waiting {
-            match receiver {
-                Receiver::Changes(changes) => changes.given(path, node, bytes),
-                Receiver::Pair(pair) => pair.given(path, bytes),
-            }
-        }
+        self.waiting.iter_mut().for_each(|changes| changes.given(path, node, bytes));
     }
 
     /// Takes a `Fetch`, `File`, `Data`, `Unfetched` or `Done`.
@@ -123,17 +105,14 @@ impl Fetcher {
                 let (name, reason) = (below(name)?, String::from_utf8_lossy(reason));
                 // The guest may have failed halfway through it.
                 self.entry.take_if(|entry| entry.name == name);
-                match self.current.as_mut().ok_or(Garbled)? {
-                    Receiver::Changes(changes) => changes.leave_out(&name, &reason, report),
-                    Receiver::Pair(pair) => pair.spoil(),
-                }
+                self.current.as_mut().ok_or(Garbled)?.leave_out(&name, &reason, report);
             }
             _ => {
                 self.save(report)?;
-                match std::mem::replace(&mut self.current, self.waiting.pop_front()) {
-                    Some(Receiver::Changes(changes)) => changes.finish(report),
-                    Some(Receiver::Pair(pair)) => pair.finish(report),
-                    None => {}
+                if let Some(changes) =
+                    std::mem::replace(&mut self.current, self.waiting.pop_front())
+                {
+                    changes.finish(report);
                 }
                 if self.current.is_some() != (kind == Kind::Fetch) {
                     return Err(Garbled);
@@ -145,10 +124,7 @@ impl Fetcher {
 
     fn save(&mut self, report: &mut Report) -> Result<(), Garbled> {
         let Some(entry) = self.entry.take() else { return Ok(()) };
-        match self.current.as_mut().ok_or(Garbled)? {
-            Receiver::Changes(changes) => changes.take(&entry, report),
-            Receiver::Pair(pair) => pair.take(entry),
-        }
+        self.current.as_mut().ok_or(Garbled)?.take(&entry, report);
         Ok(())
     }
 }

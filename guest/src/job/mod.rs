@@ -27,7 +27,7 @@ const ROOT_TOOLS: &str = "/.perf-regs/bin";
 #[derive(Clone)]
 pub struct Job {
     target: &'static Target,
-    pub(crate) root: Option<PathBuf>,
+    root: Option<PathBuf>,
     sysroots: Vec<PathBuf>,
     folder: PathBuf,
     library_folders: Vec<PathBuf>,
@@ -105,6 +105,11 @@ impl Job {
         Ok(to)
     }
 
+    /// The folder or tarball that is the guest's root.
+    pub fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
     fn tools_folder(&self) -> &'static Path {
         Path::new(if self.root.is_some() { ROOT_TOOLS } else { BIN })
     }
@@ -156,7 +161,7 @@ impl Job {
         self.steps.push((label.into(), words.join(OsStr::new("\0")).into_encoded_bytes()));
     }
 
-    pub(crate) fn control(&mut self, control: Control, text: &str) {
+    fn control(&mut self, control: Control, text: &str) {
         self.steps.push((control.into(), text.into()));
     }
 

@@ -1,28 +1,13 @@
 //! Names the cause of what went wrong inside a guest, and a next step.
 
-use perf_regs_init::Control;
-
 use super::Finished;
 use crate::memory::Memory;
 
-/// What the guest's first process has noticed.
-pub(super) fn on_notice(notice: Control, memory: Memory) -> Option<String> {
-    Some(match notice {
-        Control::LowMemory => format!(
-            "the recording and the program had nearly filled the guest's memory, so both were stopped: {}",
-            memory.advice("record less with --frequency, --stack-size or --duration")
-        ),
-        Control::NoSpace => format!(
-            "the guest's files, which it keeps in memory, filled all the room that they have: {}",
-            memory.advice("write less")
-        ),
-        Control::LeftRunning => {
-            "the recording ended with the program, which had left other processes \
-                                 running: add --duration SECONDS to record those too"
-                .to_owned()
-        }
-        _ => return None,
-    })
+pub(super) fn on_full_files(memory: Memory) -> String {
+    format!(
+        "the guest's files, which it keeps in memory, filled all the room that they have: {}",
+        memory.advice("write less")
+    )
 }
 
 /// What the kernel's log says about a program. The words are those of mm/oom_kill.c and mm/util.c.

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::mpsc::SyncSender;
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -20,7 +21,7 @@ pub(crate) enum Event {
     Line(String),
     /// QEMU has ended.
     Closed,
-    /// A piece of our own input. It is empty at the end.
+    /// A piece of input. It is empty at the end.
     Input(io::Result<Vec<u8>>),
     Signal(i32),
 }
@@ -48,13 +49,23 @@ fn send_lines(pipe: impl Read, events: &SyncSender<Event>) {
     }
 }
 
-/// Reads one piece of our input, however long that takes.
-pub(super) fn forward_input(events: SyncSender<Event>) {
-    thread::spawn(move || {
-        let mut piece = vec![0; PIECE];
-        let count = io::stdin().read(&mut piece);
-        events.send(Event::Input(count.map(|count| piece[..count].to_vec()))).ok();
-    });
+/// Where a step's input comes from.
+pub(crate) struct Input(Arc<Mutex<dyn Read + Send>>);
+
+impl Input {
+    pub fn new(source: impl Read + Send + 'static) -> Self {
+        Self(Arc::new(Mutex::new(source)))
+    }
+
+    /// Reads one piece, however long that takes.
+    pub(super) fn forward_piece(&self, events: SyncSender<Event>) {
+        let source = self.0.clone();
+        thread::spawn(move || {
+            let mut piece = vec![0; PIECE];
+            let count = source.lock().ok()?.read(&mut piece);
+            events.send(Event::Input(count.map(|count| piece[..count].to_vec()))).ok()
+        });
+    }
 }
 
 /// Passes on the first of `signals`. A later one has its usual effect, unless it only says that the

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use perf_regs_init::{Control, DEAF, Decoder, Encoder, Garbled, Kind, Label};
 
-use self::events::Event;
-use crate::fetch::{Fetcher, Purpose};
+use self::events::{Event, Input};
+use crate::fetch::Fetcher;
 use crate::{Finished, GuestError, Job, Report, Stop, Stream};
 
 /// A kernel that has printed nothing by now never will.
@@ -34,8 +34,6 @@ enum Phase {
     /// The console has had no line yet.
     Loading,
     Booting,
-    /// The job's time has not begun, because its recorder has yet to start the program.
-    Preparing,
     Running,
     Stopping,
     Fetching,
@@ -66,6 +64,9 @@ pub(crate) struct Session<'a> {
     phase_began: Instant,
     last_heard: Instant,
     step: Finished,
+    input: Input,
+    /// The output of the steps before this one is kept, and does not go to the sink.
+    first_heard: usize,
     report: Report,
 }
 
@@ -91,8 +92,15 @@ impl<'a> Session<'a> {
             phase_began: Instant::now(),
             last_heard: Instant::now(),
             step: Finished::default(),
+            input: Input::new(io::stdin()),
+            first_heard: 0,
             report: Report::default(),
         }
+    }
+
+    /// Gives the last step `input` in place of our own, and the sink only that step's output.
+    pub fn with_last_step_on(self, input: Input) -> Self {
+        Self { input, first_heard: self.job.step_count().saturating_sub(1), ..self }
     }
 
     pub fn follow(mut self, events: &Receiver<Event>) -> Result<Report> {
@@ -118,14 +126,13 @@ impl<'a> Session<'a> {
     }
 
     fn is_running(&self) -> bool {
-        matches!(self.phase, Phase::Preparing | Phase::Running)
+        self.phase == Phase::Running
     }
 
     fn deadline(&self) -> Option<Instant> {
         let (began, stalled) = (self.phase_began, self.last_heard + PAUSE);
         match self.phase {
             Phase::Running => began.checked_add(self.settings.timeout),
-            Phase::Preparing => (began + PAUSE).checked_add(self.settings.timeout),
             // A debugger may hold the guest for any time.
             _ if self.settings.wait_for_gdb => None,
             Phase::Loading => Some(began + FIRST_LINE),
@@ -150,9 +157,7 @@ impl<'a> Session<'a> {
         } else if !matches!(self.phase, Phase::Stopping | Phase::Fetching) {
             self.enter(Phase::Done);
         }
-        if matches!(self.report.stop, None | Some(Stop::Duration))
-            || matches!(reason, Stop::Signal(_))
-        {
+        if self.report.stop.is_none() || matches!(reason, Stop::Signal(_)) {
             self.report.stop = Some(reason);
         }
     }
@@ -237,9 +242,7 @@ impl<'a> Session<'a> {
         match (kind, bytes) {
             (Kind::Ready, _) => {
                 self.to_guest.take_if(|_| bytes == DEAF);
-                let records =
-                    self.job.fetches.iter().any(|it| matches!(it.purpose, Purpose::Recording(_)));
-                self.enter(if records { Phase::Preparing } else { Phase::Running });
+                self.enter(Phase::Running);
             }
             (Kind::Stdout, _) => self.output(Stream::Stdout, bytes),
             (Kind::Stderr, _) => self.output(Stream::Stderr, bytes),
@@ -264,7 +267,8 @@ impl<'a> Session<'a> {
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        match (&mut self.sink, stream) {
+        let is_heard = self.report.outcome.steps.len() >= self.first_heard;
+        match (self.sink.as_mut().filter(|_| is_heard), stream) {
             (Some(sink), _) => {
                 if let Err(error) = sink(stream, bytes) {
                     self.stop(Stop::Stream(error));
@@ -281,21 +285,12 @@ impl<'a> Session<'a> {
                 let signal = String::from_utf8_lossy(bytes);
                 self.report.notes.push(format!("the program died of {signal}"));
             }
-            Control::WantInput => events::forward_input(self.events.clone()),
-            Control::Recording if self.is_running() => self.enter(Phase::Running),
-            Control::Elapsed | Control::LowMemory if self.is_running() => {
-                self.report.stop = Some(if control == Control::Elapsed {
-                    Stop::Duration
-                } else {
-                    Stop::LowMemory
-                });
-                self.enter(Phase::Stopping);
+            Control::WantInput => self.input.forward_piece(self.events.clone()),
+            Control::NoSpace => {
+                self.report.notes.push(advice::on_full_files(self.job.files.memory))
             }
-            Control::Recording | Control::Elapsed | Control::LowMemory => {}
-            Control::Stopping | Control::LeftRunning | Control::NoSpace => {}
             _ => return Err(Garbled),
         }
-        self.report.notes.extend(advice::on_notice(control, self.job.files.memory));
         Ok(())
     }
 }

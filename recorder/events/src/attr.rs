@@ -40,6 +40,7 @@ pub mod flag {
     pub const EXCLUDE_CALLCHAIN_USER: u32 = 22;
     pub const MMAP2: u32 = 23;
     pub const COMM_EXEC: u32 = 24;
+    pub const USE_CLOCKID: u32 = 25;
     pub const WRITE_BACKWARD: u32 = 27;
     pub const REMOVE_ON_EXEC: u32 = 36;
     pub const SIGTRAP: u32 = 37;
@@ -68,7 +69,7 @@ pub struct Attr {
     pub branch_sample_type: u64,
     regs_user: u64,
     stack_user: u32,
-    clockid: i32,
+    pub clockid: i32,
     regs_intr: u64,
     aux_watermark: u32,
     pub max_stack: u16,
