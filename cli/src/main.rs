@@ -7,6 +7,7 @@ mod build;
 mod clean;
 mod compare;
 mod convert;
+mod diff;
 mod doctor;
 mod guest;
 mod manual;
@@ -15,6 +16,7 @@ mod options;
 mod output;
 mod patch;
 mod probe;
+mod question;
 mod record;
 mod recorder;
 mod recording;
@@ -66,6 +68,7 @@ enum Command {
     Convert(convert::Args),
     Unwind(unwind::Args),
     Report(report::Args),
+    Diff(diff::Args),
     Patch(patch::Args),
     Clean(clean::Args),
     Manual(manual::Manual),
@@ -96,6 +99,7 @@ fn main() -> ExitCode {
         Command::Convert(args) => args.run(),
         Command::Unwind(args) => args.run(),
         Command::Report(args) => args.run(),
+        Command::Diff(args) => args.run(),
         Command::Patch(args) => args.run(),
         Command::Clean(args) => args.run(),
         Command::Manual(args) => args.run(),

@@ -1,5 +1,7 @@
 //! Where a result goes: standard output, or a file that is replaced only by a whole new one.
 
+use std::env;
+use std::fmt::Display;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write, stdout};
 use std::os::fd::AsFd;
@@ -8,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget};
+use serde::Serialize;
 use tempfile::TempPath;
 
 pub struct Output {
@@ -19,18 +22,19 @@ pub struct Output {
 }
 
 impl Output {
-    /// No `path`, or `-`, is standard output. `input` is never written to.
-    pub fn open(path: Option<&Path>, input: &Path, progress: &ProgressBar) -> Result<Self> {
+    /// No `path`, or `-`, is standard output. `inputs` are never written to.
+    pub fn open(path: Option<&Path>, inputs: &[&Path], progress: &ProgressBar) -> Result<Self> {
         let (file, pending) = match path.filter(|&path| path != Path::new("-")) {
             None => (stdout().as_fd().try_clone_to_owned()?.into(), None),
             Some(path) => {
                 let name = path.display();
-                let input = if input == Path::new("-") { Path::new("/dev/stdin") } else { input };
-                let identity = |path| {
+                let identity = |path: &Path| {
+                    let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
                     fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()))
                 };
                 ensure!(
-                    identity(path).is_none() || identity(path) != identity(input),
+                    identity(path).is_none()
+                        || inputs.iter().all(|input| identity(path) != identity(input)),
                     "{name} is the recording itself: give -o another name"
                 );
                 open_file(path).with_context(|| {
@@ -50,6 +54,22 @@ impl Output {
 
     pub fn is_terminal(&self) -> bool {
         self.out.get_ref().is_terminal()
+    }
+
+    /// Writes `answer` as text, or as JSON.
+    pub fn print(&mut self, answer: &(impl Display + Serialize), as_json: bool) -> Result<()> {
+        match as_json {
+            true => writeln!(self, "{}", serde_json::to_string_pretty(answer)?)?,
+            false => write!(self, "{answer}")?,
+        }
+        Ok(())
+    }
+
+    /// The characters that fit a line, if it is a terminal or `COLUMNS` says so.
+    pub fn width(&self) -> Option<usize> {
+        let columns = env::var("COLUMNS").ok().and_then(|text| text.trim().parse().ok());
+        let own = || Some(rustix::termios::tcgetwinsize(self.out.get_ref()).ok()?.ws_col.into());
+        columns.or_else(own).filter(|&width| width > 0)
     }
 
     /// Without this, the old file stays.

@@ -61,6 +61,13 @@ pub struct Args {
     /// The event, as perf spells it; repeatable [default: cycles, or cpu-clock where that cannot sample]
     #[arg(long, short)]
     event: Vec<String>,
+    /// Also sample each context switch, for `report --off-cpu` and `--wall`. The default event is then cpu-clock
+    #[arg(long)]
+    off_cpu: bool,
+    /// Sample each call of this function, or with FUNCTION%return each return, for `report --values`;
+    /// repeatable
+    #[arg(long, value_name = "[FILE:]FUNCTION")]
+    at: Vec<String>,
     /// Samples a second [default: 499, or every event of a breakpoint or a tracepoint]
     #[arg(long, short = 'F', value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     frequency: Option<u32>,
@@ -153,6 +160,8 @@ impl Args {
             pids: self.pid.iter().flat_map(|pids| pids.0.iter().copied()).collect(),
             all_tasks: self.all_cpus,
             events: self.event.clone(),
+            off_cpu: self.off_cpu,
+            probes: self.at.clone(),
             rate: self.frequency.map(Rate::Frequency).or(self.count.map(Rate::Period)),
             duration: self.duration,
             stack_size: self.stack_size,
@@ -208,9 +217,10 @@ impl Args {
         let timeout = Some(guest.timeout);
         guest.timeout = guest.timeout.saturating_add(GUEST_SLACK);
         settings.ring_kib.get_or_insert(GUEST_RING_KIB);
-        settings.events.extend(
-            target.machine.default_event.filter(|_| self.event.is_empty()).map(String::from),
-        );
+        let has_events = !self.event.is_empty() || !self.at.is_empty() || self.off_cpu;
+        settings
+            .events
+            .extend(target.machine.default_event.filter(|_| !has_events).map(String::from));
         perf_regs_guest::print_other_vdsos(&mut job, &lab.cache, target)?;
         if self.program.stdin {
             job.pass_stdin();

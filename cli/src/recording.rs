@@ -1,6 +1,5 @@
-//! What `unwind` and `report` share: the recording, where its binaries are, and which samples count.
+//! What `unwind`, `report` and `diff` share: the recording, where its binaries are, and which samples count.
 
-use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{IsTerminal, stdin};
 use std::os::fd::AsFd;
@@ -13,16 +12,14 @@ use perf_regs_kernel_build::Cache;
 use perf_regs_perf_data::{Destination, KernelFolder};
 use perf_regs_record::{Files, convert, is_stream};
 use perf_regs_tarball::Tarball;
-use perf_regs_unwind::{Error, Numbers, Options, Times, Unwinder, Weight};
+use perf_regs_unwind::{Error, Measure, Numbers, Options, Times, Unwinder, Weight};
+use tempfile::TempDir;
 
 use crate::terminal::printable;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Recording {
-    /// The recording, or - for standard input
-    #[arg(default_value = "perf.data")]
-    pub file: PathBuf,
+pub struct Choices {
     /// Look for binaries here: a copy of the recorded machine's files, a build folder or one file;
     /// repeatable
     #[arg(long, value_name = "DIR|TARBALL|FILE")]
@@ -36,6 +33,12 @@ pub struct Recording {
     /// What a sample counts for [default: its period, unless all periods are equal]
     #[arg(long, value_enum, ignore_case = true)]
     pub weight: Option<WeightName>,
+    /// Weigh stacks by the time that threads waited there, in a recording made with --off-cpu
+    #[arg(long, conflicts_with = "event")]
+    off_cpu: bool,
+    /// The same, and add the time that they ran
+    #[arg(long, conflicts_with = "off_cpu")]
+    wall: bool,
 
     /// Keep only this event's samples [default, where they are added up: the first that has any]
     #[arg(long, short, value_name = "NAME", help_heading = "Filters")]
@@ -57,10 +60,14 @@ pub struct Recording {
     /// of the whole, such as 0%-10%
     #[arg(long, value_name = "FROM,TO", help_heading = "Filters")]
     time: Option<Times>,
+}
 
-    /// Where the file of a recorder that was run by hand becomes a `perf.data`.
-    #[arg(skip)]
-    scratch: OnceCell<tempfile::TempDir>,
+/// A recording that is being read.
+pub struct Recording<'a> {
+    file: &'a Path,
+    pub unwinder: Unwinder,
+    /// Where the file of a recorder that was run by hand has become a `perf.data`.
+    _scratch: Option<TempDir>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -71,21 +78,27 @@ pub enum WeightName {
     Period,
 }
 
-impl Recording {
-    pub fn options(&self) -> Result<Options> {
+impl Choices {
+    /// For the recording in `file`.
+    pub fn options(&self, file: &Path) -> Result<Options> {
         let others = self.sysroot.iter().filter(|tarball| !tarball.is_file());
         for folder in others.chain(&self.buildid_dir) {
             ensure!(folder.is_dir(), "{} is not a folder: check the path", folder.display());
         }
         let mut options = Options::default();
         options.sysroots = self.sysroot.iter().map(|path| sysroot(path)).collect::<Result<_>>()?;
-        options.unpacked_root = self.noted_root();
+        options.unpacked_root = self.noted_root(file);
         options.build_id_cache = self.buildid_dir.clone().or(options.build_id_cache);
         options.inline = self.inline;
         options.weight = self.weight.map(|weight| match weight {
             WeightName::Samples => Weight::Samples,
             WeightName::Period => Weight::Period,
         });
+        options.measure = match (self.off_cpu, self.wall) {
+            (true, _) => Measure::OffCpu,
+            (_, true) => Measure::Wall,
+            _ => Measure::Events,
+        };
         options.event.clone_from(&self.event);
         options.filter.pids.clone_from(&self.pid);
         options.filter.tids.clone_from(&self.tid);
@@ -96,8 +109,8 @@ impl Recording {
     }
 
     /// The root that the recording was made with.
-    fn noted_root(&self) -> Option<PathBuf> {
-        let root = sysroot(&KernelFolder::beside(&self.file).root()?);
+    fn noted_root(&self, file: &Path) -> Option<PathBuf> {
+        let root = sysroot(&KernelFolder::beside(file).root()?);
         if let (Err(error), []) = (&root, &self.sysroot[..]) {
             eprintln!(
                 "perf-regs: {}. It was this recording's root: give its new place with --sysroot",
@@ -106,9 +119,11 @@ impl Recording {
         }
         root.ok()
     }
+}
 
-    /// Opens it. `progress` follows the bytes that are read.
-    pub fn open(&self, options: Options, progress: &ProgressBar) -> Result<Unwinder> {
+impl<'a> Recording<'a> {
+    /// `progress` follows the bytes that are read.
+    pub fn open(file: &'a Path, options: Options, progress: &ProgressBar) -> Result<Self> {
         let watched = |file: File| {
             // A pipe has no length.
             if let Ok(size @ 1..) = file.metadata().map(|metadata| metadata.len()) {
@@ -117,42 +132,41 @@ impl Recording {
             }
             progress.wrap_read(file)
         };
-        if self.file == Path::new("-") {
+        let mut scratch = None;
+        let unwinder = if file == Path::new("-") {
             ensure!(
                 !stdin().is_terminal(),
                 "nothing is piped in: try `perf record -o - --call-graph dwarf PROGRAM | perf-regs unwind -`"
             );
-            let input = watched(stdin().as_fd().try_clone_to_owned()?.into());
-            return self.named(Unwinder::new(input, options));
-        }
-        self.named(Unwinder::open_with(self.as_perf_data(&options)?, options, watched))
+            Unwinder::new(watched(stdin().as_fd().try_clone_to_owned()?.into()), options)
+        } else if is_stream(file) {
+            let folder =
+                tempfile::tempdir().context("cannot make a temporary folder: check TMPDIR")?;
+            let destination = Destination::new(&scratch.insert(folder).path().join("perf.data"))?;
+            let saved = convert(
+                file,
+                &destination,
+                Files { root: None, sysroots: options.sysroots.clone() },
+            )?;
+            saved.notes.iter().for_each(|note| eprintln!("perf-regs: {}", printable(note)));
+            Unwinder::open_with(saved.file, options, watched)
+        } else {
+            Unwinder::open_with(file, options, watched)
+        };
+        Ok(Self { file, unwinder: named(file, unwinder)?, _scratch: scratch })
     }
 
-    fn as_perf_data(&self, options: &Options) -> Result<PathBuf> {
-        if !is_stream(&self.file) {
-            return Ok(self.file.clone());
-        }
-        let scratch =
-            tempfile::tempdir().context("cannot make a temporary folder: check TMPDIR")?;
-        let destination =
-            Destination::new(&self.scratch.get_or_init(|| scratch).path().join("perf.data"))?;
-        let saved = convert(
-            &self.file,
-            &destination,
-            Files { root: None, sysroots: options.sysroots.clone() },
-        )?;
-        saved.notes.iter().for_each(|note| eprintln!("perf-regs: {}", printable(note)));
-        Ok(saved.file)
+    /// Reads it.
+    pub fn read<T>(&mut self, how: impl FnOnce(&mut Unwinder) -> Result<T, Error>) -> Result<T> {
+        named(self.file, how(&mut self.unwinder))
     }
+}
 
-    /// Puts the file's name before an error that lacks it.
-    pub fn named<T>(&self, result: Result<T, Error>) -> Result<T> {
-        match result {
-            Err(error @ (Error::Open(..) | Error::Folder(_) | Error::Write(_))) => {
-                Err(error.into())
-            }
-            result => result.with_context(|| self.file.display().to_string()),
-        }
+/// Puts the file's name before an error that lacks it.
+fn named<T>(file: &Path, result: Result<T, Error>) -> Result<T> {
+    match result {
+        Err(error @ (Error::Open(..) | Error::Folder(_) | Error::Write(_))) => Err(error.into()),
+        result => result.with_context(|| file.display().to_string()),
     }
 }
 

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use perf_regs_unwind::Format;
 
 use crate::output::Output;
-use crate::recording::{Recording, progress_bar};
+use crate::recording::{Choices, Recording, progress_bar};
 
 /// Print the stack traces in a perf.data, from any target
 ///
@@ -16,6 +16,9 @@ use crate::recording::{Recording, progress_bar};
 /// simpleperf. A summary on stderr says how many stacks are whole, and what to do about the others.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The recording, or - for standard input
+    #[arg(default_value = "perf.data")]
+    file: PathBuf,
     /// What to print
     #[arg(long, short, value_enum, ignore_case = true, default_value = "script")]
     format: FormatName,
@@ -31,8 +34,11 @@ pub struct Args {
     /// Start each stack at its innermost function, to see callers, in the svg and folded formats
     #[arg(long)]
     reverse: bool,
+    /// Leave the threads' names out, so that all share their boxes, in the svg and folded formats
+    #[arg(long)]
+    merge_threads: bool,
     #[command(flatten)]
-    recording: Recording,
+    choices: Choices,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -54,19 +60,20 @@ enum FormatName {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let format = self.format()?;
-        let mut options = self.recording.options()?;
-        (options.lines, options.reverse) = (self.lines, self.reverse);
+        let mut options = self.choices.options(&self.file)?;
+        (options.lines, options.reverse, options.merge_threads) =
+            (self.lines, self.reverse, self.merge_threads);
         let progress = progress_bar();
-        let mut output = Output::open(self.output.as_deref(), &self.recording.file, &progress)?;
+        let mut output = Output::open(self.output.as_deref(), &[&self.file], &progress)?;
         ensure!(
             format != Format::Pprof || !output.is_terminal(),
             "pprof's format is binary: write it to a file with -o profile.pb.gz"
         );
-        let mut unwinder = self.recording.open(options, &progress)?;
-        self.recording.named(unwinder.write(format, &mut output))?;
+        let mut recording = Recording::open(&self.file, options, &progress)?;
+        recording.read(|unwinder| unwinder.write(format, &mut output))?;
         output.finish()?;
         progress.finish_and_clear();
-        eprint!("{}", unwinder.summary());
+        eprint!("{}", recording.unwinder.summary());
         Ok(ExitCode::SUCCESS)
     }
 
@@ -76,11 +83,15 @@ impl Args {
         ensure!(lists_samples || !self.regs, "--regs needs --format script or --format json");
         ensure!(is_folded || !self.reverse, "--reverse needs --format svg or --format folded");
         ensure!(
+            is_folded || !self.merge_threads,
+            "--merge-threads needs --format svg or --format folded"
+        );
+        ensure!(
             !is_folded || !self.lines,
             "--lines needs --format script or --format json; or try `perf-regs report --by line`"
         );
         ensure!(
-            !lists_samples || self.recording.weight.is_none(),
+            !lists_samples || self.choices.weight.is_none(),
             "--weight needs a format that adds samples up: folded, svg, firefox or pprof"
         );
         Ok(match self.format {

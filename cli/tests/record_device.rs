@@ -194,7 +194,7 @@ fn a_refusal_names_its_cause_and_its_cure() {
 fn a_file_from_a_recorder_is_read_whole_cut_or_damaged() {
     let folder = Folder::for_host();
     folder
-        .run(&format!("$(perf-regs recorder host) {FAULTS} -o by-hand -- ./recorded faults 200"))
+        .run(&format!("$(perf-regs recorder host) {FAULTS} -o by-hand -- ./recorded faults 2000"))
         .is(0, "");
     folder.run("perf-regs report by-hand").is(0, "touch");
     let whole = fs::read(folder.path().join("by-hand")).unwrap();
@@ -202,7 +202,7 @@ fn a_file_from_a_recorder_is_read_whole_cut_or_damaged() {
     folder.run("perf-regs report").is(0, "cut short").is(0, "touch");
 
     let (file, output) = (folder.path().join("damaged"), folder.path().join("out"));
-    for place in (20..whole.len()).step_by(whole.len() / 40) {
+    for place in (20..whole.len()).step_by(whole.len() / 25) {
         let mut damaged = whole.clone();
         damaged[place] ^= 0xa5;
         fs::write(&file, damaged).unwrap();
@@ -223,11 +223,12 @@ fn events_have_perfs_rates_and_names() {
         "-e mem:0x1000:w",
         "-c 5 -e mem:0x1000:w -e faults/freq=9/",
     ] {
-        let [ours, perfs] = ["perf-regs record host", "perf record -N"].map(|record| {
-            let list = folder
-                .run(&format!("rm -rf perf.data*; {record} {options} -- true; perf evlist -F"));
-            list.is(0, "sample_").stdout.clone()
-        });
+        let [ours, perfs] =
+            ["perf-regs record host", "perf record -N -o perf.data"].map(|record| {
+                let list = folder
+                    .run(&format!("rm -rf perf.data*; {record} {options} -- true; perf evlist -F"));
+                list.is(0, "sample_").stdout.clone()
+            });
         assert_eq!(ours, perfs);
     }
 }

@@ -22,7 +22,11 @@ fn extended_redis_is_recorded_under_its_own_benchmark() {
                 ./redis-benchmark -q -n 5000 -t set,get; ./redis-cli shutdown; ./busybox cat; }'"#;
     folder.run(script).is(0, "requests per second");
     let samples = folder.samples("--comm redis-server");
-    let has = |name: &str| samples.iter().any(|it| it["frames"].as_array().unwrap().iter().any(|it| it["symbol"] == name));
+    let has = |name: &str| {
+        samples
+            .iter()
+            .any(|it| it["frames"].as_array().unwrap().iter().any(|it| it["symbol"] == name))
+    };
     assert!(has("processCommand") && has("tcp_sendmsg"));
     assert!(whole_share(&samples) > 0.95, "{}", whole_share(&samples));
 }
@@ -66,7 +70,12 @@ fn check_mips(name: &str) {
         "recorder=$(perf-regs recorder {name}); stat -c %s $recorder
         mips-linux-gnu-readelf -A $recorder; mips-linux-gnu-objdump -d -m mips:isa32 $recorder"
     );
-    let text = Folder::for_host().run(&script).is(0, "ISA: MIPS32\n").is(0, "FP ABI: Soft float").stdout.clone();
+    let text = Folder::for_host()
+        .run(&script)
+        .is(0, "ISA: MIPS32\n")
+        .is(0, "FP ABI: Soft float")
+        .stdout
+        .clone();
     assert!(text.lines().next().unwrap().parse::<u32>().unwrap() < 300_000);
     let is_foreign = |line: &&str| line.contains("$f") || line.contains("\t.word\t");
     assert_eq!(text.lines().find(is_foreign), None);
@@ -90,7 +99,9 @@ fn extended_every_recorder_builds_and_starts() {
             "mips64eb" => "mips64".into(),
             name => name.into(),
         };
-        folder.run(&format!("qemu-{qemu} $(perf-regs recorder {}) --help", build.name)).is(0, "Usage");
+        folder
+            .run(&format!("qemu-{qemu} $(perf-regs recorder {}) --help", build.name))
+            .is(0, "Usage");
     }
     check_mips("mipsel");
 }

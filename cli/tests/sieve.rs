@@ -60,7 +60,7 @@ fn check_target(name: &str) {
         let script = format!(
             "cp $(perf-regs recorder {name}) recorder
             perf-regs record {name} -o other -- ./recorded faults 0
-            perf-regs run {name} --copy library.so --fetch whole --fetch sieved -- {}",
+            perf-regs run {name} --copy recorded --copy library.so --fetch whole --fetch sieved -- {}",
             both_recorders()
         );
         folder.run(&script).is(0, "");

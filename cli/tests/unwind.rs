@@ -93,7 +93,8 @@ fn report_takes_the_same_options_as_unwind() {
     let report =
         |options| run(&mut perf_regs(&format!("report mips64el-n32.data --sysroot . {options}")));
     report("--by LINE --comm MIPS64EL-N32").is(0, "  tiny.c:1").is(0, "Whole:    100.0%");
-    report("--callers inner --inline").is(0, "inner <- inlined (inlined) <- middle <- outer");
+    report("--callers inner --inline")
+        .is(0, "inner\n100.00%  inlined (inlined)\n100.00%  middle\n");
     report("--limit 1 --time 0,").is(0, "and 4 more");
     let json: serde_json::Value =
         serde_json::from_str(&report("--json --weight period").stdout).unwrap();

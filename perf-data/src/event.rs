@@ -6,7 +6,7 @@ use perf_regs_uapi::sample::{Layout, field};
 
 use crate::bytes::Bytes;
 use crate::event_name;
-use crate::record::kind;
+use crate::record::{Task, kind};
 
 /// Positions in `perf_event_attr`, and among its bit fields.
 const CONFIG: u64 = 8;
@@ -26,6 +26,7 @@ const FREQ: u32 = 10;
 const ENABLE_ON_EXEC: u32 = 12;
 const SAMPLE_ID_ALL: u32 = 18;
 const EXCLUDE_CALLCHAIN_USER: u32 = 22;
+const CONTEXT_SWITCH: u32 = 26;
 const DEFER_CALLCHAIN: u32 = 38;
 
 /// The default of the sysctl `kernel.perf_event_max_stack`.
@@ -65,6 +66,8 @@ pub struct Event {
     pub starts_on_exec: bool,
     /// The user part of a call chain comes in a later record.
     pub defers_chains: bool,
+    /// It writes a record at each context switch.
+    pub records_switches: bool,
     excludes_user_chains: bool,
     sample_id_all: bool,
 }
@@ -102,6 +105,7 @@ impl Event {
             is_inherited: flag(INHERIT),
             starts_on_exec: flag(ENABLE_ON_EXEC),
             defers_chains: flag(DEFER_CALLCHAIN),
+            records_switches: flag(CONTEXT_SWITCH),
             excludes_user_chains: flag(EXCLUDE_CALLCHAIN_USER),
             sample_id_all: flag(SAMPLE_ID_ALL),
         })
@@ -138,11 +142,30 @@ impl Event {
             || has_only_kernel_chains
     }
 
+    /// Whether its samples are taken as a thread leaves a CPU.
+    pub fn samples_switches(&self) -> bool {
+        self.counter == event_name::CONTEXT_SWITCHES
+            || event_name::answers_to(&self.name, "sched:sched_switch")
+    }
+
+    /// Whether it samples chosen instructions, as a tracepoint or a breakpoint does, and is no counter.
+    pub fn is_probe(&self) -> bool {
+        const TRACEPOINT: u32 = 2;
+        const BREAKPOINT: u32 = 5;
+        matches!(self.counter.0, TRACEPOINT | BREAKPOINT) || self.name.starts_with("uprobe/")
+    }
+
     /// The thread that a record from the kernel was written for.
-    pub(crate) fn tid(&self, kind: u32, body: Bytes) -> Option<u32> {
+    pub(crate) fn task(&self, kind: u32, body: Bytes) -> Option<Task> {
         let before = field::IDENTIFIER | field::IP;
         let after = field::TIME | field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
-        self.peek(kind, body, field::TID, before, after)?.at(4)?.u32()
+        let mut ids = self.peek(kind, body, field::TID, before, after)?;
+        Some(Task { pid: ids.u32()?, tid: ids.u32()? })
+    }
+
+    /// The CPU that wrote a switch record.
+    pub(crate) fn cpu_of_switch(&self, body: Bytes) -> Option<u32> {
+        self.peek(kind::SWITCH, body, field::CPU, 0, field::IDENTIFIER)?.u32()
     }
 
     /// The time of a record from the kernel.

@@ -5,6 +5,15 @@ use std::borrow::Cow;
 /// The event of `perf record --off-cpu`.
 pub const OFF_CPU: &str = "offcpu-time";
 
+/// What stands for an event where stacks are weighed by the time that threads waited.
+pub const WAITING_TIME: &str = "off-cpu";
+/// The same, with their time on a CPU.
+pub const WALL_TIME: &str = "wall-clock";
+/// It ends the name of an event that samples the returns of a function.
+pub const RETURN: &str = "%return";
+
+pub(crate) const CONTEXT_SWITCHES: (u32, u64) = (TYPE_SOFTWARE, 3);
+
 /// `PERF_TYPE_*`, and the events of each by their `config`.
 const TYPE_HARDWARE: u32 = 0;
 const TYPE_SOFTWARE: u32 = 1;
@@ -84,7 +93,8 @@ pub fn answers_to(name: &str, wanted: &str) -> bool {
 
 /// Whether the event's periods are nanoseconds.
 pub fn counts_time(name: &str) -> bool {
-    counts_cpu_time(name) || answers_to(name, OFF_CPU)
+    counts_cpu_time(name)
+        || [OFF_CPU, WAITING_TIME, WALL_TIME].iter().any(|it| answers_to(name, it))
 }
 
 /// Whether they are nanoseconds spent on a CPU.

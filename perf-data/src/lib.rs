@@ -59,5 +59,5 @@ pub use listed::ListedSymbols;
 pub use losses::{Damage, Losses};
 pub use metadata::{Clock, KERNEL, KernelModule, Metadata};
 pub use reader::{Reader, Recording};
-pub use record::{Change, Inode, Mmap, Record, Task};
+pub use record::{Change, Inode, Mmap, Record, Switch, Task};
 pub use writer::Writer;

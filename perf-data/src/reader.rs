@@ -12,7 +12,7 @@ use crate::header::Header;
 use crate::order::Order;
 use crate::record::kind;
 use crate::stream::{Break, Stream};
-use crate::{Bytes, Change, Error, Losses, Metadata, Record, Share, event_name};
+use crate::{Bytes, Change, Error, Losses, Metadata, Record, Share, Switch, event_name};
 
 /// When this much waits for the end of a round, it goes to a temporary file.
 const MAX_WAITING_BYTES: usize = 96 << 20;
@@ -162,11 +162,16 @@ impl Reader {
 
     fn decode<'a>(&self, kind: u32, misc: u16, body: &'a [u8]) -> Option<Record<'a>> {
         let body = Bytes::new(body, self.recording.endian);
-        if kind != kind::SAMPLE {
+        if Change::KINDS.contains(&kind) {
             return Change::parse(kind, misc, body).map(Record::Change);
         }
         let events = &self.recording.metadata.events;
         let event = events.index_of(kind, body)?;
+        if kind != kind::SAMPLE {
+            let (event, switch) = (&events.all[event], Switch::of(misc));
+            let (task, cpu) = (event.task(kind, body)?, event.cpu_of_switch(body));
+            return Some(Record::Switch { task, cpu, switch });
+        }
         let sample = Sample::parse(body.rest, &events.all[event].layout).ok()?;
         if let Some(raw) = sample.raw
             && events.all[event].name == event_name::OFF_CPU
@@ -183,7 +188,7 @@ impl Reader {
         let body = Bytes::new(self.pool.body(raw), self.recording.endian);
         let events = &self.recording.metadata.events;
         let event = &events.all[events.index_of(raw.kind, body)?];
-        let tid = event.tid(raw.kind, body);
+        let tid = event.task(raw.kind, body).map(|task| task.tid);
         match raw.kind {
             kind::SAMPLE => {
                 let sample = Sample::parse(body.rest, &event.layout).ok()?;
@@ -214,6 +219,7 @@ impl Reader {
             }
         } else if matches!(raw.kind, kind::SAMPLE | kind::CALLCHAIN_DEFERRED)
             || Change::KINDS.contains(&raw.kind)
+            || Switch::KINDS.contains(&raw.kind)
         {
             let events = &self.recording.metadata.events;
             let event = events.index_of(raw.kind, body).map(|index| &events.all[index]);

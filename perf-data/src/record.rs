@@ -15,6 +15,8 @@ pub mod kind {
     pub const SAMPLE: u32 = 9;
     pub const MMAP2: u32 = 10;
     pub const LOST_SAMPLES: u32 = 13;
+    pub const SWITCH: u32 = 14;
+    pub const SWITCH_CPU_WIDE: u32 = 15;
     pub const KSYMBOL: u32 = 17;
     pub const CALLCHAIN_DEFERRED: u32 = 22;
     pub const ATTR: u32 = 64;
@@ -32,6 +34,8 @@ pub mod kind {
 const MISC_MMAP_DATA: u16 = 1 << 13;
 const MISC_COMM_EXEC: u16 = 1 << 13;
 const MISC_FORK_EXEC: u16 = 1 << 13;
+const MISC_SWITCH_OUT: u16 = 1 << 13;
+const MISC_SWITCH_OUT_PREEMPT: u16 = 1 << 14;
 const MISC_MMAP_BUILD_ID: u16 = 1 << 14;
 /// simpleperf's own.
 const PROT_JIT_SYMFILE_MAP: u32 = 0x4000;
@@ -119,6 +123,29 @@ pub enum Change<'a> {
     },
 }
 
+/// How a thread came to a CPU, or left it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switch {
+    /// It runs from now on.
+    In,
+    /// It waits for something. Before Linux 4.17 every switch out is said to be this.
+    Blocked,
+    /// It could go on, but another thread gets the CPU.
+    Preempted,
+}
+
+impl Switch {
+    pub(crate) const KINDS: [u32; 2] = [kind::SWITCH, kind::SWITCH_CPU_WIDE];
+
+    pub(crate) fn of(misc: u16) -> Self {
+        match (misc & MISC_SWITCH_OUT, misc & MISC_SWITCH_OUT_PREEMPT) {
+            (0, _) => Self::In,
+            (_, 0) => Self::Blocked,
+            _ => Self::Preempted,
+        }
+    }
+}
+
 /// A record that has its place in time.
 #[expect(clippy::large_enum_variant, reason = "nearly every record is a sample")]
 pub enum Record<'a> {
@@ -133,6 +160,15 @@ pub enum Record<'a> {
     },
     /// A change to a task or to its memory.
     Change(Change<'a>),
+    /// A context switch.
+    Switch {
+        /// The thread that came or went.
+        task: Task,
+        /// The CPU, if the record has it.
+        cpu: Option<u32>,
+        /// Which it did.
+        switch: Switch,
+    },
     /// One of those that cannot be decoded.
     Damaged,
 }

@@ -105,8 +105,14 @@ impl Build {
         let Self { name, triple, toolchain, flags, .. } = *self;
         let (files, rust) = (workspace()?, Toolchain::find()?);
         let flags = format!("{RUSTFLAGS} -Clinker={toolchain}-ld {flags}");
-        let key =
-            files.key().with(&rust.version).with(triple).with(&flags).with(LINK_FLAGS).with(LOCK_FILE).finish();
+        let key = files
+            .key()
+            .with(&rust.version)
+            .with(triple)
+            .with(&flags)
+            .with(LINK_FLAGS)
+            .with(LOCK_FILE)
+            .finish();
         let entry = cache.entry(&format!("recorder-{name}-{key}"), |entry| {
             ensure!(
                 tools::on_path(format!("{toolchain}-ld")).is_some(),
@@ -128,7 +134,9 @@ impl Build {
                 triple,
             ]);
             cargo.args(["-Zbuild-std=core,alloc", "-Zbuild-std-features=compiler-builtins-mem"]);
-            cargo.args(["--package", PACKAGE, "--bin", PACKAGE, "--"]).args(LINK_FLAGS.split_whitespace());
+            cargo
+                .args(["--package", PACKAGE, "--bin", PACKAGE, "--"])
+                .args(LINK_FLAGS.split_whitespace());
             cargo
                 .env("RUSTFLAGS", &flags)
                 .env("CARGO_TERM_COLOR", "never")

@@ -92,7 +92,10 @@ impl Follower<'_> {
                 Some(Event::Closed) => return Err(anyhow!("the link to the recorder has dropped")),
                 None if left.is_some_and(|left| left <= silence) => {}
                 None => {
-                    return Err(anyhow!("the recorder has been silent for {} s", SILENCE.as_secs()));
+                    return Err(anyhow!(
+                        "the recorder has been silent for {} s",
+                        SILENCE.as_secs()
+                    ));
                 }
             }
         }

@@ -23,7 +23,11 @@ pub struct Settings {
     pub all_tasks: bool,
     /// The events, as perf spells them.
     pub events: Vec<String>,
-    /// Their rate.
+    /// Whether context switches are sampled too.
+    pub off_cpu: bool,
+    /// The functions whose calls or returns are sampled, as `--at` names them.
+    pub probes: Vec<String>,
+    /// The rate of the events and the probes.
     pub rate: Option<Rate>,
     /// When to stop.
     pub duration: Option<Duration>,
@@ -44,6 +48,7 @@ impl Settings {
         words.extend(from.map(|from| format!("--from={from}")));
         words.extend(self.pids.iter().map(|pid| format!("--pid={pid}")));
         words.extend(self.events.iter().map(|event| format!("--event={event}")));
+        words.extend(self.probes.iter().map(|probe| format!("--at={probe}")));
         words.extend(self.rate.map(|rate| match rate {
             Rate::Frequency(frequency) => format!("--frequency={frequency}"),
             Rate::Period(period) => format!("--count={period}"),
@@ -55,6 +60,7 @@ impl Settings {
         words.extend(self.ring_kib.map(|kib| format!("--ring-size={kib}")));
         let flags = [
             ("-a", self.all_tasks),
+            ("--off-cpu", self.off_cpu),
             ("--whole-stacks", self.whole_stacks),
             ("--stdin", self.relays_input && from.is_some()),
             ("--", true),

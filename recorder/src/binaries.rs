@@ -1,20 +1,18 @@
 //! The files that tasks map: which each is, noted while it runs, and its bytes for a host that lacks it.
 
 use alloc::format;
-use alloc::vec;
 use alloc::vec::Vec;
 
 use linux_raw_sys::general::{CLOCK_MONOTONIC, CLOCK_REALTIME};
 use perf_regs_stream::{File as Sent, Message};
 
+use crate::elf::Elf;
 use crate::link::Link;
 use crate::records::Mapping;
-use crate::sys::{self, Fd, File, Status};
+use crate::sys::{self, File, Status};
 
 /// Each holds a descriptor. Further ones go without an identity.
 const MOST: usize = 2048;
-/// What a record has room for.
-const MOST_OF_ID: usize = 20;
 
 struct Binary {
     path: Vec<u8>,
@@ -47,7 +45,7 @@ impl Binaries {
         };
         let number = self.0.iter().rposition(is_it).or_else(|| {
             let (file, status) = open(mapping).filter(|_| self.0.len() < MOST)?;
-            let build_id = build_id(*file).unwrap_or_default();
+            let build_id = Elf::read(*file).and_then(|elf| elf.build_id()).unwrap_or_default();
             link.send(&Message::Binary { path: mapping.path, build_id: &build_id });
             self.0.push(Binary { path: mapping.path.into(), file, status, build_id });
             Some(self.0.len() - 1)
@@ -95,7 +93,8 @@ fn has_inode(status: Status, mapping: &Mapping) -> bool {
     status.inode as u32 == mapping.inode as u32
 }
 
-fn open(mapping @ &Mapping { pid, start, end, path, .. }: &Mapping) -> Option<(File, Status)> {
+/// The file of a mapping, even if it has been removed.
+pub fn open(mapping @ &Mapping { pid, start, end, path, .. }: &Mapping) -> Option<(File, Status)> {
     // Even to open a device may do something.
     if mapping.inode == 0 || (path.starts_with(b"/dev/") && !path.starts_with(b"/dev/shm/")) {
         return None;
@@ -111,42 +110,4 @@ fn open(mapping @ &Mapping { pid, start, end, path, .. }: &Mapping) -> Option<(F
             |generation: u32| mapping.generation != 0 && mapping.generation != generation.into();
         (!file.generation().is_some_and(is_other)).then_some((file, status))
     })
-}
-
-/// The GNU build id in the notes of an ELF file with our byte order.
-fn build_id(file: Fd) -> Option<Vec<u8>> {
-    const PT_NOTE: u64 = 4;
-    let read = |offset: u64, size: u64| {
-        let mut bytes = vec![0; size.min(16 << 10) as usize];
-        file.read_at(offset, &mut bytes).map(|()| bytes)
-    };
-    let header = read(0, 64).filter(|header| header.starts_with(b"\x7fELF"))?;
-    // The size of an address; e_phoff, and e_phentsize before e_phnum; p_offset and p_filesz.
-    let (long, table, sizes, offset, size) =
-        if header[4] == 2 { (8, 32, 54, 8, 32) } else { (4, 28, 42, 4, 16) };
-    let (each, count) = (field(&header, sizes, 2)?, field(&header, sizes + 2, 2)?);
-    let segments = read(field(&header, table, long)?, each * count)?;
-    let mut notes =
-        segments.chunks(each.max(1) as usize).filter(|it| field(it, 0, 4) == Some(PT_NOTE));
-    notes.find_map(|it| id_among(&read(field(it, offset, long)?, field(it, size, long)?)?))
-}
-
-fn id_among(mut notes: &[u8]) -> Option<Vec<u8>> {
-    const GNU_BUILD_ID: u64 = 3;
-    loop {
-        let (name_size, size) = (field(notes, 0, 4)? as u16, field(notes, 4, 4)? as u16);
-        let (name, rest) =
-            notes.get(12..)?.split_at_checked(usize::from(name_size).next_multiple_of(4))?;
-        if name == b"GNU\0" && field(notes, 8, 4)? == GNU_BUILD_ID {
-            return Some(rest.get(..MOST_OF_ID.min(size.into()))?.into());
-        }
-        notes = rest.get(usize::from(size).next_multiple_of(4)..)?;
-    }
-}
-
-fn field(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
-    let mut all = [0; 8];
-    let first = if cfg!(target_endian = "big") { 8 - size } else { 0 };
-    all[first..first + size].copy_from_slice(bytes.get(offset..offset + size)?);
-    Some(u64::from_ne_bytes(all))
 }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use perf_regs_events::{Record, bytes_of, kind};
+use perf_regs_events::{Record, bytes_of, flag, kind};
 use perf_regs_stream::Message;
 use perf_regs_stream::sample::{Encoder, Shape};
 use perf_regs_uapi::sample::misc;
@@ -24,6 +24,9 @@ pub struct Collector<'a> {
     format: Format,
     shapes: Vec<Shape>,
     ids: Vec<(u64, u32)>,
+    /// The event that samples context switches.
+    switches: Option<u32>,
+    own_pid: u32,
     encoder: Encoder,
     processes: Processes,
     vdsos: Vdsos,
@@ -45,6 +48,12 @@ impl<'a> Collector<'a> {
             format: Format { has_id: events.all.len() > 1 },
             shapes: events.all.iter().map(|event| event.shape).collect(),
             ids: core::mem::take(&mut events.ids),
+            switches: events
+                .all
+                .iter()
+                .position(|it| it.attr.has(flag::CONTEXT_SWITCH))
+                .map(|it| it as u32),
+            own_pid: sys::own_pid(),
             encoder: Encoder::new(sys::ABI, is_sieved),
             processes: Processes::default(),
             vdsos,
@@ -57,7 +66,7 @@ impl<'a> Collector<'a> {
     /// Takes in a process that ran before the recording began.
     pub fn describe(&mut self, pid: u32) {
         tasks::describe(pid, self.format, &mut |kind, words| {
-            self.other(kind, 0, words, 0);
+            self.other(kind, records::misc_of(words), words, 0);
             self.link.wait_for_room();
         });
     }
@@ -87,6 +96,10 @@ impl<'a> Collector<'a> {
             Some(id) => self.ids[self.ids.binary_search_by_key(&id, |known| known.0).ok()?].1,
             None => 0,
         };
+        // Where the recorder and idle wait tells nobody anything.
+        if Some(event) == self.switches && (pid == 0 || pid == self.own_pid) {
+            return Some(());
+        }
         let shape = self.shapes.get(event as usize)?;
         if record.misc & misc::CPUMODE_MASK != misc::USER {
             let ip = &record.words[1 + usize::from(id.is_some())];
@@ -152,7 +165,9 @@ impl Visit for Collector<'_> {
 
     #[inline]
     fn take(&mut self, record: &Record, is_urgent: bool) -> bool {
-        if self.link.is_full()
+        if records::is_needless(record) {
+            return true;
+        } else if self.link.is_full()
             && let Some(is_given_up) = self.without_room(record, is_urgent)
         {
             return is_given_up;

@@ -102,7 +102,7 @@ impl Vdsos {
     pub fn send_own(&mut self, link: &mut Link) {
         let pid = sys::own_pid();
         let mut send = |line: &[u8]| {
-            if let Some(([_, start, size, ..], Self::NAME)) = tasks::mapping(pid, line) {
+            if let Some(([_, start, size, ..], Self::NAME, _)) = tasks::mapping(pid, line) {
                 self.send(pid, start, start + size, link);
             }
         };

@@ -6,6 +6,8 @@
 //! | `options`, `spelling` | The command line, and perf's names for events |
 //! | `events` | Opening them, their rings, and why a kernel refuses |
 //! | `program` | The program that it starts |
+//! | `probes` | The functions of `--at` |
+//! | `elf` | What it reads of a binary |
 //! | `tasks`, `binaries`, `kernel` | What the samples' addresses refer to |
 //! | `collector` | From the rings to the link |
 //! | `session` | The recording, from start to end |
@@ -22,10 +24,12 @@ mod failure;
 
 mod binaries;
 mod collector;
+mod elf;
 mod events;
 mod kernel;
 mod link;
 mod options;
+mod probes;
 mod program;
 mod records;
 #[cfg(freestanding)]

@@ -17,6 +17,8 @@ Usage: perf-regs-recorder [OPTIONS] [-- PROGRAM [ARGUMENT...]]
   -e EVENT            The event, as perf spells it; repeatable [default: cycles, or cpu-clock]
   -F HZ               Samples a second [default: 499]
   -c COUNT            Take a sample every COUNT events
+  --off-cpu           Also sample each context switch
+  --at [FILE:]NAME    Sample each call of a function, or with NAME%return each return; repeatable
   --duration SECONDS  Stop after this long
   -o FILE             The file to make [default: perf.data]
   --stack-size BYTES  The bytes of stack that the kernel copies for each sample
@@ -41,6 +43,8 @@ pub struct Options<'a> {
     pub pids: Vec<u32>,
     pub all_tasks: bool,
     pub events: Vec<&'a str>,
+    pub off_cpu: bool,
+    pub probes: Vec<&'a str>,
     pub rate: Option<Rate>,
     pub milliseconds: Option<u64>,
     pub file: Option<&'a [u8]>,
@@ -77,6 +81,7 @@ impl<'a> Options<'a> {
                 b"-h" | b"--help" => return Ok(None),
                 b"-a" | b"--all-cpus" => options.all_tasks = true,
                 b"--whole-stacks" => options.whole_stacks = true,
+                b"--off-cpu" => options.off_cpu = true,
                 b"--stdin" => options.relays_input = true,
                 _ => {
                     let value = attached.or_else(|| Some(rest.split_off_first()?.to_bytes()));
@@ -94,6 +99,16 @@ impl<'a> Options<'a> {
         }
     }
 
+    /// Whether samples pass the sieve. It would drop the arguments that a probe is set for.
+    pub fn is_sieved(&self) -> bool {
+        !self.whole_stacks && self.probes.is_empty()
+    }
+
+    /// Whether the program has to be stopped after its start, so that its functions can be found.
+    pub fn finds_probes_in_program(&self) -> bool {
+        !self.probes.is_empty() && self.pids.is_empty() && !self.all_tasks
+    }
+
     fn set(&mut self, name: &str, bytes: &'a [u8]) -> Result {
         let value = str::from_utf8(bytes).unwrap_or_default().trim_ascii();
         let needs = |what: &str| failure!("{name} takes {what}, not `{value}`");
@@ -107,6 +122,7 @@ impl<'a> Options<'a> {
         };
         match name {
             "-e" | "--event" => self.events.push(value),
+            "--at" => self.probes.push(value),
             "-F" | "--frequency" => set_rate(Rate::Frequency(within(1, 1_000_000)?))?,
             "-c" | "--count" => set_rate(Rate::Period(within(1, i64::MAX as u64)?))?,
             "-p" | "--pid" => {

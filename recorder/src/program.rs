@@ -6,12 +6,13 @@ use alloc::vec::Vec;
 use core::ffi::CStr;
 
 use linux_raw_sys::errno;
+use linux_raw_sys::general::{SIGKILL, SIGTRAP};
 use perf_regs_stream::Message;
 
 use crate::failure::{Failure, Result};
 use crate::link::Link;
 use crate::options::Options;
-use crate::sys::{self, Errno, Fd, File, Poll, Signals};
+use crate::sys::{self, Errno, Fd, File, Poll, Signals, Trace};
 use crate::{tasks, text};
 
 pub struct Program {
@@ -28,11 +29,23 @@ pub struct Program {
     pub signal: Option<u8>,
     /// Whether it, or any process that it started, still runs.
     pub has_processes: bool,
+    /// It is traced, and has stopped.
+    is_held: bool,
+}
+
+impl Drop for Program {
+    /// It would run unrecorded once we have gone.
+    fn drop(&mut self) {
+        if self.is_held {
+            sys::kill(self.pid, SIGKILL).ok();
+        }
+    }
 }
 
 impl Program {
     /// Makes its process, which waits for [`Self::start`]. It will have `blocked` as its signal mask.
     pub fn fork(options: &Options, variables: &[&CStr], blocked: Signals) -> sys::Result<Self> {
+        let is_traced = options.finds_probes_in_program();
         sys::adopt_orphans()?;
         let ([wait, go], [answer, fail]) = (sys::pipe()?, sys::pipe()?);
         let is_relayed = options.to == Some(sys::STDOUT);
@@ -46,7 +59,12 @@ impl Program {
                     ends[usize::from(number > 0)].copy_to(Fd(number)).ok();
                 }
                 blocked.restore();
-                fail.write_all(&exec(options.program, variables).0.to_ne_bytes()).ok();
+                // An indirect function can be probed only once it has been chosen.
+                let more = [c"LD_BIND_NOW=1"];
+                let variables = [variables, &more[..usize::from(is_traced)]].concat();
+                let traced = if is_traced { sys::trace(Trace::Me) } else { Ok(()) };
+                let error = traced.err().unwrap_or_else(|| exec(options.program, &variables));
+                fail.write_all(&error.0.to_ne_bytes()).ok();
             }
             sys::exit(127);
         }
@@ -64,10 +82,12 @@ impl Program {
             status: None,
             signal: None,
             has_processes: true,
+            is_held: false,
         })
     }
 
-    pub fn start(&mut self, name: &CStr, link: &mut Link) -> Result {
+    /// Lets it call `exec`. If it is traced, it then stops.
+    pub fn start(&mut self, name: &CStr) -> Result {
         let mut error = [0; 4];
         if let Some([go, answer]) = self.gate.take()
             && go.write_all(&[0]).and_then(|()| answer.read(&mut error)) != Ok(0)
@@ -80,10 +100,36 @@ impl Program {
                 ..failure!("cannot start {name} on the recorded machine: {error}")
             });
         }
+        Ok(())
+    }
+
+    /// Lets a traced program run to the start or the end of its next system call. The first time, it
+    /// only waits for its `exec`. False if it has ended.
+    pub fn step(&mut self) -> bool {
+        let mut signal = 0;
+        loop {
+            if self.is_held && sys::trace(Trace::ToSystemCall(self.pid, signal)).is_err() {
+                return false;
+            }
+            let stop = sys::wait_for_stop(self.pid);
+            self.is_held = stop.is_some();
+            match stop {
+                None | Some(SIGTRAP) => return self.is_held,
+                Some(other) => signal = other,
+            }
+        }
+    }
+
+    /// Lets a traced program go on by itself.
+    pub fn release(&mut self) {
+        self.is_held = false;
+        sys::trace(Trace::Detach(self.pid)).ok();
+    }
+
+    pub fn ask_for_input(&self, link: &mut Link) {
         if self.input.is_some() {
             link.send(&Message::WantInput);
         }
-        Ok(())
     }
 
     /// What [`Self::relay`] waits for.

@@ -9,6 +9,7 @@ use perf_regs_events::{Record, kind};
 use perf_regs_uapi::sample::misc;
 
 const MISC_EXEC: u16 = 1 << 13;
+const MISC_DATA: u16 = 1 << 13;
 const MISC_BUILD_ID: u16 = 1 << 14;
 /// Where an `MMAP2` record has the device, the inode and its generation, or else the build id.
 const IDENTITY: core::ops::Range<usize> = 5..8;
@@ -34,7 +35,9 @@ impl<'a> Change<'a> {
     pub fn of(kind: u32, misc: u16, words: &'a [u64]) -> Option<Self> {
         let [pid, other]: [u32; 2] = cast(*words.get(1)?);
         match (kind, words) {
-            (kind::MMAP2, &[_, _, start, size, _, _, inode, generation, _, ref path @ ..]) => {
+            (kind::MMAP2, &[_, _, start, size, _, _, inode, generation, _, ref path @ ..])
+                if misc & MISC_DATA == 0 =>
+            {
                 let path = cast_slice(path).split(|&byte: &u8| byte == 0).next()?;
                 Some(Self::Map(Mapping {
                     pid,
@@ -50,6 +53,27 @@ impl<'a> Change<'a> {
             _ => None,
         }
     }
+}
+
+/// Whether a record is of a mapping that no reader needs. Of data, perf needs the read-only parts of
+/// files, since it finds the unwind tables through those.
+pub fn is_needless(record: &Record) -> bool {
+    const WRITE: u32 = 2;
+    let is_read_only_file =
+        |&[inode, _, access]: &[u64; 3]| inode != 0 && cast::<_, [u32; 2]>(access)[0] & WRITE == 0;
+    record.kind == kind::MMAP2
+        && record.misc & MISC_DATA != 0
+        && !record.words.get(6..).and_then(<[u64]>::first_chunk).is_some_and(is_read_only_file)
+}
+
+/// The flags in a record's header.
+pub fn misc_of(words: &[u64]) -> u16 {
+    cast::<_, [u16; 4]>(words[0])[2]
+}
+
+/// Marks a made-up record of a mapping as one of data.
+pub fn mark_as_data(words: &mut [u64]) {
+    bytemuck::cast_slice_mut::<_, u16>(words)[2] |= MISC_DATA;
 }
 
 /// A mapping's record with the build id in place of the inode, as Linux 5.12 can write it.

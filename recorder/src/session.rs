@@ -14,6 +14,7 @@ use crate::events::{Events, Subject};
 use crate::failure::{Failure, Result};
 use crate::link::Link;
 use crate::options::Options;
+use crate::probes::Probes;
 use crate::program::{self, Program};
 use crate::sys::{self, Control, File, Poll, Signals};
 use crate::{kernel, tasks, text};
@@ -31,28 +32,44 @@ pub fn record(options: &Options, variables: &[&CStr], link: &mut Link) -> Result
         link.connect(to, options.from);
     }
     let (blocked, signals) = catch_signals(options)?;
-    let pids = tasks::processes_of(&options.pids)?;
+    let mut pids = tasks::processes_of(&options.pids)?;
     let program = options.program.first().map(|_| Program::fork(options, variables, blocked));
     let mut program =
         program.transpose().map_err(|error| failure!("cannot make a process: {error}"))?;
+    // A probe needs the program's libraries, so the program is first run until it has loaded them.
+    let mut loading = program.as_mut().filter(|_| options.finds_probes_in_program());
+    if let Some(program) = &mut loading {
+        program.start(options.program[0])?;
+        pids.push(program.pid);
+    }
+    let (probes, specs) = Probes::set(options, &pids, loading.as_deref_mut())?;
+    let is_loaded = loading.is_some();
     let subject = match &program {
         _ if options.all_tasks => Subject::Everyone,
         Some(program) if pids.is_empty() => Subject::Program(program.pid),
         _ => Subject::Processes(&pids),
     };
     let mut notes = Vec::new();
-    let mut events = Events::open(options, subject, &mut notes)?;
+    if !options.whole_stacks && !options.is_sieved() {
+        notes.push("with --at, samples keep all of their registers and stacks".into());
+    }
+    let mut events = Events::open(options, subject, specs, &mut notes)?;
     let began = now();
     if options.to.is_none() {
         link.create(options.file.unwrap_or(b"perf.data"))?;
     }
-    introduce(&events, !options.whole_stacks, link);
+    introduce(&events, options.is_sieved(), link);
 
-    let mut collector = Collector::new(&mut events, !options.whole_stacks, link);
+    let mut collector = Collector::new(&mut events, options.is_sieved(), link);
     let running = if options.all_tasks { text::numbered("/proc") } else { pids };
     running.into_iter().for_each(|pid| collector.describe(pid));
     if let Some(program) = &mut program {
-        program.start(options.program[0], collector.link)?;
+        if is_loaded {
+            program.release()
+        } else {
+            program.start(options.program[0])?
+        }
+        program.ask_for_input(collector.link);
     }
     collector.link.send(&Message::Started);
     let began = if program.is_some() { now() } else { began };
@@ -65,7 +82,10 @@ pub fn record(options: &Options, variables: &[&CStr], link: &mut Link) -> Result
     let status = session.end_program(cause);
     end?;
     notes.iter().for_each(|note| session.collector.link.note(note));
-    session.finish(status)
+    let status = session.finish(status);
+    // The kernel keeps a probe that has an open event.
+    drop(probes);
+    status
 }
 
 /// In milliseconds.

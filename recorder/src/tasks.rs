@@ -10,7 +10,7 @@ use perf_regs_events::kind;
 use perf_regs_stream::sample::Code;
 
 use crate::failure::Result;
-use crate::records::{Change, Format};
+use crate::records::{self, Change, Format};
 use crate::sys::{self, Errno};
 use crate::text::{self, digits};
 
@@ -109,7 +109,7 @@ pub fn status_field(pid: u32, name: &[u8]) -> Option<u32> {
 }
 
 /// Makes up the records that the kernel would have written for a process: its threads' names, and its
-/// mappings of code.
+/// mappings.
 pub fn describe(pid: u32, format: Format, take: &mut dyn FnMut(u32, &[u64])) {
     let threads = text::numbered(&format!("/proc/{pid}/task"));
     for &tid in &threads {
@@ -123,8 +123,12 @@ pub fn describe(pid: u32, format: Format, take: &mut dyn FnMut(u32, &[u64])) {
         let mut has_any = false;
         let mut add = |line: &[u8]| {
             has_any = true;
-            if let Some((fields, path)) = mapping(pid, line) {
-                take(kind::MMAP2, &format.record(kind::MMAP2, &fields, Some(path), 0));
+            if let Some((fields, path, is_code)) = mapping(pid, line) {
+                let mut record = format.record(kind::MMAP2, &fields, Some(path), 0);
+                if !is_code {
+                    records::mark_as_data(&mut record);
+                }
+                take(kind::MMAP2, &record);
             }
         };
         if sys::for_each_line(&format!("/proc/{pid}/task/{tid}/maps"), &mut add).is_ok() && has_any
@@ -134,22 +138,25 @@ pub fn describe(pid: u32, format: Format, take: &mut dyn FnMut(u32, &[u64])) {
     }
 }
 
-/// The fields and the path of an `MMAP2` record, from a line of `maps` that is about code.
-pub fn mapping(pid: u32, line: &[u8]) -> Option<([u64; 8], &[u8])> {
+/// The fields and the path of an `MMAP2` record, from a line of `maps` that is about code or about a
+/// read-only part of a file. It says too whether it is code.
+pub fn mapping(pid: u32, line: &[u8]) -> Option<([u64; 8], &[u8], bool)> {
     let mut parts = line.split(|byte| b" -".contains(byte));
     let mut next = |base| digits(parts.next()?, base);
     let (start, end) = (next(16)?, next(16)?);
     let rest = &line[line.iter().position(|&byte| byte == b' ')? + 1..];
-    let (&[read, write, b'x', sharing, _], rest) = rest.split_first_chunk()? else { return None };
+    let (&[read, write, run, sharing, _], rest) = rest.split_first_chunk()?;
     let mut parts = rest.splitn(5, |byte| b" :".contains(byte));
     let mut next = |base| digits(parts.next()?, base);
     let (offset, major, minor, inode) = (next(16)?, next(16)? as u32, next(16)? as u32, next(10)?);
     let path =
         Some(parts.next().unwrap_or_default().trim_ascii_start()).filter(|path| !path.is_empty());
 
-    let protection = u32::from(read == b'r') | u32::from(write == b'w') << 1 | 4;
+    let protection =
+        u32::from(read == b'r') | u32::from(write == b'w') << 1 | u32::from(run == b'x') << 2;
     let flags = cast([protection, if sharing == b's' { 1 } else { 2 }]);
     let fields =
         [cast([pid, pid]), start, end - start, offset, cast([major, minor]), inode, 0, flags];
-    Some((fields, path.unwrap_or(b"//anon")))
+    (run == b'x' || protection == 1 && inode != 0)
+        .then(|| (fields, path.unwrap_or(b"//anon"), run == b'x'))
 }

@@ -42,6 +42,8 @@ pub const AARCH32: Arch = Arch {
 /// Arm and Thumb programs, by Arm's [AAPCS32](https://github.com/ARM-software/abi-aa/tree/main/aapcs32).
 pub const AARCH32_ABI: UserAbi = UserAbi {
     link: Some(Reg::Lr.number()),
+    arguments: &[0, 1, 2, 3],
+    result: 0,
     mode_mask: 1,
     rust_arch: Some("arm"),
     ..UserAbi::new("aarch32", &AARCH32, Abi::BITS_32, 40)

@@ -58,6 +58,8 @@ pub const ARM64: Arch = Arch {
 /// 64-bit programs, by Arm's [AAPCS64](https://github.com/ARM-software/abi-aa/tree/main/aapcs64).
 pub const AARCH64_ABI: UserAbi = UserAbi {
     link: Some(Reg::Lr.number()),
+    arguments: &[0, 1, 2, 3, 4, 5, 6, 7],
+    result: 0,
     signs_return_addresses: true,
     rust_arch: Some("aarch64"),
     ..UserAbi::new("aarch64", &ARM64, Abi::BITS_64, 183)

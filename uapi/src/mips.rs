@@ -62,6 +62,8 @@ const EF_MIPS_ABI2: u32 = 0x20;
 pub const N64_ABI: UserAbi = UserAbi {
     sign_extends: true,
     link: Some(Reg::R31.number()),
+    arguments: &[4, 5, 6, 7, 8, 9, 10, 11],
+    result: 2,
     mode_mask: 1,
     rust_arch: Some("mips64"),
     ..UserAbi::new("n64", &MIPS, Abi::BITS_64, 8)
@@ -79,4 +81,4 @@ pub const N32_ABI: UserAbi = UserAbi {
 
 /// 32-bit programs, by the [System V ABI's MIPS supplement](https://refspecs.linuxfoundation.org/elf/mipsabi.pdf).
 pub const O32_ABI: UserAbi =
-    UserAbi { name: "o32", width: Abi::BITS_32, elf_flags: 0, rust_arch: Some("mips"), ..N32_ABI };
+    UserAbi { name: "o32", width: Abi::BITS_32, arguments: &[4, 5, 6, 7], stack_arguments: 16, elf_flags: 0, rust_arch: Some("mips"), ..N32_ABI };

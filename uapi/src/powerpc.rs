@@ -83,6 +83,9 @@ pub const PPC64: Arch = Arch {
 /// 64-bit programs, by the [ELFv2 ABI](https://openpowerfoundation.org/specifications/64bitelfabi/).
 pub const ELFV2_ABI: UserAbi = UserAbi {
     link: Some(Reg::Link.number()),
+    arguments: &[3, 4, 5, 6, 7, 8, 9, 10],
+    stack_arguments: 96,
+    result: 3,
     // Files of the older ABI, whose function symbols point at descriptors, have 1 here.
     elf_flag_mask: 1,
     rust_arch: Some("powerpc64"),

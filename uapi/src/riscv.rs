@@ -55,6 +55,8 @@ pub const RISCV64: Arch = Arch {
 /// 64-bit programs, by the [RISC-V psABI](https://github.com/riscv-non-isa/riscv-elf-psabi-doc).
 pub const RV64_ABI: UserAbi = UserAbi {
     link: Some(Reg::Ra.number()),
+    arguments: &[10, 11, 12, 13, 14, 15, 16, 17],
+    result: 10,
     rust_arch: Some("riscv64"),
     ..UserAbi::new("rv64", &RISCV64, Abi::BITS_64, 243)
 };

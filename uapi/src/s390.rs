@@ -60,6 +60,9 @@ pub const S390X: Arch = Arch {
 /// 64-bit programs, by the [s390x ELF ABI](https://github.com/IBM/s390x-abi).
 pub const S390X_ABI: UserAbi = UserAbi {
     link: Some(Reg::R14.number()),
+    arguments: &[2, 3, 4, 5, 6],
+    stack_arguments: 160,
+    result: 2,
     rust_arch: Some("s390x"),
     ..UserAbi::new("s390x", &S390X, Abi::BITS_64, 22)
 };

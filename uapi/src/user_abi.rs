@@ -24,6 +24,13 @@ pub struct UserAbi {
     pub address_size: u8,
     /// The register in which a call leaves its return address.
     pub link: Option<u32>,
+    /// The registers that hold a call's first integer or pointer arguments, in order.
+    pub arguments: &'static [u32],
+    /// At a function's first instruction, the bytes from the stack pointer to the next argument. Each
+    /// takes [`register_size`](Self::register_size) bytes there.
+    pub stack_arguments: u16,
+    /// The register in which a function returns an integer or a pointer.
+    pub result: u32,
     /// The bits of a code address that choose an instruction set.
     pub mode_mask: u64,
     /// Whether a return address can carry a signature above the bits that user addresses take.
@@ -53,6 +60,9 @@ impl UserAbi {
             sign_extends: false,
             address_size: if width.word() == Abi::BITS_64.word() { 8 } else { 4 },
             link: None,
+            arguments: &[],
+            stack_arguments: 0,
+            result: 0,
             mode_mask: 0,
             signs_return_addresses: false,
             elf_machine,

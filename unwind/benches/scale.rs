@@ -13,9 +13,10 @@ use std::process::{Command, ExitCode};
 use std::time::Instant;
 use std::{env, iter};
 
-use builder::{Attr, Builder, PID};
+use builder::{Attr, BLOCKED, Builder, PID, SWITCH_IN, flag};
 use perf_regs_uapi::sample::field;
-use perf_regs_unwind::{Format, Options, Query, Unwinder};
+use perf_regs_uapi::x86::Reg;
+use perf_regs_unwind::{Format, Measure, Options, Query, Unwinder};
 
 const LIMIT_MB: u64 = 200;
 const X86_64: &str = "x86_64-x86-64";
@@ -28,11 +29,11 @@ struct Case {
     outputs: &'static [&'static str],
 }
 
-const CASES: [Case; 7] = [
+const CASES: [Case; 9] = [
     Case {
         name: "186,000 different stacks of 200 frames",
         make: |maker| recursion(maker, 186_000),
-        outputs: &["svg", "folded", "pprof", "report"],
+        outputs: &["svg", "folded", "pprof", "report", "callers", "callees", "diff", "diff-svg"],
     },
     Case {
         name: "1,200 equally hot stacks of 200 frames",
@@ -40,6 +41,8 @@ const CASES: [Case; 7] = [
         outputs: &["svg", "firefox"],
     },
     Case { name: "17 million samples", make: long_run, outputs: &["firefox", "folded"] },
+    Case { name: "5 million waits of 1,000 threads", make: waits, outputs: &["wall", "firefox"] },
+    Case { name: "5 million different values", make: values, outputs: &["values", "value-paths"] },
     Case { name: "2 GB in one round", make: large_round, outputs: &["folded"] },
     Case { name: "60,000 mappings, 300 children", make: forks, outputs: &["svg"] },
     Case { name: "200,000 processes", make: processes, outputs: &["svg", "pprof", "report"] },
@@ -105,6 +108,40 @@ fn long_run(maker: &mut Maker) -> u64 {
         }
     }
     17_000_000
+}
+
+/// Each thread is sampled once in ten of its turns.
+fn waits(maker: &mut Maker) -> u64 {
+    let (b, addresses) = (&mut maker.builder, addresses());
+    let clock = b.event("task-clock", Attr::default());
+    let switches =
+        b.event("sched:sched_switch", Attr { flags: flag::CONTEXT_SWITCH, ..Attr::default() });
+    for number in 0..5_000_000u32 {
+        let (b, tid) = (&mut maker.builder, 1000 + number % 1000);
+        b.leaf.tid = tid;
+        b.at(2000 + u64::from(number) * 5000).switch(tid, SWITCH_IN);
+        if number / 1000 % 10 == 0 {
+            b.chain(clock, &addresses);
+        }
+        b.chain(switches, &addresses[number as usize % 4..]).switch(tid, BLOCKED);
+        if number % 10_000 == 0 {
+            b.end_round();
+            maker.compress();
+        }
+    }
+    500_000
+}
+
+/// As the pointers that a function is called with.
+fn values(maker: &mut Maker) -> u64 {
+    for number in 0..5_000_000 {
+        maker.builder.sample(|sample| *sample.register(Reg::Di) = (1 << 40) + 16 * number);
+        if number % 2000 == 0 {
+            maker.builder.end_round();
+            maker.compress();
+        }
+    }
+    5_000_000
 }
 
 /// As `perf record -m 1024` writes on a large machine: one CPU's buffer after another.
@@ -178,22 +215,35 @@ fn options(sysroot: &Path) -> Options {
 /// Runs in a process of its own, so that the peak is this output's alone.
 fn measure(folder: &Path, output: &str, samples: u64) -> ExitCode {
     let start = Instant::now();
-    let mut unwinder = Unwinder::open(folder.join("perf.data"), options(folder)).unwrap();
+    let (mut options, mut query) = (options(folder), Query::default());
+    (query.limit, query.depth) = (Some(20), Some(12));
+    query.callers = matches!(output, "callers" | "value-paths").then(|| "inner".into());
+    query.callees = (output == "callees").then(|| "_start".into());
+    query.values = output.starts_with("value").then(|| "di".parse().unwrap());
+    if output == "wall" {
+        options.measure = Measure::Wall;
+    }
+    let open = || Unwinder::open(folder.join("perf.data"), options.clone()).unwrap();
+    let mut unwinder = open();
     match output {
-        "report" => unwinder.report(&Query::default()).map(drop),
+        "diff" => unwinder.diff(&mut open(), &query).map(drop),
+        "diff-svg" => unwinder.draw_diff(&mut open(), io::sink()),
         "svg" => unwinder.write(Format::Svg, io::sink()),
         "folded" => unwinder.write(Format::Folded, io::sink()),
         "pprof" => unwinder.write(Format::Pprof, io::sink()),
-        _ => unwinder.write(Format::Firefox, io::sink()),
+        "firefox" => unwinder.write(Format::Firefox, io::sink()),
+        _ => unwinder.report(&query).map(drop),
     }
     .unwrap();
-    assert_eq!(unwinder.summary().whole(), samples, "{}", unwinder.summary());
+    // Each wait is a trace too.
+    let waits = if output == "wall" { 5_000_000 } else { 0 };
+    assert_eq!(unwinder.summary().whole(), samples + waits, "{}", unwinder.summary());
 
     let status = fs::read_to_string("/proc/self/status").unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
     let peak = peak.unwrap().trim().parse::<u64>().unwrap() * 1024 / 1_000_000;
     let verdict = if peak < LIMIT_MB { "" } else { "  over the limit" };
-    println!("  {output:8} {peak:4} MB {:6.2} s{verdict}", start.elapsed().as_secs_f64());
+    println!("  {output:11} {peak:4} MB {:6.2} s{verdict}", start.elapsed().as_secs_f64());
     ExitCode::from(u8::from(peak >= LIMIT_MB))
 }
 

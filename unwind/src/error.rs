@@ -66,6 +66,25 @@ pub enum Error {
         /// Names that may have been meant.
         advice: String,
     },
+    /// Time off the CPU was asked of a recording without context switches.
+    #[error(
+        "recorded without context switches; record with `perf-regs record --off-cpu`, or with `perf record --switch-events -e cpu-clock -e context-switches/period=1/ --call-graph dwarf`"
+    )]
+    NoSwitches,
+    /// No sample has the value that [`Query::values`](crate::Query::values) asks for.
+    #[error("no sample has `{operand}`; record with {advice}")]
+    NoValues {
+        /// What was asked for.
+        operand: String,
+        /// How to record it.
+        advice: &'static str,
+    },
+    /// The function of [`Query::source`](crate::Query::source) has no debugging information.
+    #[error("`{0}` has no line numbers; compile it with -g, or pass --sysroot with its debug file")]
+    NoLines(String),
+    /// Two recordings that count different things cannot be compared.
+    #[error("the old recording counts {0} and the new one {1}; choose one of both with --event")]
+    OtherEvents(String, String),
     /// The file that was given to [`StackWalker::map`](crate::StackWalker::map) under this name
     /// cannot be used.
     #[error("{0} is not an ELF file for a known ABI, or not for that of the files before it")]

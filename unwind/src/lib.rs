@@ -28,6 +28,8 @@
 // process     tasks and their mappings
 // walk        applying rules to one sample, without I/O
 // locations   the name and the rule of each address, found once
+// schedule    when threads ran and when they waited
+// operand     arguments, results and registers
 // summary     why stacks stopped, and what to do
 // trace       a sample with its frames
 // profile     traces to answers: filters, weights, the report and the formats
@@ -37,10 +39,12 @@ mod abi;
 mod binary;
 mod error;
 mod locations;
+mod operand;
 mod options;
 mod process;
 mod profile;
 mod rule;
+mod schedule;
 mod stack_walker;
 mod stop;
 mod summary;
@@ -54,8 +58,9 @@ mod weight;
 pub use binary::Debuginfod;
 pub use error::Error;
 pub use locations::FrameKind;
-pub use options::Options;
-pub use profile::{By, Filter, Format, Numbers, Query, Report, Times};
+pub use operand::Operand;
+pub use options::{Measure, Options};
+pub use profile::{By, Difference, Filter, Format, Numbers, Query, Report, Times};
 pub use stack_walker::StackWalker;
 pub use stop::Stop;
 pub use summary::Summary;

@@ -33,6 +33,24 @@ pub struct Options {
     pub weight: Option<Weight>,
     /// Puts the innermost function first in folded stacks, and so at the bottom of a flame graph.
     pub reverse: bool,
+    /// Leaves the thread's name out of folded stacks, so that a flame graph has all threads in one.
+    pub merge_threads: bool,
+    /// Whether the traces are samples, or stretches of time.
+    pub measure: Measure,
+}
+
+/// What a trace stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Measure {
+    /// A sample of an event.
+    #[default]
+    Events,
+    /// A thread's wait, from a context switch until it ran again. Its period is in nanoseconds, and its
+    /// innermost frame says whether it was blocked or preempted.
+    OffCpu,
+    /// Such a wait, or a sample with the thread's running time since its last one.
+    Wall,
 }
 
 impl Default for Options {
@@ -49,6 +67,8 @@ impl Default for Options {
             filter: Filter::default(),
             weight: None,
             reverse: false,
+            merge_threads: false,
+            measure: Measure::default(),
         }
     }
 }

@@ -106,7 +106,7 @@ impl StackWalker {
         stack: &[u8],
     ) -> (impl Iterator<Item = Frame<'_>> + use<'_, R>, Option<Stop>) {
         self.links.clear();
-        self.locations.trim();
+        self.locations.trim(std::iter::empty());
         let end = self.target.as_ref().ok_or(Stop::Unmapped).and_then(|&(abi, ref recording)| {
             let mut dump = Stack::default();
             (dump.bytes, dump.reserved) = (stack, stack.len());

@@ -42,6 +42,8 @@ pub enum Stop {
     BelowStackPointer,
     /// The size of the last frame depends on RISC-V's vector length, which no sample has.
     NoVectorLength,
+    /// The trace is a stretch of a thread's time in which no sample was taken.
+    NotSampled,
 }
 
 impl Stop {
@@ -113,6 +115,11 @@ impl Stop {
             Self::NoStackDump => {
                 ("stack not recorded", "record this event with --call-graph dwarf")
             }
+            Self::NotSampled => (
+                "time without a sample",
+                "normal at the start and the end of a thread; if it is much, record with `perf-regs \
+                 record --off-cpu`, or give perf -e context-switches/period=1/ too",
+            ),
             Self::LbrEnded => ("end of the LBR call stack", "record with --call-graph dwarf"),
             Self::TooDeep => ("too many frames", "check that the binaries are the ones that ran"),
             Self::ChainEnded => (

@@ -1,10 +1,12 @@
 use std::time::Duration;
 
+use perf_regs_perf_data::event_name::WAITING_TIME;
 use perf_regs_perf_data::{Reader, Record, Share};
 use perf_regs_uapi::sample::{Sample, misc};
 use perf_regs_uapi::{Arch, Dump, Register};
 
 use crate::locations::{Locations, NameId};
+use crate::operand::Value;
 use crate::walk::{Chain, Link};
 use crate::{FrameKind, Method, Stop};
 
@@ -17,6 +19,10 @@ pub struct Trace<'a> {
     pub(crate) choice: Option<usize>,
     /// The recorded machine's architecture.
     pub(crate) machine: Option<&'static Arch>,
+    /// It is a stretch of time, and not the reader's current sample.
+    pub(crate) is_span: bool,
+    /// What the output has asked for, if the sample has it.
+    pub(crate) value: Option<Value>,
     pub(crate) reader: &'a Reader,
     pub(crate) chain: &'a Chain,
     pub(crate) locations: &'a Locations,
@@ -37,7 +43,8 @@ pub(crate) struct Stamp {
 pub struct Frame<'a> {
     /// What sort of frame it is.
     pub kind: FrameKind,
-    /// The demangled name. Without one, the module's name in brackets, `[sigreturn]` or `[skid]`.
+    /// The demangled name. Without one it is in brackets: the module's name, with the function's
+    /// address if that is known, or a mark such as `[sigreturn]` or `[skid]`.
     pub name: &'a str,
     /// The pc or the return address, in the task.
     pub address: u64,
@@ -90,7 +97,11 @@ impl<'a> Trace<'a> {
 
     /// The event's name. If the file has lost it, perf's usual one, or else `TYPE:CONFIG`.
     pub fn event(&self) -> &'a str {
-        &self.reader.recording.metadata.events.all[self.share.event].name
+        if self.is_span {
+            WAITING_TIME
+        } else {
+            &self.reader.recording.metadata.events.all[self.share.event].name
+        }
     }
 
     /// How many events the sample stands for.
@@ -106,7 +117,7 @@ impl<'a> Trace<'a> {
     /// What the event cost, in a unit that its PMU chooses (`perf record --weight`). With
     /// `PERF_SAMPLE_WEIGHT_STRUCT` the word holds three numbers.
     pub fn weight(&self) -> Option<u64> {
-        self.reader.whole_sample()?.weight
+        self.whole_sample()?.weight
     }
 
     /// The name of the task's ABI, if the sample has user registers. [`ALL`] lists them.
@@ -128,7 +139,7 @@ impl<'a> Trace<'a> {
         let is_user = self.sample().is_some_and(|(mode, _)| mode == misc::USER);
         let own = self.chain.abi.map(|abi| abi.registers);
         let arch = if is_user { own.or(self.machine) } else { self.machine.or(own) };
-        named(arch, self.reader.whole_sample().and_then(|sample| sample.regs_intr))
+        named(arch, self.whole_sample().and_then(|sample| sample.regs_intr))
     }
 
     pub(crate) fn dump(&self) -> Option<Dump<'a>> {
@@ -138,7 +149,11 @@ impl<'a> Trace<'a> {
     /// The CPU's mode, and the sample.
     fn sample(&self) -> Option<(u16, Sample<'a>)> {
         let Record::Sample { mode, sample, .. } = self.reader.current() else { return None };
-        Some((mode, sample))
+        (!self.is_span).then_some((mode, sample))
+    }
+
+    fn whole_sample(&self) -> Option<Sample<'a>> {
+        self.reader.whole_sample().filter(|_| !self.is_span)
     }
 
     /// The frames, innermost first. There is at least one.
@@ -173,9 +188,9 @@ fn named(
 pub(crate) fn frames_at(locations: &Locations, link: Link) -> impl Iterator<Item = Frame<'_>> {
     let location = locations.get(link.location);
     let module = locations.modules.get(location.module);
-    (0..=location.inlined.len()).map(move |depth| {
-        let inlined = location.inlined.get(depth).copied();
-        let source = locations.lines(link.location).get(depth).copied().unwrap_or_default();
+    (0..=location.source.inlined.len()).map(move |depth| {
+        let inlined = location.source.inlined.get(depth).copied();
+        let source = location.source.lines.get(depth).copied().unwrap_or_default();
         Frame {
             kind: if inlined.is_some() { FrameKind::Inlined } else { location.kind },
             name: locations.names.get(inlined.unwrap_or(location.label)),

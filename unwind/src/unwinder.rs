@@ -1,25 +1,34 @@
 use std::fs::File;
 use std::io::{Read, Seek, Write};
+use std::mem;
 use std::path::Path;
 
-use perf_regs_perf_data::{Event, KernelFolder, Reader, Record, Recording, Share, Task, data_file};
+use perf_regs_perf_data::event_name::{WAITING_TIME, WALL_TIME, counts_cpu_time};
+use perf_regs_perf_data::{
+    Change, Event, KernelFolder, Reader, Record, Recording, Share, Task, data_file,
+};
 use perf_regs_uapi::Arch;
 
 use crate::binary::{Roots, Search};
 use crate::locations::{Detail, Locations, Lookup, NameId};
-use crate::process::{Backing, Modules, Tasks};
-use crate::profile::{Needs, Rejected, Selection, Source, Style, Traces};
+use crate::operand::Value;
+use crate::process::{Backing, Modules, Tasks, Thread};
+use crate::profile::{Needs, Rejected, Selection, Source, Style, Traces, draw_difference};
 use crate::rule::Step;
+use crate::schedule::{Schedule, Span, Split, State};
 use crate::summary::Circumstances;
 use crate::trace::Stamp;
-use crate::walk::{Chain, Shortcuts, Walk};
+use crate::walk::{Chain, Link, Shortcuts, Walk};
 use crate::weight::Amount;
-use crate::{Error, Format, Method, Options, Query, Report, Stop, Summary, Trace, Weight};
+use crate::{
+    Difference, Error, Format, Measure, Method, Options, Query, Report, Stop, Summary, Trace,
+    Weight,
+};
 
 /// Reads a recording and unwinds its samples, one at a time and in time order.
 ///
-/// A sample whose call chain was deferred comes when that chain does, so it is in order only among
-/// the samples of its thread.
+/// A sample whose call chain was deferred comes when that chain does, and a wait when it ends. So those
+/// are in order only among the traces of their thread.
 pub struct Unwinder {
     reader: Reader,
     options: Options,
@@ -31,23 +40,33 @@ pub struct Unwinder {
     /// What `uname -m` said, if the recording has it. Valid once `is_checked`.
     machine: Option<&'static Arch>,
     is_checked: bool,
+    is_at_end: bool,
     tasks: Tasks,
+    /// It is kept only if [`Summary::split`] is there.
+    schedule: Schedule<Stack>,
     locations: Locations,
     shortcuts: Shortcuts,
     summary: Summary,
     current: Current,
 }
 
-/// The sample record that was unwound last.
+/// The sample record that was unwound last, or the span that ended last.
 #[derive(Default)]
 struct Current {
     comm: NameId,
     stamp: Stamp,
+    stack: Stack,
+    is_span: bool,
+    value: Option<Value>,
+    /// The traces that it is still to give, last first. Only a group's sample has several.
+    shares: Vec<Share>,
+}
+
+#[derive(Default)]
+struct Stack {
     chain: Chain,
     /// What to do about `chain.stop`, unless the task has no user stack.
     remedy: Option<&'static str>,
-    /// The traces that it is still to give, last first. Only a group's sample has several.
-    shares: Vec<Share>,
 }
 
 impl Unwinder {
@@ -100,10 +119,12 @@ impl Unwinder {
             rejected: Some(Rejected::default()),
             machine: None,
             is_checked: false,
+            is_at_end: false,
             tasks: Tasks::default(),
+            schedule: Schedule::default(),
             locations: Locations::new(
                 modules,
-                Detail { inlined: options.inline, lines: options.lines },
+                Detail { inlined: options.inline, lines: options.lines, ..Detail::NONE },
             ),
             shortcuts: Shortcuts::default(),
             summary,
@@ -114,7 +135,7 @@ impl Unwinder {
 
     /// The next sample, or `None` after the last.
     pub fn next_trace(&mut self) -> Result<Option<Trace<'_>>, Error> {
-        Ok(self.advance()?.map(|share| self.trace(share)))
+        self.next(&mut |_| {})
     }
 
     /// How it has gone so far.
@@ -125,52 +146,76 @@ impl Unwinder {
     /// Writes every remaining sample to `out`, which should be buffered.
     pub fn write(&mut self, format: Format, mut out: impl Write) -> Result<(), Error> {
         self.provide(format.needs());
-        let style = Style { weight: self.options.weight, reverse: self.options.reverse };
-        format.write(self, style, &mut out)?;
+        format.write(self, self.style(), &mut out)?;
         out.flush().map_err(Error::Write)
     }
 
     /// Adds up every remaining sample of one event, weighed as [`Self::write`] weighs them.
     pub fn report(&mut self, query: &Query) -> Result<Report, Error> {
         self.provide(query.needs());
-        let weight = self.options.weight;
-        Report::of(self, query, weight)
+        Report::of(self, query, self.style().weight)
+    }
+
+    /// Compares this recording with a `new` one, by [`Query::by`], its order, its limit and the
+    /// direct callers or callees that it may ask for. Samples count for their periods, unless
+    /// [`Options::weight`] says otherwise.
+    pub fn diff(&mut self, new: &mut Self, query: &Query) -> Result<Difference, Error> {
+        let weight = self.options.weight.unwrap_or(Weight::Period);
+        let mut both = [self, new];
+        both.iter_mut().for_each(|it| it.provide(query.needs()));
+        Difference::of(both, query, weight)
+    }
+
+    /// Draws the flame graph of a `new` recording, coloured by how it differs from this one.
+    pub fn draw_diff(&mut self, new: &mut Self, mut out: impl Write) -> Result<(), Error> {
+        let (style, mut both) = (self.style(), [self, new]);
+        both.iter_mut().for_each(|it| it.provide(Format::Svg.needs()));
+        draw_difference(both, style, &mut out)?;
+        out.flush().map_err(Error::Write)
+    }
+
+    fn style(&self) -> Style {
+        let Options { weight, reverse, merge_threads, measure, .. } = self.options;
+        let weight = weight.or((measure != Measure::Events).then_some(Weight::Period));
+        Style { weight, reverse, merge_threads }
     }
 
     fn provide(&mut self, needs: Needs) {
-        (self.selection.takes_one, self.needs) = (needs.one_event, needs);
+        self.selection.takes_one = needs.one_event && self.options.measure == Measure::Events;
+        self.selection.operand.clone_from(&needs.operand);
+        self.selection.function.clone_from(&needs.function);
         self.locations.add_detail(needs.detail);
+        self.needs = needs;
     }
 
     /// Moves on to the next trace, and counts it.
-    fn advance(&mut self) -> Result<Option<Share>, Error> {
+    fn advance(&mut self, waited: &mut dyn FnMut(&Span)) -> Result<Option<Share>, Error> {
         loop {
             if let Some(share) = self.current.shares.pop() {
                 self.count(Amount { samples: 1, period: share.period.unwrap_or(1) });
                 return Ok(Some(share));
+            } else if let Some((span, stack)) = self.schedule.pop() {
+                self.follow_span(&span, stack, waited)?;
+            } else if self.is_at_end {
+                return self.conclude().map(|()| None);
+            } else {
+                self.is_at_end = !self.reader.advance()?;
+                self.summary.losses = self.reader.losses;
+                if self.is_at_end { self.schedule.finish() } else { self.follow_record()? }
             }
-            let has_more = self.reader.advance()?;
-            self.summary.losses = self.reader.losses;
-            if !has_more {
-                self.check()?;
-                self.selection.note().into_iter().for_each(|note| self.summary.note(note));
-                let rejected = self.rejected.as_ref();
-                return rejected
-                    .and_then(|it| it.error(&self.options.filter))
-                    .map_or(Ok(None), Err);
-            }
-            self.follow_record()?;
         }
     }
 
     /// The trace that [`Self::advance`] moved to.
     fn trace(&self, share: Share) -> Trace<'_> {
-        let Current { comm, stamp, ref chain, .. } = self.current;
+        let Current { comm, stamp, ref stack, is_span, value, .. } = self.current;
         Trace {
             comm,
             stamp,
             share,
-            chain,
+            chain: &stack.chain,
+            is_span,
+            value,
             choice: self.selection.choice(),
             machine: self.machine,
             reader: &self.reader,
@@ -178,77 +223,158 @@ impl Unwinder {
         }
     }
 
-    /// Follows the current record. If it is a sample that is wanted, unwinds it.
     fn follow_record(&mut self) -> Result<(), Error> {
-        let (index, mode, sample) = match self.reader.current() {
-            Record::Sample { event, mode, sample } => (event, mode, sample),
+        self.schedule.set_time(self.reader.recording.now);
+        match self.reader.current() {
+            Record::Sample { .. } => return self.follow_sample(),
             Record::Change(change) => {
+                match change {
+                    _ if self.is_checked && self.summary.split.is_none() => {}
+                    Change::Fork { task, is_old: false, .. } => self.schedule.fork(task),
+                    Change::Exit(task) => self.schedule.exit(task),
+                    _ => {}
+                }
                 self.tasks.apply(change, &mut self.locations.modules);
-                return Ok(());
             }
-            Record::Damaged => {
-                self.reader.losses.skipped += 1;
-                return Ok(());
+            Record::Switch { task, cpu, switch } => {
+                self.check()?;
+                if is_scheduled(task, self.tasks.thread(task)) {
+                    self.schedule.switch(task, cpu, switch);
+                }
             }
+            Record::Damaged => self.reader.losses.skipped += 1,
+        }
+        Ok(())
+    }
+
+    /// If the current sample is wanted, unwinds it.
+    fn follow_sample(&mut self) -> Result<(), Error> {
+        self.check()?;
+        let Record::Sample { event: index, mode, sample } = self.reader.current() else {
+            return Ok(());
         };
-        if !self.is_checked {
-            (self.machine, self.is_checked) = (check(&self.reader.recording, self.needs)?, true);
-        }
-        let metadata = &self.reader.recording.metadata;
-        self.selection.update(&metadata.events.all)?;
-        let event = &metadata.events.all[index];
-
-        let own = [Share { event: index, period: sample.period.or(event.period) }];
-        let Current { comm, stamp, chain, remedy, shares } = &mut self.current;
-        let all = self.reader.shares().unwrap_or(&own);
-        shares.extend(all.iter().rev().filter(|share| self.selection.wants(share.event)));
-        if shares.is_empty() {
-            return Ok(());
-        }
-
+        let (recording, measure) = (&self.reader.recording, self.options.measure);
+        let (metadata, event) = (&recording.metadata, &recording.metadata.events.all[index]);
         let [pid, tid] = [sample.pid, sample.tid].map(|id| id.unwrap_or(u32::MAX));
-        let thread = self.tasks.thread(Task { pid, tid });
-        let passes = self.options.filter.passes(&sample, &thread.name, metadata.sample_times);
-        if !matches!(passes, Ok(true)) {
-            shares.clear();
-            self.rejected.iter_mut().for_each(|rejected| rejected.add(&sample, &thread.name));
-            return passes.map(drop);
+        let (task, thread) = (Task { pid, tid }, self.tasks.thread(Task { pid, tid }));
+        let Current { comm, stamp, stack, is_span, value, shares } = &mut self.current;
+        *stamp = Stamp { pid: sample.pid, tid: sample.tid, cpu: sample.cpu, time: sample.time };
+
+        let (mut leaves, mut ran) = (false, None);
+        if self.summary.split.is_some() && is_scheduled(task, thread) {
+            leaves = event.samples_switches();
+            if self.selection.stands_for_running(index, &metadata.events.all) {
+                ran = Some(self.schedule.run(task, sample.cpu));
+            }
         }
-        self.rejected = None;
-        let choice = self.selection.choice();
-        self.selection.admit(shares);
-        if shares.is_empty() {
-            return Ok(());
-        } else if self.selection.choice() != choice {
-            self.summary.restart();
+        let is_held = leaves
+            && measure != Measure::Events
+            && self.options.filter.passes_at_any_time(*stamp, &thread.name);
+        if !is_held {
+            if leaves {
+                self.schedule.leave(task, sample.cpu, None);
+            }
+            let own = [Share { event: index, period: sample.period.or(event.period) }];
+            let all = self.reader.shares().unwrap_or(&own).iter().rev();
+            match measure {
+                Measure::Events => shares.extend(all.filter(|it| self.selection.wants(it.event))),
+                Measure::Wall => {
+                    shares.extend(ran.map(|time| Share { event: index, period: Some(time) }))
+                }
+                Measure::OffCpu => {}
+            }
+            if shares.is_empty() {
+                return Ok(());
+            }
+            let passes = self.options.filter.passes(*stamp, &thread.name, metadata.sample_times);
+            if !matches!(passes, Ok(true)) {
+                shares.clear();
+                self.rejected.iter_mut().for_each(|rejected| rejected.add(*stamp, &thread.name));
+                return passes.map(drop);
+            }
+            self.rejected = None;
+            let choice = self.selection.choice();
+            self.selection.admit(shares);
+            if shares.is_empty() {
+                return Ok(());
+            } else if self.selection.choice() != choice {
+                self.summary.restart();
+            }
         }
 
-        self.locations.trim();
-        *stamp = Stamp { pid: sample.pid, tid: sample.tid, cpu: sample.cpu, time: sample.time };
-        *comm = self.locations.names.text(&thread.name);
-        let (locations, recording) = (&mut self.locations, &self.reader.recording);
+        let (locations, chain, space) =
+            (&mut self.locations, &mut stack.chain, &mut thread.space());
+        locations.trim(self.schedule.stacks().flat_map(|held| &mut held.chain.links));
+        (*comm, *is_span) = (locations.names.text(&thread.name), false);
         locations.set_process(sample.pid);
         let mut walk = Walk {
             recording,
             machine: self.machine,
             locator: &mut Lookup { locations, recording },
             shortcuts: &mut self.shortcuts,
-            space: &mut thread.space(),
+            space,
         };
         walk.sample(&sample, self.reader.deferred_chain(), mode, event, chain);
+        *value = self.needs.operand.as_ref().zip(chain.abi).and_then(|(operand, abi)| {
+            let number = operand.read(&sample, abi, recording)?;
+            let address = number.cast_unsigned() & abi.address_mask();
+            Some(Value { number, symbol: locations.object_at(space, address, abi, recording) })
+        });
         locations.modules.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
         if let (Some(stop), Some(last)) = (chain.stop, chain.links.last()) {
             let backing = locations.modules.get(locations.get(last.location).module).backing;
             let (sample, recorded) = (&sample, &chain.recorded);
             let sample = Circumstances { metadata, event, sample, mode, recorded, backing };
             let is_kernel_only = stop == Stop::NoRegisters && sample.is_kernel_only();
-            *remedy = (!is_kernel_only).then(|| sample.remedy(stop));
+            stack.remedy = (!is_kernel_only).then(|| sample.remedy(stop));
+        }
+        if is_held {
+            self.schedule.leave(task, sample.cpu, Some(mem::take(stack)));
         }
         Ok(())
     }
 
+    /// Counts a stretch of a thread's time, and makes it a trace if it is wanted as one.
+    fn follow_span(
+        &mut self,
+        span: &Span,
+        stack: Option<Stack>,
+        waited: &mut dyn FnMut(&Span),
+    ) -> Result<(), Error> {
+        let Span { task, cpu, state, start, end } = *span;
+        let stamp = Stamp { pid: Some(task.pid), tid: Some(task.tid), cpu, time: Some(start) };
+        let (name, whole) =
+            (&self.tasks.thread(task).name, self.reader.recording.metadata.sample_times);
+        let Some(split) = &mut self.summary.split else { return Ok(()) };
+        let time = self.options.filter.share_of(start..end, stamp, name, whole)?;
+        split.add(state, time);
+        let is_wait = State::WAITS.contains(&state);
+        if is_wait && time > 0 {
+            waited(span);
+        }
+        match self.options.measure {
+            Measure::OffCpu | Measure::Wall if is_wait => {}
+            Measure::Wall if state == State::Unsampled => {}
+            _ => return Ok(()),
+        }
+        if time == 0 {
+            self.rejected.iter_mut().for_each(|rejected| rejected.add(stamp, name));
+            return Ok(());
+        }
+        let mut stack = stack.unwrap_or_else(|| Stack {
+            chain: Chain { stop: Some(Stop::NotSampled), ..Chain::default() },
+            remedy: Some(Stop::NotSampled.remedy()),
+        });
+        stack.chain.links.insert(0, Link { address: 0, location: self.locations.state(state) });
+        let (comm, shares) =
+            (self.locations.names.text(name), vec![Share { event: 0, period: Some(time) }]);
+        (self.current, self.rejected) =
+            (Current { comm, stamp, stack, is_span: true, value: None, shares }, None);
+        Ok(())
+    }
+
     fn count(&mut self, amount: Amount) {
-        let Current { chain, remedy, .. } = &self.current;
+        let Stack { chain, remedy } = &self.current.stack;
         let mut locations = chain.links.iter().rev().map(|link| self.locations.get(link.location));
         match (chain.stop.zip(locations.next()), remedy) {
             (Some((stop, last)), Some(remedy)) => {
@@ -272,16 +398,54 @@ impl Unwinder {
         }
     }
 
-    /// At the end: what the first sample would have found wrong, had there been one.
+    /// Looks at the events. A pipe has not listed them before its first sample comes.
+    #[inline]
     fn check(&mut self) -> Result<(), Error> {
-        check(&self.reader.recording, self.needs)?;
-        self.selection.update(&self.reader.recording.metadata.events.all)
+        let events = &self.reader.recording.metadata.events.all;
+        if !self.is_checked {
+            (self.machine, self.is_checked) = (check(&self.reader.recording, &self.needs)?, true);
+            if has_schedule(events) {
+                self.summary.split = Some(Split::default());
+            } else if self.options.measure != Measure::Events {
+                return Err(Error::NoSwitches);
+            }
+        }
+        self.selection.update(events)
+    }
+
+    /// What is said after the last record.
+    fn conclude(&mut self) -> Result<(), Error> {
+        self.check()?;
+        self.selection.note().into_iter().for_each(|note| self.summary.note(note));
+        if self.summary.split.is_some() && self.options.measure == Measure::Events {
+            self.summary.note(
+                "--off-cpu shows where threads waited, and --wall adds where they ran".into(),
+            );
+        }
+        let modules =
+            self.locations.stripped.iter().map(|&id| &self.locations.modules.get(id).name[..]);
+        self.summary.note_stripped(modules.collect());
+        self.rejected.as_ref().and_then(|it| it.error(&self.options.filter)).map_or(Ok(()), Err)
     }
 }
 
+/// Whether a thread's time is followed. Idle's is not, nor what a thread does after its exit record.
+fn is_scheduled(task: Task, thread: &Thread) -> bool {
+    ![0, u32::MAX].contains(&task.tid) && !thread.has_exited
+}
+
+/// Whether the recording tells when threads ran. Without switch records, a wait lasts from the sample
+/// of a switch to the next sample of a clock, as in old recordings of simpleperf.
+fn has_schedule(events: &[Event]) -> bool {
+    let has = |test: fn(&Event) -> bool| events.iter().any(test);
+    has(|event| event.records_switches)
+        || has(|event| event.samples_switches() && event.period == Some(1))
+            && has(|event| counts_cpu_time(&event.name))
+}
+
 impl Traces for Unwinder {
-    fn next(&mut self) -> Result<Option<Trace<'_>>, Error> {
-        self.next_trace()
+    fn next(&mut self, waited: &mut dyn FnMut(&Span)) -> Result<Option<Trace<'_>>, Error> {
+        Ok(self.advance(waited)?.map(|share| self.trace(share)))
     }
 
     fn source(&self) -> Source<'_> {
@@ -289,7 +453,11 @@ impl Traces for Unwinder {
             metadata: &self.reader.recording.metadata,
             locations: &self.locations,
             summary: &self.summary,
-            event: self.selection.name(),
+            event: match self.options.measure {
+                Measure::Events => self.selection.name(),
+                Measure::OffCpu => WAITING_TIME,
+                Measure::Wall => WALL_TIME,
+            },
             first_program: self.tasks.first_program.as_deref(),
         }
     }
@@ -300,9 +468,8 @@ impl Traces for Unwinder {
     }
 }
 
-/// Refuses a recording that can give no stacks, and gives its architecture. A pipe has not said all
-/// this until its first sample comes.
-fn check(recording: &Recording, needs: Needs) -> Result<Option<&'static Arch>, Error> {
+/// Refuses a recording that can give no stacks, and gives its architecture.
+fn check(recording: &Recording, needs: &Needs) -> Result<Option<&'static Arch>, Error> {
     let events = &recording.metadata.events.all;
     if events.is_empty() {
         return Err(Error::Damaged("list of events"));

@@ -1,6 +1,6 @@
 //! What samples count for where they are added up.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Sub};
 
 /// What a sample counts for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -34,5 +34,14 @@ impl AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
         self.samples += other.samples;
         self.period = self.period.saturating_add(other.period);
+    }
+}
+
+impl Sub for Amount {
+    type Output = Self;
+
+    /// `part` must be a part of it.
+    fn sub(self, part: Self) -> Self {
+        Self { samples: self.samples - part.samples, period: self.period - part.period }
     }
 }

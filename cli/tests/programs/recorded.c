@@ -42,12 +42,13 @@ static FRAME void touch(volatile char *page)
 static FRAME void fault(void)
 {
 	volatile char secret[32];
-	char *page = fresh_memory(1, 0);
+	static __thread char *page;
 
+	page = page ?: fresh_memory(1, 0);
 	for (size_t at = 0; at < sizeof(secret); at++)
 		secret[at] = "hunter2!"[at % 8];
 	touch(page);
-	munmap(page, 1);
+	madvise(page, 1, MADV_DONTNEED);
 }
 
 // NAME() takes a fault, and works after that so that it makes no tail call.

@@ -72,6 +72,13 @@ impl Ran {
     }
 }
 
+/// Reports something that could not be tested.
+pub fn skip(reason: impl std::fmt::Display) {
+    // The test runner hides `println!`. `tools/check.sh` adds this to its totals.
+    let lines = format!("\nskipped: {reason}\n0 passed, 0 failed, 1 skipped\n");
+    std::io::stderr().write_all(lines.as_bytes()).unwrap();
+}
+
 /// Puts the default kernel's source in `folder`, as `linux`.
 pub fn copy_of_linux(folder: &Path) -> PathBuf {
     let source = Source::debian(&Cache::open().unwrap(), &Version::ALL[0]).unwrap();
@@ -86,9 +93,7 @@ pub fn downloads() -> Vec<(Release, Source)> {
     fn unless_gone<T>(result: anyhow::Result<T>) -> Option<T> {
         match result {
             Err(gone) if gone.is::<archive::NotInArchive>() => {
-                // The test runner hides `println!`. `tools/check.sh` adds this to its totals.
-                let lines = format!("\nskipped: {gone}\n0 passed, 0 failed, 1 skipped\n");
-                std::io::stderr().write_all(lines.as_bytes()).unwrap();
+                skip(gone);
                 None
             }
             result => Some(result.unwrap()),

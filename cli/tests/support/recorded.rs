@@ -15,16 +15,26 @@ pub const FAULTS: &str = "-e page-faults:u -c 1";
 pub struct Folder(TempDir);
 
 impl Folder {
+    pub fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
     pub fn for_abi(abi: &UserAbi, flags: &str) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/recorded.c");
+        let folder = Self::empty();
+        folder
+            .run(concat!("cp ", env!("CARGO_MANIFEST_DIR"), "/tests/programs/recorded.c ."))
+            .is(0, "");
         for own in ["-o recorded", "-DLIBRARY -shared -fPIC -o library.so"] {
-            let flags =
-                format!("-O2 -g -Wall -Wextra -Werror -fasynchronous-unwind-tables {flags} {own}");
-            run(abi.gcc().args(flags.split_whitespace()).arg(&source).current_dir(folder.path()))
-                .is(0, "");
+            folder.compile(abi, &format!("recorded.c {flags} {own}"));
         }
         folder
+    }
+
+    #[track_caller]
+    pub fn compile(&self, abi: &UserAbi, arguments: &str) {
+        let arguments =
+            format!("-O2 -g -Wall -Wextra -Werror -fasynchronous-unwind-tables {arguments}");
+        run(abi.gcc().args(arguments.split_whitespace()).current_dir(self.path())).is(0, "");
     }
 
     pub fn for_host() -> Self {

@@ -33,6 +33,7 @@ pub mod flag {
     pub const WATERMARK: u32 = 14;
     /// The first of the two bits of `precise_ip`.
     pub const PRECISE: u32 = 15;
+    pub const MMAP_DATA: u32 = 17;
     pub const SAMPLE_ID_ALL: u32 = 18;
     pub const EXCLUDE_HOST: u32 = 19;
     pub const EXCLUDE_GUEST: u32 = 20;
@@ -41,6 +42,7 @@ pub mod flag {
     pub const MMAP2: u32 = 23;
     pub const COMM_EXEC: u32 = 24;
     pub const USE_CLOCKID: u32 = 25;
+    pub const CONTEXT_SWITCH: u32 = 26;
     pub const WRITE_BACKWARD: u32 = 27;
     pub const REMOVE_ON_EXEC: u32 = 36;
     pub const SIGTRAP: u32 = 37;

@@ -46,9 +46,9 @@ fn runs_on(spec: &Spec, cpu: u32) -> bool {
     spec.cpus.as_ref().is_none_or(|cpus| cpus.iter().any(|range| range.contains(&cpu)))
 }
 
-/// The same event, which also reports mappings of code, names, forks and exits.
+/// The same event, which also reports mappings, names, forks and exits.
 pub fn tracking(attr: Attr) -> Attr {
-    [flag::MMAP, flag::MMAP2, flag::COMM, flag::COMM_EXEC, flag::TASK]
+    [flag::MMAP, flag::MMAP2, flag::MMAP_DATA, flag::COMM, flag::COMM_EXEC, flag::TASK]
         .into_iter()
         .fold(attr, Attr::with)
 }
@@ -70,15 +70,32 @@ fn starting(mut attr: Attr, subject: Subject) -> Attr {
     attr.with(flag::DISABLED)
 }
 
+/// A sample as each task leaves a CPU, and a record when it does and when it comes back.
+fn switches() -> Spec {
+    const CONTEXT_SWITCHES: u64 = 3;
+    let mut spec = Spec::new(pmu::SOFTWARE, CONTEXT_SWITCHES);
+    spec.attr.set(flag::CONTEXT_SWITCH, true);
+    Spec { name: "context-switches".into(), rate: Some(Rate::Period(1)), ..spec }
+}
+
+/// The events of `options`, after those in `specs`.
 pub fn events(
     options: &Options,
     subject: Subject,
     cpus: &[u32],
+    mut specs: Vec<Spec>,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Event>> {
-    let mut specs = Vec::new();
-    for text in if options.events.is_empty() { &["cycles"] } else { &options.events[..] } {
+    let texts = match options.events[..] {
+        [] if options.off_cpu => &["cpu-clock"],
+        [] if specs.is_empty() => &["cycles"],
+        _ => &options.events[..],
+    };
+    for text in texts {
         specs.extend(spelling::parse(text)?);
+    }
+    if options.off_cpu {
+        specs.push(switches());
     }
     sys::open_event(&dummy(), 0, cpus[0], None).map_err(refusal::of_any_event)?;
     let mut fitter = Fitter { options, subject, cpus, notes, has_ids: specs.len() > 1 };
@@ -167,7 +184,7 @@ impl Fitter<'_> {
         }
         let is_clock = attr.kind == pmu::SOFTWARE && attr.config < 2;
         let has_address = match attr.kind {
-            pmu::SOFTWARE | pmu::BREAKPOINT => !is_clock,
+            pmu::SOFTWARE | pmu::BREAKPOINT => !is_clock && !attr.has(flag::CONTEXT_SWITCH),
             _ => spec.is_most_precise || attr.precision() > 0,
         };
         for (field, is_wanted) in [
@@ -229,7 +246,10 @@ impl Fitter<'_> {
     /// Changes the event as perf would after this error. Gives whether there is anything left to try.
     fn fall_back(&mut self, spec: &mut Spec, Errno(error): Errno) -> bool {
         let attr = &mut spec.attr;
-        let has_all_modes = !attr.has(flag::EXCLUDE_KERNEL) && !attr.has(flag::EXCLUDE_USER);
+        // A switch happens in the kernel, so there would be no sample of it.
+        let has_all_modes = [flag::EXCLUDE_KERNEL, flag::EXCLUDE_USER, flag::CONTEXT_SWITCH]
+            .iter()
+            .all(|&it| !attr.has(it));
         match error {
             errno::ENOENT | errno::ENXIO | errno::ENODEV | errno::EOPNOTSUPP
                 if (attr.kind, attr.config) == (pmu::HARDWARE, 0) =>

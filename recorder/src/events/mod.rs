@@ -15,6 +15,7 @@ pub use self::fit::Event;
 pub use self::rings::{Rings, Visit};
 use crate::failure::Result;
 use crate::options::Options;
+use crate::spelling::Spec;
 use crate::sys::{self, Control, Errno, Fd, File, Poll};
 use crate::text;
 
@@ -52,15 +53,20 @@ pub struct Events {
 }
 
 impl Events {
-    /// Opens the events of `options`. They count from now on, or from a program's `exec`.
-    pub fn open(options: &Options, subject: Subject, notes: &mut Vec<String>) -> Result<Self> {
+    /// Opens the `probes` and the events of `options`. They count from now on, or from a program's `exec`.
+    pub fn open(
+        options: &Options,
+        subject: Subject,
+        probes: Vec<Spec>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
         sys::allow_many_files();
         let online =
             text::read("/sys/devices/system/cpu/online").ok().and_then(|it| text::ranges(&it));
         let online =
             online.ok_or_else(|| failure!("cannot list the CPUs: `mount -t sysfs sysfs /sys`"))?;
         let cpus: Vec<u32> = online.into_iter().flatten().collect();
-        let all = fit::events(options, subject, &cpus, notes)?;
+        let all = fit::events(options, subject, &cpus, probes, notes)?;
         let rings = Rings::new(&cpus, options.ring_kib, notes)?;
         let mut events = Self { all, ids: Vec::new(), rings, files: Vec::new() };
 

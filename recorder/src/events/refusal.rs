@@ -23,7 +23,7 @@ pub fn of_any_event(error: Errno) -> Failure {
 }
 
 pub fn of_event(spec: &Spec, subject: Subject, error: Errno) -> Failure {
-    let name = &spec.name;
+    let name = if spec.attr.has(flag::CONTEXT_SWITCH) { "--off-cpu" } else { &spec.name };
     match (error.0, subject) {
         (errno::EACCES | errno::EPERM, Subject::Everyone) => not_allowed("-a", 0),
         (errno::EACCES | errno::EPERM, _) if !spec.attr.has(flag::EXCLUDE_KERNEL) => {
@@ -35,6 +35,10 @@ pub fn of_event(spec: &Spec, subject: Subject, error: Errno) -> Failure {
         (errno::EACCES | errno::EPERM, _) => not_allowed(name, -1),
         (errno::EMFILE, _) => failure!(
             "each thread needs a descriptor for each CPU, and there are too few: raise `ulimit -Hn`, or use -a"
+        ),
+        _ if spec.tracepoint.as_ref().is_some_and(|it| it.is_probe()) => failure!(
+            "the kernel cannot probe {name} ({error}): its first instruction is of a kind that a probe \
+             cannot stand in for, or its task is not of the kernel's own width. Try a function near it"
         ),
         (errno::ENOSPC, _) if spec.attr.kind == pmu::BREAKPOINT => {
             failure!("the CPU has no breakpoint left for {name}: set fewer")

@@ -11,15 +11,14 @@ mod names;
 mod pmu;
 mod spec;
 mod terms;
-mod tracepoint;
+pub(crate) mod tracepoint;
 
 use alloc::vec;
 use alloc::vec::Vec;
 
 use perf_regs_events::pmu::BREAKPOINT;
 
-pub use self::spec::{CallGraph, Spec};
-pub use self::tracepoint::Tracepoint;
+pub use self::spec::{CallGraph, Spec, Tracepoint};
 use crate::failure::Result;
 pub use crate::options::Rate;
 use crate::text::number;
@@ -90,7 +89,7 @@ impl<'a> Parser<'a> {
         let letters = self.after_colon(|_| true).unwrap_or_default();
         for (index, spec) in members.iter_mut().enumerate() {
             spec.is_member = index > 0;
-            modifiers::apply(spec, letters)?;
+            modifiers::apply(spec, letters, true)?;
         }
         Ok(members)
     }
@@ -111,7 +110,7 @@ impl<'a> Parser<'a> {
                 spec.name = start[..start.len() - self.0.len()].trim_ascii().into();
             }
             terms::apply(spec, terms)?;
-            modifiers::apply(spec, letters)?;
+            modifiers::apply(spec, letters, false)?;
         }
         Ok(specs)
     }

@@ -19,14 +19,15 @@ pub fn unknown(letters: &str) -> Failure {
 }
 
 /// A group's letters add to those of its members.
-pub fn apply(spec: &mut Spec, letters: &str) -> Result {
+pub fn apply(spec: &mut Spec, letters: &str, is_of_group: bool) -> Result {
     if !are_all(letters) {
         return Err(unknown(letters));
     }
     let (attr, has) = (&mut spec.attr, |letter| letters.contains(letter));
     let names_modes = MODES.iter().any(|&(_, flag)| attr.has(flag));
     if !letters.is_empty() && !spec.names_guest_or_host {
-        attr.set(flag::EXCLUDE_GUEST, has('u') || has('p'));
+        let was_excluded = is_of_group && attr.has(flag::EXCLUDE_GUEST);
+        attr.set(flag::EXCLUDE_GUEST, was_excluded || has('u') || has('p'));
     }
     // The first letter of a kind leaves out all that is not named.
     for (kind, was_named) in [(&MODES[..], names_modes), (&SIDES, spec.names_guest_or_host)] {

@@ -6,7 +6,6 @@ use core::ops::RangeInclusive;
 
 use perf_regs_events::{Attr, flag};
 
-use super::Tracepoint;
 use crate::options::Rate;
 
 /// How an event's samples get their callers.
@@ -52,7 +51,7 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub(super) fn new(kind: u32, config: u64) -> Self {
+    pub(crate) fn new(kind: u32, config: u64) -> Self {
         let attr = Attr::new(kind, config, 0).in_kernel().with(flag::INHERIT);
         Self {
             name: String::new(),
@@ -69,5 +68,26 @@ impl Spec {
             cpus: None,
             tracepoint: None,
         }
+    }
+}
+
+/// Where tracefs describes a tracepoint.
+#[derive(Clone, Debug)]
+pub struct Tracepoint {
+    /// Its `events` folder.
+    pub events: &'static str,
+    /// The folder in that.
+    pub system: String,
+    /// The folder in that one.
+    pub name: String,
+}
+
+impl Tracepoint {
+    /// How the name of the system of a recorder's own probes starts.
+    pub const PROBES: &str = "perf_regs_";
+
+    /// Whether it is one of those.
+    pub fn is_probe(&self) -> bool {
+        self.system.starts_with(Self::PROBES)
     }
 }

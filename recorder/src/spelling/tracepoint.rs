@@ -1,39 +1,30 @@
 //! The tracepoints that tracefs lists.
 
 use alloc::format;
-use alloc::string::String;
 use alloc::vec::Vec;
 
 use perf_regs_events::pmu;
 
-use super::Spec;
+use super::{Spec, Tracepoint};
 use crate::failure::Result;
 use crate::sys;
 use crate::text::{self, fits};
 
 const FOLDERS: [&str; 2] = ["/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"];
 
-/// Where tracefs describes a tracepoint.
-#[derive(Clone, Debug)]
-pub struct Tracepoint {
-    /// Its `events` folder.
-    pub events: &'static str,
-    /// The folder in that.
-    pub system: String,
-    /// The folder in that one.
-    pub name: String,
+/// tracefs's `events` folder.
+pub fn folder() -> Result<&'static str> {
+    FOLDERS.into_iter().find(|folder| sys::list(folder, &mut |_| {}).is_ok()).ok_or_else(|| {
+        failure!(
+            "a tracepoint or a probe needs root, a kernel with CONFIG_EVENT_TRACING, and tracefs: `mount \
+             -t tracefs nodev /sys/kernel/tracing`"
+        )
+    })
 }
 
 /// Those that fit both patterns.
 pub fn find(systems: &str, names: &str) -> Result<Vec<Spec>> {
-    let Some(events) = FOLDERS.into_iter().find(|folder| sys::list(folder, &mut |_| {}).is_ok())
-    else {
-        fail!(
-            "a tracepoint needs root, a kernel with CONFIG_EVENT_TRACING, and tracefs: `mount -t \
-             tracefs nodev /sys/kernel/tracing`"
-        );
-    };
-    let mut specs = Vec::new();
+    let (events, mut specs) = (folder()?, Vec::new());
     each(events, systems, &mut |system| {
         each(&format!("{events}/{system}"), names, &mut |name| {
             let id = text::read_number(&format!("{events}/{system}/{name}/id"));

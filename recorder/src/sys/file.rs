@@ -6,8 +6,8 @@ use core::mem::zeroed;
 use core::ops::Deref;
 
 use linux_raw_sys::general::{
-    AT_FDCWD, O_CLOEXEC, O_CREAT, O_LARGEFILE, O_NOCTTY, O_NONBLOCK, O_WRONLY, POLLIN, POLLOUT,
-    S_IFMT, S_IFREG,
+    AT_FDCWD, O_APPEND, O_CLOEXEC, O_CREAT, O_LARGEFILE, O_NOCTTY, O_NONBLOCK, O_WRONLY, POLLIN,
+    POLLOUT, S_IFMT, S_IFREG,
 };
 use linux_raw_sys::ioctl::{FIOCLEX, FIONBIO, FS_IOC_GETVERSION};
 
@@ -138,6 +138,11 @@ impl File {
     /// Opens it for writing. If it is new, only its owner can read it.
     pub fn create(path: &[u8]) -> Result<Self> {
         Self::open_with(path, O_WRONLY | O_CREAT | O_NOCTTY)
+    }
+
+    /// Opens one that exists, to write at its end.
+    pub fn append(path: &[u8]) -> Result<Self> {
+        Self::open_with(path, O_WRONLY | O_APPEND)
     }
 
     fn open_with(path: &[u8], flags: u32) -> Result<Self> {

@@ -49,6 +49,35 @@ pub fn reap() -> Result<Option<(u32, u32)>> {
     Ok((pid != 0).then_some((pid as u32, status)))
 }
 
+/// Waits for a child. Gives the signal that stopped it, unless it has ended.
+pub fn wait_for_stop(pid: u32) -> Option<u32> {
+    const STOPPED: u32 = 0x7f;
+    let mut status = 0u32;
+    // SAFETY: The kernel writes one `int`.
+    unsafe { syscall!(__NR_wait4, pid, &raw mut status, 0) }.ok()?;
+    (status & 0xff == STOPPED).then_some(status >> 8 & 0xff)
+}
+
+/// The requests of `ptrace` that are the same on every CPU.
+#[derive(Clone, Copy)]
+pub enum Trace {
+    /// The parent traces this process.
+    Me,
+    /// A stopped process goes on, with this signal or with 0, until it enters or leaves a system call.
+    ToSystemCall(u32, u32),
+    Detach(u32),
+}
+
+pub fn trace(request: Trace) -> Result {
+    let (number, pid, signal) = match request {
+        Trace::Me => (0, 0, 0),
+        Trace::ToSystemCall(pid, signal) => (24, pid, signal),
+        Trace::Detach(pid) => (17, pid, 0),
+    };
+    // SAFETY: Each of these requests takes only numbers.
+    unsafe { syscall!(__NR_ptrace, number, pid, 0, signal) }.map(drop)
+}
+
 /// Signals one process. Signal 0 only asks whether it is there.
 pub fn kill(pid: u32, signal: u32) -> Result {
     let pid =

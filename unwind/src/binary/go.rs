@@ -170,6 +170,7 @@ impl Table {
                 function: self.text_at(self.names + name).map(Vec::from),
                 file: file.map(|file| String::from_utf8_lossy(file).into_owned()),
                 line: self.value(&function, LINES, address),
+                ..SourceFrame::default()
             });
             let Some((_, site)) = call else { return Some(frames) };
             address = site;

@@ -1,22 +1,27 @@
 //! The functions that were inlined at an address, from DWARF debugging information.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use addr2line::{LookupContinuation, LookupResult};
 use foldhash::HashMap;
-use gimli::{DwoId, Reader, UnitOffset, UnitSectionOffset};
+use gimli::{DwoId, Reader, UnitOffset, UnitRef, UnitSectionOffset};
 
 use super::elf::Elf;
 use super::scope;
-use super::search::{Search, debug};
+use super::search::{Search, as_path, debug};
 use super::split::{self, Slice, SplitFiles};
 
 /// A function at an address, and the line that it is running.
+#[derive(Default)]
 pub struct SourceFrame {
     /// The name as it is stored.
     pub function: Option<Vec<u8>>,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// The line on which the function is defined.
+    pub start_line: Option<u32>,
+    /// The checksum of `file` when it was compiled. clang notes it, and gcc does not.
+    pub md5: Option<[u8; 16]>,
 }
 
 /// Where to look for the other files that a binary's DWARF refers to.
@@ -30,9 +35,13 @@ pub struct Origin<'a> {
 pub struct Inlines {
     context: addr2line::Context<Slice>,
     split: SplitFiles,
-    /// Those that were put together from scopes, by the unit and the entry.
-    full_names: HashMap<(Option<DwoId>, UnitSectionOffset, UnitOffset), Option<String>>,
+    /// Those that were put together from scopes.
+    full_names: HashMap<EntryId, Option<String>>,
+    start_lines: HashMap<EntryId, Option<u32>>,
 }
+
+/// A unit, and an entry in it.
+type EntryId = (Option<DwoId>, UnitSectionOffset, UnitOffset);
 
 impl Inlines {
     pub fn read(elf: &Elf, origin: Option<Origin>) -> Option<Self> {
@@ -43,7 +52,8 @@ impl Inlines {
             dwarf.set_sup(shared);
         }
         let context = addr2line::Context::from_dwarf(dwarf).ok()?;
-        Some(Self { context, split: SplitFiles::default(), full_names: HashMap::default() })
+        let (split, full_names, start_lines) = Default::default();
+        Some(Self { context, split, full_names, start_lines })
     }
 
     /// The inlined functions, innermost first, and then the function that holds them. `elf` is the
@@ -62,6 +72,7 @@ impl Inlines {
                     .resume(origin.and_then(|it| self.split.unit(&load, elf, it.path, it.search))),
             };
         };
+        let unit = self.context.find_dwarf_and_unit(address).skip_all_loads();
         let mut found = Vec::new();
         while let Some(frame) = frames.next().ok()? {
             let location = frame.location.as_ref();
@@ -69,24 +80,42 @@ impl Inlines {
                 frame.function.as_ref().and_then(|it| it.language).is_some_and(scope::is_cpp);
             let mut function =
                 frame.function.and_then(|it| Some(it.name.to_slice().ok()?.into_owned()));
-            if is_cpp
-                && let Some(name) = function.as_mut().filter(|name| !name.starts_with(b"_Z"))
-                && let Some(entry) = frame.dw_die_offset
-                && let Some(unit) = self.context.find_dwarf_and_unit(address).skip_all_loads()
-            {
-                let known = self.full_names.entry((unit.dwo_id, unit.header.offset(), entry));
-                if let Some(full) = known.or_insert_with(|| scope::full_name(unit, entry)) {
+            let file = location.and_then(|location| location.file);
+            let mut start_line = None;
+            if let Some((unit, entry)) = unit.zip(frame.dw_die_offset) {
+                let id = (unit.dwo_id, unit.header.offset(), entry);
+                start_line =
+                    *self.start_lines.entry(id).or_insert_with(|| scope::start_line(unit, entry));
+                if let Some(name) =
+                    function.as_mut().filter(|name| is_cpp && !name.starts_with(b"_Z"))
+                    && let Some(full) =
+                        self.full_names.entry(id).or_insert_with(|| scope::full_name(unit, entry))
+                {
                     *name = full.clone().into_bytes();
                 }
             }
             found.push(SourceFrame {
                 function,
-                file: location.and_then(|location| location.file).map(String::from),
+                file: file.map(String::from),
                 line: location.and_then(|location| location.line),
+                start_line,
+                md5: unit.zip(file).and_then(|(unit, file)| checksum(unit, file)),
             });
         }
         Some(found)
     }
+}
+
+/// What the unit's table of files has for the one at `path`.
+fn checksum(unit: UnitRef<Slice>, path: &str) -> Option<[u8; 16]> {
+    let header = Some(unit.line_program.as_ref()?.header()).filter(|it| it.file_has_md5())?;
+    let text = |value| Some(PathBuf::from(as_path(&unit.attr_string(value).ok()?)));
+    let matching = header.file_names().iter().filter_map(|file| {
+        let own = text(file.directory(header)?)?.join(text(file.path_name())?);
+        let own: PathBuf = own.components().filter(|it| *it != Component::CurDir).collect();
+        Path::new(path).ends_with(&own).then(|| (own.as_os_str().len(), *file.md5()))
+    });
+    matching.max().map(|(_, md5)| md5)
 }
 
 fn load(elf: &Elf) -> Option<gimli::Dwarf<Slice>> {

@@ -56,6 +56,7 @@ pub struct Binary {
     mini_debug_info: OnceLock<Option<Elf>>,
     go: OnceLock<Option<go::Table>>,
     symbols: OnceLock<Symbols>,
+    variables: OnceLock<Symbols>,
     plt_sections: OnceLock<Vec<Range<u64>>>,
     imports: OnceLock<plt::Imports>,
     plt_symbols: OnceLock<Symbols>,
@@ -66,6 +67,7 @@ pub struct Binary {
 impl Binary {
     pub fn new(elf: Elf, origin: Option<(Arc<Search>, PathBuf)>, abi: &'static dyn Abi) -> Self {
         Self {
+            variables: OnceLock::new(),
             plt_sections: OnceLock::new(),
             imports: OnceLock::new(),
             plt_symbols: OnceLock::new(),
@@ -95,6 +97,24 @@ impl Binary {
 
     pub fn symbol_name(&self, symbol: &Symbol) -> &[u8] {
         self.symbols_for(symbol.start).name(symbol)
+    }
+
+    /// The name of the function or the variable that holds `address`, and the offset in it.
+    pub fn object_at(&self, address: u64) -> Option<(&[u8], u64)> {
+        let code = address & !self.abi.mode_mask;
+        if let Some(function) = self.symbol_at(code) {
+            return Some((self.symbol_name(&function), code - function.start));
+        }
+        let variables = self.variables.get_or_init(|| {
+            let full = self.full_files().find_map(|elf| Symbols::variables(elf, true));
+            full.or_else(|| Symbols::variables(&self.elf, false)).unwrap_or_default()
+        });
+        variables.find(address).map(|it| (variables.name(&it), address - it.start))
+    }
+
+    /// Whether no file lists all of its functions.
+    pub fn is_stripped(&self) -> bool {
+        self.files().all(|elf| elf.section(".symtab").is_none()) && self.go().is_none()
     }
 
     /// The section of PLT stubs that holds `address`.

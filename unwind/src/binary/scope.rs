@@ -1,9 +1,9 @@
-//! The full name of an inlined C++ function that has no mangled one.
+//! What a function's declaration says: its line, and its full name if it has no mangled one.
 //!
 //! gcc gives only a bare name to what no other file can see: the methods of classes in an unnamed
 //! namespace or in a function, and lambdas. The entries that enclose its declaration have the rest.
 
-use gimli::{AttributeValue, DebugInfoOffset, Dwarf, Reader, UnitOffset, UnitRef};
+use gimli::{AttributeValue, DebuggingInformationEntry, Reader, UnitOffset, UnitRef};
 
 /// No sound chain of references and enclosing functions is longer.
 const MAX_STEPS: u32 = 32;
@@ -26,16 +26,8 @@ fn name_within<R: Reader<Offset = usize>>(
     steps: u32,
 ) -> Option<String> {
     let (entry, steps) = (unit.entry(offset).ok()?, steps.checked_sub(1)?);
-    let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
-    match origin.or_else(|| entry.attr_value(gimli::DW_AT_specification)) {
-        Some(AttributeValue::UnitRef(offset)) => return name_within(unit, offset, steps),
-        Some(AttributeValue::DebugInfoRef(offset)) => {
-            return name_in_file(unit.dwarf, offset, steps);
-        }
-        Some(AttributeValue::DebugInfoRefSup(offset)) => {
-            return name_in_file(unit.dwarf.sup()?, offset, steps);
-        }
-        _ => {}
+    if let Some(origin) = origin_of(&entry) {
+        return follow(unit, origin, |unit, offset| name_within(unit, offset, steps));
     }
 
     let number = |name| entry.attr_value(name).and_then(|value| value.udata_value()).unwrap_or(0);
@@ -57,17 +49,47 @@ fn name_within<R: Reader<Offset = usize>>(
     })
 }
 
-/// Link-time optimisation and `dwz` refer to entries of other units.
-fn name_in_file<R: Reader<Offset = usize>>(
-    dwarf: &Dwarf<R>,
-    offset: DebugInfoOffset,
+/// The line on which the function that the entry at `offset` stands for is defined.
+pub fn start_line<R: Reader<Offset = usize>>(unit: UnitRef<R>, offset: UnitOffset) -> Option<u32> {
+    line_within(unit, offset, MAX_STEPS)
+}
+
+fn line_within<R: Reader<Offset = usize>>(
+    unit: UnitRef<R>,
+    offset: UnitOffset,
     steps: u32,
-) -> Option<String> {
+) -> Option<u32> {
+    let (entry, steps) = (unit.entry(offset).ok()?, steps.checked_sub(1)?);
+    match entry.attr_value(gimli::DW_AT_decl_line) {
+        Some(line) => line.udata_value()?.try_into().ok(),
+        None => follow(unit, origin_of(&entry)?, |unit, offset| line_within(unit, offset, steps)),
+    }
+}
+
+/// The entry that has what this one leaves out.
+fn origin_of<R: Reader>(entry: &DebuggingInformationEntry<R>) -> Option<AttributeValue<R>> {
+    let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
+    origin.or_else(|| entry.attr_value(gimli::DW_AT_specification))
+}
+
+/// Lets `read` see the entry that `reference` names. With link-time optimisation and `dwz`, it may be
+/// in another unit.
+fn follow<R: Reader<Offset = usize>, T>(
+    unit: UnitRef<R>,
+    reference: AttributeValue<R>,
+    read: impl FnOnce(UnitRef<R>, UnitOffset) -> Option<T>,
+) -> Option<T> {
+    let (dwarf, offset) = match reference {
+        AttributeValue::UnitRef(offset) => return read(unit, offset),
+        AttributeValue::DebugInfoRef(offset) => (unit.dwarf, offset),
+        AttributeValue::DebugInfoRefSup(offset) => (unit.dwarf.sup()?, offset),
+        _ => return None,
+    };
     let mut headers = dwarf.units();
     loop {
         let header = headers.next().ok()??;
         if let Some(offset) = offset.to_unit_offset(&header) {
-            return name_within(dwarf.unit(header).ok()?.unit_ref(dwarf), offset, steps);
+            return read(dwarf.unit(header).ok()?.unit_ref(dwarf), offset);
         }
     }
 }

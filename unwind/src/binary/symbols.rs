@@ -56,20 +56,22 @@ pub struct Symbols {
 impl Symbols {
     /// Every function of the file, from `.symtab`.
     pub fn full(elf: &Elf, mode_mask: u64) -> Option<Self> {
-        Some(Self::read(elf, ".symtab", ".strtab", mode_mask)?.tidy(true))
+        Some(Self::read(elf, ".symtab", ".strtab", Wanted::Functions { mode_mask })?.tidy(true))
     }
 
     /// The address of a label in the code, even if a function starts there too.
     pub fn address_in(elf: &Elf, name: &[u8]) -> Option<u64> {
-        let all = Self::read(elf, ".symtab", ".strtab", 0)?;
+        let all = Self::read(elf, ".symtab", ".strtab", Wanted::Functions { mode_mask: 0 })?;
         all.symbols.iter().find(|symbol| all.name(symbol) == name).map(|symbol| symbol.start)
     }
 
     /// What stripping leaves: the exported functions in `.dynsym` and, on Fedora and Android, the
     /// others in a MiniDebugInfo section, with any `more`. Some may be missing, so none is stretched.
     pub fn of_stripped(elf: &Elf, mini: Option<&Elf>, more: Option<Self>, mode_mask: u64) -> Self {
-        let mut all = Self::read(elf, ".dynsym", ".dynstr", mode_mask).unwrap_or_default();
-        let mini = mini.and_then(|elf| Self::read(elf, ".symtab", ".strtab", mode_mask));
+        let mut all = Self::read(elf, ".dynsym", ".dynstr", Wanted::Functions { mode_mask })
+            .unwrap_or_default();
+        let mini = mini
+            .and_then(|elf| Self::read(elf, ".symtab", ".strtab", Wanted::Functions { mode_mask }));
         for others in mini.into_iter().chain(more) {
             let moved = |symbol: Symbol| {
                 let name = u32::try_from(all.strings.len()).ok()?.checked_add(symbol.name)?;
@@ -79,6 +81,13 @@ impl Symbols {
             all.strings.extend(others.strings);
         }
         all.tidy(false)
+    }
+
+    /// The file's variables, from `.symtab` or else from `.dynsym`.
+    pub fn variables(elf: &Elf, is_full: bool) -> Option<Self> {
+        let [table, strings] =
+            if is_full { [".symtab", ".strtab"] } else { [".dynsym", ".dynstr"] };
+        Some(Self::read(elf, table, strings, Wanted::Variables)?.tidy(false))
     }
 
     /// Symbols with these addresses and names.
@@ -116,13 +125,13 @@ impl Symbols {
         symbol.name_in(&self.strings)
     }
 
-    fn read(elf: &Elf, table: &str, strings: &str, mode_mask: u64) -> Option<Self> {
+    fn read(elf: &Elf, table: &str, strings: &str, wanted: Wanted) -> Option<Self> {
         let (table, mut strings) = (elf.contents(table)?, elf.contents(strings)?);
         // A version follows an `@`.
         strings.iter_mut().for_each(|byte| *byte = if *byte == b'@' { 0 } else { *byte });
         let symbols = match elf.kind.is_64 {
-            true => functions::<elf::Sym64<Endianness>>(elf, &table, &strings, mode_mask),
-            false => functions::<elf::Sym32<Endianness>>(elf, &table, &strings, mode_mask),
+            true => parse::<elf::Sym64<Endianness>>(elf, &table, &strings, wanted),
+            false => parse::<elf::Sym32<Endianness>>(elf, &table, &strings, wanted),
         };
         Some(Self { symbols: symbols?, strings })
     }
@@ -146,13 +155,31 @@ impl Symbols {
     }
 }
 
-fn functions<S: Sym<Endian = Endianness> + Pod>(
+#[derive(Clone, Copy)]
+enum Wanted {
+    Functions { mode_mask: u64 },
+    Variables,
+}
+
+fn parse<S: Sym<Endian = Endianness> + Pod>(
     elf: &Elf,
     table: &[u8],
     strings: &[u8],
-    mode_mask: u64,
+    wanted: Wanted,
 ) -> Option<Vec<Symbol>> {
     let e = if elf.kind.endian == Endian::Big { Endianness::Big } else { Endianness::Little };
+    let symbols = object::slice_from_all_bytes::<S>(table).ok()?.iter();
+    let Wanted::Functions { mode_mask } = wanted else {
+        let variable = |symbol: &S| {
+            let (start, size): (u64, u64) = (symbol.st_value(e).into(), symbol.st_size(e).into());
+            let label = Symbol::label(start, symbol.st_name(e), binding(symbol));
+            (symbol.st_type() == elf::STT_OBJECT
+                && symbol.st_shndx(e).index().is_some()
+                && start != 0)
+                .then(|| Symbol { end: start.saturating_add(size), is_sized: size != 0, ..label })
+        };
+        return Some(symbols.filter_map(variable).collect());
+    };
     let function = |symbol: &S| {
         let section =
             elf.section_of_symbol(symbol.st_shndx(e).index()? as usize, symbol.st_value(e).into())?;
@@ -173,14 +200,18 @@ fn functions<S: Sym<Endian = Endianness> + Pod>(
             start,
             end: if size == 0 { section.addresses.end } else { start.saturating_add(size) },
             name,
-            binding: match symbol.st_bind() {
-                elf::STB_WEAK => Binding::Weak,
-                elf::STB_GLOBAL => Binding::Global,
-                _ => Binding::Local,
-            },
+            binding: binding(symbol),
             is_sized: size != 0,
             mode_bit: value != start || is_compressed,
         })
     };
-    Some(object::slice_from_all_bytes::<S>(table).ok()?.iter().filter_map(function).collect())
+    Some(symbols.filter_map(function).collect())
+}
+
+fn binding(symbol: &impl Sym) -> Binding {
+    match symbol.st_bind() {
+        elf::STB_WEAK => Binding::Weak,
+        elf::STB_GLOBAL => Binding::Global,
+        _ => Binding::Local,
+    }
 }

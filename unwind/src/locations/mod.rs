@@ -3,7 +3,9 @@
 
 mod frame_kind;
 mod names;
+mod source;
 
+use std::mem;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -11,43 +13,30 @@ use perf_regs_perf_data::Recording;
 
 pub use self::frame_kind::FrameKind;
 pub use self::names::{NameId, Names};
+use self::source::Source;
+pub use self::source::{Declaration, Detail};
 use crate::Stop;
 use crate::binary::jit::Generated;
-use crate::binary::{self, KernelPlace, SourceFrame};
-use crate::process::{Backing, Identity, Mapping, ModuleId, Modules};
+use crate::binary::{self, KernelPlace};
+use crate::process::{Backing, Identity, Mapping, ModuleId, Modules, Space};
 use crate::rule::{Code, Origin, PcKind, Rule, Spot, Step, UnwindAbi};
-use crate::walk::{Arrival, LocationId, Locator};
+use crate::schedule::State;
+use crate::walk::{Arrival, Link, LocationId, Locator};
 use crate::warning::Warning;
 
 /// More locations than this are forgotten between two samples, and found again as they are needed.
 const MAX_LOCATIONS: usize = 200_000;
-
-/// What to look up in debugging information. With neither, none of it is read.
-#[derive(Clone, Copy, Default)]
-pub struct Detail {
-    pub inlined: bool,
-    pub lines: bool,
-}
-
-/// A place in the source code.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Line {
-    pub file: Option<NameId>,
-    pub line: Option<u32>,
-}
 
 pub struct Location {
     pub kind: FrameKind,
     pub module: ModuleId,
     /// In the module's file, and inside the current instruction.
     pub offset: u64,
-    /// The function's name, or else the module's in brackets.
+    /// The function's name, or else the module's in brackets, with the function's address if known.
     pub label: NameId,
     /// From the start of the function, if that is known.
     pub symbol_offset: Option<u64>,
-    /// Innermost first.
-    pub inlined: Box<[NameId]>,
-    lines: Box<[Line]>,
+    pub source: Source,
     pub step: Step,
     follows_call: Option<bool>,
 }
@@ -64,10 +53,14 @@ struct Key {
 pub struct Locations {
     pub modules: Modules,
     pub names: Names,
+    /// The binaries that have functions without a name, since they are stripped.
+    pub stripped: Vec<ModuleId>,
     detail: Detail,
     /// The process of the current sample.
     process: Option<u32>,
     all: Vec<Location>,
+    /// How many outlasted the last [`Self::trim`].
+    kept: usize,
     by_key: HashMap<Key, LocationId>,
     /// How many times every [`LocationId`] has been made void.
     pub epoch: u64,
@@ -83,7 +76,9 @@ impl Locations {
             names,
             detail,
             process: None,
+            stripped: Vec::new(),
             all: Vec::new(),
+            kept: 0,
             by_key,
             epoch: 0,
             generated: HashMap::default(),
@@ -95,29 +90,55 @@ impl Locations {
         &self.all[id as usize]
     }
 
-    /// The line of each of the location's frames, innermost first: one for each inlined function, then
-    /// the function's own. Without [`Detail::inlined`] there is only the innermost line, as in perf.
-    /// It is empty without [`Detail::lines`], and where nothing is known.
-    pub fn lines(&self, id: LocationId) -> &[Line] {
-        &self.get(id).lines
-    }
-
     /// Says whose sample comes next, since code made at run time belongs to one process.
     pub fn set_process(&mut self, pid: Option<u32>) {
         self.process = pid;
     }
 
-    /// Makes every [`LocationId`] void if there are too many.
-    pub fn trim(&mut self) {
-        if self.all.len() > MAX_LOCATIONS {
+    /// If there are too many, makes every [`LocationId`] void but those of `kept`, which it renumbers.
+    pub fn trim<'a>(&mut self, kept: impl Iterator<Item = &'a mut Link>) {
+        if self.all.len() > self.kept + MAX_LOCATIONS {
+            let mut old: Vec<_> = self.all.drain(..).map(Ok).collect();
             self.clear();
+            for link in kept {
+                let (slot, id) = (&mut old[link.location as usize], self.all.len() as LocationId);
+                link.location = slot.as_ref().err().copied().unwrap_or(id);
+                self.all.extend(mem::replace(slot, Err(link.location)));
+            }
+            self.kept = self.all.len();
         }
+    }
+
+    /// The location that stands for what a thread is doing.
+    pub fn state(&mut self, state: State) -> LocationId {
+        self.mark(1 + state as u64, FrameKind::State, state.name())
+    }
+
+    /// The function or the variable that `address` points into, and the offset in it.
+    pub fn object_at(
+        &mut self,
+        space: &Space,
+        address: u64,
+        abi: &'static UnwindAbi,
+        recording: &Recording,
+    ) -> Option<(NameId, u64)> {
+        // Only code is known to be mapped, but a binary's data keeps its distance from that.
+        space.around(address).into_iter().flatten().find_map(|mapping| {
+            let found = self.modules.find(mapping.module, abi, recording);
+            let binary = found.binary.as_ref()?;
+            let linked =
+                binary.elf.address_of_code(mapping.offset..mapping.file_offset(mapping.end))?;
+            let (name, offset) =
+                binary.object_at(address.wrapping_sub(mapping.start).wrapping_add(linked))?;
+            Some((self.names.symbol(name), offset))
+        })
     }
 
     /// Looks up `more` too from now on.
     pub fn add_detail(&mut self, more: Detail) {
         self.detail.inlined |= more.inlined;
         self.detail.lines |= more.lines;
+        self.detail.declarations |= more.declarations;
         self.clear();
     }
 
@@ -174,7 +195,8 @@ impl Locations {
                     generated_step(&function, &key, abi, recording).unwrap_or(location.step);
             }
             let line = self.detail.lines.then(|| function.line(location.offset, recording.endian));
-            self.add_source(&mut location, Vec::from_iter(line.flatten()));
+            location.source =
+                Source::new(Vec::from_iter(line.flatten()), self.detail, &mut self.names);
             break;
         }
         self.modules.note_warnings();
@@ -219,7 +241,7 @@ impl Locations {
             if module == ModuleId::KERNEL && (locations.detail.inlined || locations.detail.lines) {
                 let inside = address.wrapping_sub((arrival == Arrival::Return).into());
                 let frames = locations.modules.kernel_source(inside, recording);
-                locations.add_source(&mut location, frames);
+                location.source = Source::new(frames, locations.detail, &mut locations.names);
             }
             locations.modules.note_warnings();
             location
@@ -230,10 +252,11 @@ impl Locations {
         self.lookup(Key::bare(ModuleId::UNKNOWN, address, Arrival::Interrupted), Self::nameless)
     }
 
-    fn skid(&mut self) -> LocationId {
-        self.lookup(Key::bare(ModuleId::UNKNOWN, 0, Arrival::Skid), |locations, key| {
-            let label = locations.names.text("[skid]");
-            Location { kind: FrameKind::Skid, label, ..locations.nameless(key) }
+    /// A frame that is no function. Each `name` has a `number` of its own.
+    fn mark(&mut self, number: u64, kind: FrameKind, name: &str) -> LocationId {
+        self.lookup(Key::bare(ModuleId::UNKNOWN, number, Arrival::Nowhere), |locations, key| {
+            let label = locations.names.text(&format!("[{name}]"));
+            Location { kind, label, offset: 0, ..locations.nameless(key) }
         })
     }
 
@@ -269,15 +292,13 @@ impl Locations {
     }
 
     fn nameless(&mut self, key: &Key) -> Location {
-        let file = self.modules.get(key.module).name.rsplit('/').next().unwrap_or_default();
         Location {
             kind: FrameKind::User,
             module: key.module,
             offset: key.offset.wrapping_sub((key.arrival == Arrival::Return).into()),
-            label: self.names.text(&format!("[{}]", file.trim_matches(['[', ']']))),
+            label: self.names.text(&format!("[{}]", self.modules.get(key.module).short_name())),
             symbol_offset: None,
-            inlined: Box::default(),
-            lines: Box::default(),
+            source: Source::default(),
             step: Step::Stop(Stop::Unmapped),
             follows_call: None,
         }
@@ -319,44 +340,40 @@ impl Locations {
             if location.step.is_signal() || spot.ends_context() {
                 spot = Spot::new(abi, spot.binary, spot.pc, PcKind::Interrupted);
             }
-            self.name(&mut location, &spot);
-        }
-        let module = self.modules.get(key.module);
-        if location.symbol_offset.is_none()
-            && let Some((name, offset)) =
-                module.listed_function(location.offset, &recording.metadata)
-        {
-            (location.label, location.symbol_offset) = (self.names.symbol(name), Some(offset));
+            self.name(&mut location, Some(&spot), recording);
+        } else {
+            self.name(&mut location, None, recording);
         }
         self.modules.note_warnings();
         location
     }
 
-    fn name(&mut self, location: &mut Location, spot: &Spot) {
-        if let Some(symbol) = spot.symbol {
-            location.label = self.names.symbol(spot.name());
-            location.symbol_offset = Some(spot.inside() - symbol.start);
+    /// Gives a location its function and its lines. It has a `spot` if its binary was found.
+    fn name(&mut self, location: &mut Location, spot: Option<&Spot>, recording: &Recording) {
+        let module = self.modules.get(location.module);
+        let own = spot.and_then(|spot| Some((spot.name(), spot.inside() - spot.symbol?.start)));
+        let function = own.or_else(|| module.listed_function(location.offset, &recording.metadata));
+        if let Some((name, offset)) = function {
+            (location.label, location.symbol_offset) = (self.names.symbol(name), Some(offset));
+        }
+        let Some(spot) = spot else { return };
+        if function.is_none() && location.kind == FrameKind::User && !spot.is_in_plt() {
+            if let Some(start) = spot.nameless_start() {
+                location.label = self.names.text(&format!("[{}+{start:#x}]", module.short_name()));
+            }
+            let is_new =
+                module.backing == Backing::File && !self.stripped.contains(&location.module);
+            self.stripped
+                .extend(Some(location.module).filter(|_| is_new && spot.binary.is_stripped()));
         }
         if self.detail.inlined || self.detail.lines {
-            self.add_source(location, spot.binary.source_at(spot.inside()));
+            location.source =
+                Source::new(spot.binary.source_at(spot.inside()), self.detail, &mut self.names);
         }
-    }
-
-    /// `frames` are the inlined functions, innermost first, and then the function that holds them.
-    fn add_source(&mut self, location: &mut Location, mut frames: Vec<SourceFrame>) {
-        if !self.detail.inlined {
-            frames.truncate(1);
-        }
-        let Some(outer) = frames.pop() else { return };
-        frames.retain(|frame| frame.function.is_some());
-        let functions = frames.iter().filter_map(|frame| frame.function.as_ref());
-        location.inlined = functions.map(|name| self.names.symbol(name)).collect();
-        if self.detail.lines {
-            let line = |frame: &SourceFrame| Line {
-                file: frame.file.as_ref().map(|file| self.names.text(file)),
-                line: frame.line,
-            };
-            location.lines = frames.iter().chain([&outer]).map(line).collect();
+        if self.detail.declarations {
+            let built =
+                spot.binary.elf.path().and_then(|path| path.metadata().ok()?.modified().ok());
+            location.source.declare(function.map(|(name, _)| name), built, &mut self.names);
         }
     }
 }
@@ -403,7 +420,7 @@ impl Locator for Lookup<'_> {
     }
 
     fn skid(&mut self) -> LocationId {
-        self.locations.skid()
+        self.locations.mark(0, FrameKind::Skid, "skid")
     }
 
     #[inline]

@@ -6,4 +6,4 @@ mod tasks;
 
 pub use self::modules::{Backing, Identity, ModuleId, Modules};
 pub use self::space::{Mapping, Space};
-pub use self::tasks::Tasks;
+pub use self::tasks::{Tasks, Thread};

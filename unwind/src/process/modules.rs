@@ -10,6 +10,7 @@ use crate::binary::{
     SourceFrame, as_path,
 };
 use crate::rule::{Code, UnwindAbi};
+use crate::text::file_name;
 use crate::warning::Warning;
 use perf_regs_perf_data::{Inode, KERNEL, Metadata, Mmap, Recording};
 
@@ -87,6 +88,18 @@ impl Module {
             first_offset: 0,
             searches: Vec::new(),
         }
+    }
+
+    /// Its name without its folder, and without brackets.
+    pub fn short_name(&self) -> &str {
+        file_name(&self.name).trim_matches(['[', ']'])
+    }
+
+    /// Whether its name is that of a program, and not of a library or of code without a file.
+    pub fn is_program(&self) -> bool {
+        self.backing == Backing::File
+            && !self.name.starts_with('[')
+            && !self.short_name().contains(".so")
     }
 
     /// The recorded build id: from the mapping's own record, or else from the header's list.

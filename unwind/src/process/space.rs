@@ -1,7 +1,7 @@
 //! The code in one address space.
 
 use std::cmp::Ordering;
-use std::ops::Range;
+use std::ops::{Bound, Range};
 
 use rpds::RedBlackTreeMapSync;
 
@@ -90,6 +90,14 @@ impl Space {
     #[inline]
     pub fn find(&self, address: u64) -> Option<Mapping> {
         self.mappings.get(&Span { first: address, last: address }).copied()
+    }
+
+    /// The nearest mapping that starts at or below `address`, and the nearest above.
+    pub fn around(&self, address: u64) -> [Option<Mapping>; 2] {
+        let span = Span { first: address, last: address };
+        let below = self.mappings.range(..=span).next_back();
+        let above = self.mappings.range((Bound::Excluded(span), Bound::Unbounded)).next();
+        [below, above].map(|it| it.map(|(_, mapping)| *mapping))
     }
 
     /// Maps a module's `code` from `offset` on, or else data. No space has had `version` yet.

@@ -16,7 +16,7 @@ pub struct Thread {
     pub name: Arc<str>,
     /// The threads of a process share it.
     space: Arc<Mutex<Space>>,
-    has_exited: bool,
+    pub has_exited: bool,
 }
 
 impl Thread {

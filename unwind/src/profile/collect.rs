@@ -8,6 +8,7 @@ use perf_regs_perf_data::event_name::counts_time;
 
 use super::traces::{Source, Traces};
 use crate::locations::{Locations, NameId, Names};
+use crate::schedule::Span;
 use crate::text::{OneLine, file_name};
 use crate::walk::Link;
 use crate::weight::Amount;
@@ -16,8 +17,16 @@ use crate::{Error, Trace, Weight};
 /// Periods count only until their sum is this large, so that no sum overflows in any format.
 const MAX_TOTAL: u64 = i64::MAX as u64;
 
-pub trait Collector {
+pub trait Collector: Sized {
     fn add(&mut self, trace: &Trace, amount: Amount);
+
+    /// A thread has waited, whatever the traces stand for.
+    fn add_wait(&mut self, _wait: &Span) {}
+
+    /// Forgets the traces so far.
+    fn restart(&mut self, new: Self) {
+        *self = new;
+    }
 }
 
 /// What was added up.
@@ -36,6 +45,11 @@ impl Totals {
     /// Whether the periods are nanoseconds.
     pub fn is_time(&self) -> bool {
         counts_time(&self.event)
+    }
+
+    /// The share that `amount` is of all.
+    pub fn percent(&self, amount: Amount) -> f64 {
+        100.0 * amount.get(self.weight) as f64 / self.amount.get(self.weight).max(1) as f64
     }
 
     /// What the weights count.
@@ -79,9 +93,10 @@ pub fn collect<C: Collector>(
     new: impl Fn() -> C,
 ) -> Result<(C, Totals), Error> {
     let (mut collector, mut sum, mut choice) = (new(), Sum::default(), None);
-    while let Some(trace) = traces.next()? {
+    while let Some(trace) = traces.next(&mut |wait| collector.add_wait(wait))? {
         if trace.choice != choice {
-            (collector, sum, choice) = (new(), Sum::default(), trace.choice);
+            collector.restart(new());
+            (sum, choice) = (Sum::default(), trace.choice);
         }
         collector.add(&trace, sum.add(&trace));
     }
@@ -168,6 +183,10 @@ impl<T> Default for Table<T> {
 impl<T: Hash + Eq> Table<T> {
     pub fn index(&mut self, value: T) -> u32 {
         self.0.insert_full(value).0 as u32
+    }
+
+    pub fn contains(&self, value: &T) -> bool {
+        self.0.contains(value)
     }
 
     pub fn get(&self, index: u32) -> &T {

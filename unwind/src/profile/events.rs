@@ -6,9 +6,9 @@
 
 use foldhash::HashMap;
 
-use crate::Error;
 use crate::text::OneLine;
-use perf_regs_perf_data::event_name::{answers_to, numeric, on_any_core};
+use crate::{Error, Operand};
+use perf_regs_perf_data::event_name::{RETURN, answers_to, numeric, on_any_core};
 use perf_regs_perf_data::{Event, Share};
 
 /// The events that are one to a user, as the cycles of big and of little cores are.
@@ -20,6 +20,7 @@ struct Family {
 /// The lowest is the best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
+    is_of_other_function: bool,
     /// `cycles` names `cycles:u` too, but if the recording has both, it means the plain one.
     is_inexact: bool,
     family: usize,
@@ -34,6 +35,10 @@ pub struct Selection {
     by_name: HashMap<String, usize>,
     /// Only the best event so far is used.
     pub takes_one: bool,
+    /// Only events that have it are wanted.
+    pub operand: Option<Operand>,
+    /// A probe of this function comes before any other event.
+    pub function: Option<String>,
     best: Option<Rank>,
 }
 
@@ -51,16 +56,27 @@ impl Selection {
             let rank = self.rank(event);
             self.ranks.push(rank);
         }
+        if let Some(operand) = &self.operand
+            && !events.iter().any(|event| operand.is_in(event))
+        {
+            return Err(Error::NoValues { operand: operand.to_string(), advice: operand.advice() });
+        }
         match &self.wanted {
             Some(wanted) if self.ranks.iter().all(Option::is_none) => {
-                let known: Vec<_> = events.iter().map(|it| OneLine(&it.name).to_string()).collect();
+                let events = events.iter().filter(|it| self.has_operand(it));
+                let known: Vec<_> = events.map(|it| OneLine(&it.name).to_string()).collect();
                 Err(Error::UnknownEvent { wanted: wanted.clone(), known: known.join(", ") })
             }
             _ => Ok(()),
         }
     }
 
+    fn has_operand(&self, event: &Event) -> bool {
+        self.operand.as_ref().is_none_or(|operand| operand.is_in(event))
+    }
+
     fn rank(&mut self, event: &Event) -> Option<Rank> {
+        self.has_operand(event).then_some(())?;
         let mut name = on_any_core(&event.name).into_owned();
         let mut is_inexact = false;
         if let Some(wanted) = &self.wanted {
@@ -76,11 +92,26 @@ impl Selection {
             self.families.push(Family { name: name.clone(), samples: 0 });
             self.families.len() - 1
         });
-        Some(Rank { is_inexact, family })
+        let probed = event.name.strip_suffix(RETURN).unwrap_or(&event.name);
+        Some(Rank {
+            is_of_other_function: self.function.as_deref() != Some(probed),
+            is_inexact,
+            family,
+        })
     }
 
     pub fn wants(&self, event: usize) -> bool {
         self.ranks[event].is_some()
+    }
+
+    /// Whether the samples of `event` are those among which threads' running time is shared out: it is
+    /// the first that is wanted, and that is not of switches, of probes or a mere carrier of records.
+    pub fn stands_for_running(&self, event: usize, events: &[Event]) -> bool {
+        let can =
+            |it: &Event| !it.samples_switches() && !it.is_probe() && !answers_to(&it.name, "dummy");
+        let ranks = events.iter().zip(&self.ranks).filter(|(event, _)| can(event));
+        self.ranks[event].is_some()
+            && self.ranks[event] == ranks.filter_map(|(_, &rank)| rank).min()
     }
 
     /// Counts a sample's shares, which are all wanted, and keeps those that are to be used.

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
-
-use perf_regs_uapi::sample::Sample;
 
 use crate::Error;
 use crate::text::OneLine;
+use crate::trace::Stamp;
 
 /// The kernel keeps this many bytes of a thread's name.
 const COMM_LEN: usize = 15;
@@ -120,15 +119,59 @@ impl Times {
             }
         }
     }
+
+    /// How many of the nanoseconds in `time` it contains.
+    fn overlap(&self, time: Range<u64>, whole: Option<(u64, u64)>) -> Result<u64, Error> {
+        let mut spans: Vec<(u64, u64)> = match &self.0 {
+            Spans::Nanoseconds(spans) => spans.iter().map(|it| (*it.start(), *it.end())).collect(),
+            Spans::Percent(spans) => {
+                let (first, last) = whole.ok_or(Error::NoLength)?;
+                let at = |percent: f64| {
+                    first.saturating_add(((last - first) as f64 * percent / 100.0) as u64)
+                };
+                spans.iter().map(|&(from, to)| (at(from), at(to))).collect()
+            }
+        };
+        spans.sort_unstable();
+        let (mut reached, mut sum) = (time.start, 0);
+        for (from, to) in spans {
+            sum += to.min(time.end).saturating_sub(from.max(reached));
+            reached = reached.max(to);
+        }
+        Ok(sum)
+    }
 }
 
 impl Filter {
     pub(crate) fn passes(
         &self,
-        sample: &Sample,
+        sample: Stamp,
         comm: &str,
         whole: Option<(u64, u64)>,
     ) -> Result<bool, Error> {
+        let is_in_time = match (&self.times, sample.time) {
+            (Some(times), Some(time)) => times.contain(time, whole)?,
+            (times, _) => times.is_none(),
+        };
+        Ok(is_in_time && self.passes_at_any_time(sample, comm))
+    }
+
+    /// The nanoseconds that pass of a thread's `time`.
+    pub(crate) fn share_of(
+        &self,
+        time: Range<u64>,
+        thread: Stamp,
+        comm: &str,
+        whole: Option<(u64, u64)>,
+    ) -> Result<u64, Error> {
+        match &self.times {
+            _ if !self.passes_at_any_time(thread, comm) => Ok(0),
+            Some(times) => times.overlap(time, whole),
+            None => Ok(time.end - time.start),
+        }
+    }
+
+    pub(crate) fn passes_at_any_time(&self, sample: Stamp, comm: &str) -> bool {
         let has = |set: &Option<Numbers>, number: Option<u32>| {
             set.as_ref().is_none_or(|Numbers(ranges)| {
                 number.is_some_and(|number| ranges.iter().any(|range| range.contains(&number)))
@@ -139,15 +182,10 @@ impl Filter {
             let kept = &wanted[..wanted.len().min(COMM_LEN)];
             [wanted, kept].iter().any(|name| name.eq_ignore_ascii_case(comm.trim().as_bytes()))
         };
-        let is_in_time = match (&self.times, sample.time) {
-            (Some(times), Some(time)) => times.contain(time, whole)?,
-            (times, _) => times.is_none(),
-        };
-        Ok(is_in_time
-            && has(&self.pids, sample.pid)
+        has(&self.pids, sample.pid)
             && has(&self.tids, sample.tid)
             && has(&self.cpus, sample.cpu)
-            && (self.comms.is_empty() || self.comms.iter().any(is_named)))
+            && (self.comms.is_empty() || self.comms.iter().any(is_named))
     }
 }
 
@@ -162,7 +200,7 @@ pub struct Rejected {
 }
 
 impl Rejected {
-    pub fn add(&mut self, sample: &Sample, comm: &str) {
+    pub fn add(&mut self, sample: Stamp, comm: &str) {
         let is_leader = sample.pid == sample.tid;
         for (ids, id, renames) in
             [(&mut self.pids, sample.pid, is_leader), (&mut self.tids, sample.tid, true)]

@@ -4,6 +4,7 @@
 //! numbers, so each is packed into as few bytes as it needs, in a code that sorts as the numbers do.
 
 use std::iter;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
@@ -75,6 +76,50 @@ impl Stacks {
     /// In no order.
     pub fn into_vec(self) -> Vec<(Box<[u8]>, Amount)> {
         self.amounts.into_iter().collect()
+    }
+}
+
+/// The stacks that start with the same `len` bytes. In a sorted list they lie together, so the list is
+/// a tree without any more memory.
+#[derive(Clone)]
+pub struct Node {
+    pub stacks: Range<usize>,
+    pub len: usize,
+}
+
+impl Node {
+    pub fn root<T>(sorted: &[(Box<[u8]>, T)]) -> Self {
+        Self { stacks: 0..sorted.len(), len: 0 }
+    }
+
+    /// Each number that can come next, with the stacks in which it does. The highest is first.
+    pub fn children<T>(&self, sorted: &[(Box<[u8]>, T)]) -> impl Iterator<Item = (u32, Self)> {
+        let (Range { start: first, mut end }, shared) = (self.stacks.clone(), self.len);
+        iter::from_fn(move || {
+            let last = &sorted[first..end].last()?.0;
+            let (number, rest) = split_first(&last[shared..])?;
+            let len = last.len() - rest.len();
+            let start =
+                first + sorted[first..end].partition_point(|it| it.0[shared..] < last[shared..len]);
+            Some((number, Self { stacks: start..std::mem::replace(&mut end, start), len }))
+        })
+    }
+}
+
+/// Sums of neighbouring amounts.
+pub struct RunningSums(Vec<Amount>);
+
+impl RunningSums {
+    pub fn new(amounts: impl Iterator<Item = Amount>) -> Self {
+        let sums = amounts.scan(Amount::default(), |sum, amount| {
+            *sum += amount;
+            Some(*sum)
+        });
+        Self(iter::once(Amount::default()).chain(sums).collect())
+    }
+
+    pub fn of(&self, node: &Node) -> Amount {
+        self.0[node.stacks.end] - self.0[node.stacks.start]
     }
 }
 

@@ -3,12 +3,13 @@
 use perf_regs_perf_data::Metadata;
 
 use crate::locations::{Detail, Locations};
-use crate::{Error, Summary, Trace, Weight};
+use crate::schedule::Span;
+use crate::{Error, Operand, Summary, Trace, Weight};
 
 /// A stream of traces.
 pub trait Traces {
-    /// The next one, or `None` after the last.
-    fn next(&mut self) -> Result<Option<Trace<'_>>, Error>;
+    /// The next one, or `None` after the last. `waited` hears of each wait that ends before it.
+    fn next(&mut self, waited: &mut dyn FnMut(&Span)) -> Result<Option<Trace<'_>>, Error>;
 
     fn source(&self) -> Source<'_>;
 
@@ -29,7 +30,7 @@ pub struct Source<'a> {
 }
 
 /// What an output needs of its traces.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Needs {
     /// They are added up, so they must be of one event.
     pub one_event: bool,
@@ -38,6 +39,10 @@ pub struct Needs {
     /// Unless it has user registers.
     pub registers: bool,
     pub detail: Detail,
+    /// What their `value` is to be.
+    pub operand: Option<Operand>,
+    /// The function whose callers are asked for.
+    pub function: Option<String>,
 }
 
 impl Needs {
@@ -46,6 +51,8 @@ impl Needs {
         one_event: false,
         stacks: true,
         registers: true,
-        detail: Detail { inlined: false, lines: false },
+        detail: Detail::NONE,
+        operand: None,
+        function: None,
     };
 }

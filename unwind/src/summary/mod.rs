@@ -10,6 +10,7 @@ use std::mem::discriminant;
 use perf_regs_perf_data::{Damage, Losses};
 
 pub use self::advice::Circumstances;
+use crate::schedule::Split;
 use crate::text::OneLine;
 use crate::warning::Warning;
 use crate::weight::Amount;
@@ -31,6 +32,8 @@ pub struct Summary {
     /// How the shares are weighed, if the samples were added up.
     pub(crate) weight: Option<Weight>,
     pub(crate) losses: Losses,
+    /// How the threads spent their time, if the recording has context switches.
+    pub(crate) split: Option<Split>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -137,6 +140,19 @@ impl Summary {
     pub(crate) fn note(&mut self, note: String) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
+        }
+    }
+
+    /// Says which binaries have functions without names.
+    pub(crate) fn note_stripped(&mut self, names: BTreeSet<&str>) {
+        let mut list: Vec<_> = names.iter().take(NAMED).map(|it| OneLine(it).to_string()).collect();
+        list.extend((names.len() > NAMED).then(|| format!("and {} more", names.len() - NAMED)));
+        if !list.is_empty() {
+            self.note(format!(
+                "some functions have no names in {}; pass --sysroot with the build folder or the debug \
+                 files, or set DEBUGINFOD_URLS",
+                list.join(", ")
+            ));
         }
     }
 

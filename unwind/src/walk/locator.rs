@@ -13,8 +13,8 @@ pub enum Arrival {
     Return,
     /// A signal handler will return there.
     Sigreturn,
-    /// It did not: the address stands for a skidded sample.
-    Skid,
+    /// It did not: the frame is only a mark, such as that of a skidded sample.
+    Nowhere,
 }
 
 /// A frame: its address in the task, and what is known about that address.

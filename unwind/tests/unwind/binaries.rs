@@ -85,7 +85,7 @@ fn a_debug_file_names_the_functions_of_a_stripped_binary() {
     assert!(Unwound::with(&data, inline).usual().0.ends_with("middle;inlined;inner;leaf"));
 
     fs::write(by_id, another_build()).unwrap();
-    assert_eq!(leaf(), "[x86_64-x86-64]");
+    assert_eq!(leaf(), nameless(X86_64, "leaf"));
 }
 
 /// Without its table, the program has neither that nor frame pointers.
@@ -128,7 +128,7 @@ fn mini_debug_info_names_the_functions_of_a_stripped_binary() {
     assert!(Command::new("xz").arg(root.join("mini")).status().unwrap().success());
     objcopy(root, &["--strip-all", "--add-section=.gnu_debugdata=mini.xz", X86_64]);
     let unwound = Unwound::with(&recording(X86_64), options(root));
-    assert_eq!(unwound.usual(), ("_start;outer;[x86_64-x86-64];inner;leaf", None));
+    assert_eq!(unwound.usual(), (&WHOLE.replace("middle", &nameless(X86_64, "middle"))[..], None));
 }
 
 #[test]
@@ -138,6 +138,16 @@ fn stripped_mips_and_thumb_code_unwinds() {
         let at = find(&binary, b".symtab");
         binary[at] = b'_';
         let unwound = Unwound::with(&recording(pair), options(folder_with(pair, &binary).path()));
-        assert_eq!(unwound.usual(), (&vec![format!("[{pair}]"); 5].join(";")[..], None));
+        let names: Vec<_> = WHOLE.split(';').map(|name| nameless(pair, name)).collect();
+        assert_eq!(unwound.usual(), (&names.join(";")[..], None));
+        unwound.assert_reports(&format!("{pair}; pass --sysroot with the build folder"));
     }
+}
+
+/// What a function is called if its symbol is gone.
+fn nameless(pair: &str, function: &str) -> String {
+    let binary = program(pair);
+    let address =
+        object::File::parse(&binary[..]).unwrap().symbol_by_name(function).unwrap().address();
+    format!("[{pair}+{:#x}]", address & !1)
 }

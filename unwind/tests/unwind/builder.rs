@@ -23,6 +23,11 @@ pub const DWARF: u64 = 1;
 pub const USER_ONLY: u64 = 2;
 pub const LBR: u64 = 3;
 
+/// The flags of a switch record.
+pub const SWITCH_IN: u16 = 0;
+pub const BLOCKED: u16 = 1 << 13;
+pub const PREEMPTED: u16 = 3 << 13;
+
 pub const DUMPS: u64 = field::REGS_USER | field::STACK_USER;
 
 /// Bits among the flags of `perf_event_attr`.
@@ -31,6 +36,7 @@ pub mod flag {
     pub const EXCLUDE_KERNEL: u64 = 1 << 5;
     pub const ENABLE_ON_EXEC: u64 = 1 << 12;
     pub const SAMPLE_ID_ALL: u64 = 1 << 18;
+    pub const CONTEXT_SWITCH: u64 = 1 << 26;
     pub const DEFER_CALLCHAIN: u64 = 1 << 38;
 }
 
@@ -43,6 +49,10 @@ pub struct Attr {
     pub read_format: u64,
     pub branch_sample_type: u64,
     pub dump_size: u64,
+    /// Its `type`.
+    pub kind: u32,
+    /// 1000 if it is not given.
+    pub period: Option<u64>,
 }
 
 impl Attr {
@@ -182,7 +192,12 @@ impl Builder {
         self.events.push(attr);
         let id = self.events.len() as u64;
         let mut all = [0; 13];
-        all[..4].copy_from_slice(&[pair(0, 104), 0, 1000, SAMPLE_TYPE | attr.fields]);
+        all[..4].copy_from_slice(&[
+            pair(attr.kind, 104),
+            0,
+            attr.period.unwrap_or(1000),
+            SAMPLE_TYPE | attr.fields,
+        ]);
         all[4..6].copy_from_slice(&[attr.read_format, flag::SAMPLE_ID_ALL | attr.flags]);
         all[9..12].copy_from_slice(&[
             attr.branch_sample_type,
@@ -266,6 +281,12 @@ impl Builder {
 
     pub fn exit(&mut self, tid: u32) -> &mut Self {
         self.timed(4, 0, &[pair(tid, 1), pair(tid, 1)], b"")
+    }
+
+    /// Adds the record of a context switch, with these flags.
+    pub fn switch(&mut self, tid: u32, misc: u16) -> &mut Self {
+        self.time += 1;
+        self.raw(14, misc, &words(&[pair(PID, tid), self.time, DWARF]))
     }
 
     pub fn mmap(&mut self, pid: u32, [start, len, offset]: [u64; 3], path: &[u8]) -> &mut Self {

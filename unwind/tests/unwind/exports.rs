@@ -68,8 +68,10 @@ fn go_tool_pprof_reads_threads_periods_lines_and_marks() {
     let lines: Vec<_> = text.lines().filter(|line| !line.starts_with("---")).map(plain).collect();
     let [inner, inlined, middle, outer, start] =
         calls().map(|(name, line)| format!("{name} tiny.c:{line}"));
+    let id = crate::id_path()[".build-id/".len()..].replace('/', "");
     let expected = format!(
         "File: x86_64-x86-64
+Build ID: {id}
 worker and 1 other
 Type: task-clock
 Duration: 250ms, Total samples = 8ms ( 3.20%)

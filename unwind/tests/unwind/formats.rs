@@ -153,3 +153,28 @@ fn what_is_too_narrow_to_draw_still_counts_in_the_boxes_below() {
     // Those three stand on all, tiny and _start.
     assert_eq!(boxes.len(), 6, "{boxes:?}");
 }
+
+#[test]
+fn a_flame_graph_colours_each_kind_of_code_and_can_merge_threads() {
+    const KERNEL: u64 = 0xffff_ffff_8100_0000;
+    let mut b = crate::builder::Builder::new();
+    b.mmap(100, [1 << 32, 4096, 0], b"//anon").mmap(100, [1 << 33, 4096, 0], b"/lib/libz.so.1");
+    b.leaf().fork(100, 101).comm(101, b"worker", false).leaf_of(100, 101);
+    for (mode, ip) in [(2, 1 << 32), (2, 1 << 33), (1, KERNEL)] {
+        b.sample(|s| (s.mode, s.ip, s.registers, s.stack) = (mode, ip, vec![0], vec![]));
+    }
+    let svg =
+        |merges| crate::printed(crate::unwinder(&b, |it| it.merge_threads = merges), Format::Svg).0;
+    let (apart, merged) = (svg(false), svg(true));
+    assert_eq!([&apart, &merged].map(|svg| svg.matches("<title>leaf (").count()), [2, 1]);
+    let hue = |name: &str| {
+        let fill =
+            merged.split(&format!("<title>{name} (")).nth(1).unwrap().split("rgb(").nth(1).unwrap();
+        let parts = fill.split([',', ')']).take(3).map(|part| part.parse::<u8>().unwrap() > 155);
+        Vec::from_iter(parts)
+    };
+    assert_eq!(
+        ["leaf", "[libz.so.1]", "[anon]", "[kernel.kallsyms]"].map(hue),
+        [[true, false, false], [true, true, false], [false, true, false], [false, true, true]]
+    );
+}

@@ -11,6 +11,7 @@ mod chains;
 mod container;
 mod damage;
 mod debuginfod;
+mod difference;
 mod exports;
 mod filters;
 mod formats;
@@ -26,6 +27,7 @@ mod report;
 mod scopes;
 mod shortcuts;
 mod simpleperf;
+mod waits;
 mod weights;
 
 use std::fs;

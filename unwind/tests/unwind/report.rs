@@ -64,6 +64,11 @@ and 1 more; --limit 0 shows all
 fn rows_can_be_lines_modules_or_threads() {
     let call = format!("30.00% 100.00% x86_64-x86-64 tiny.c:{} inner", line_of("leaf();"));
     assert_eq!(body(|query| query.by = By::Line)[2], call);
+    let hottest = &body(|query| query.by = By::Address)[1];
+    assert!(
+        hottest.starts_with("70.00% 70.00% x86_64-x86-64 0x") && hottest.contains(" leaf+0x"),
+        "{hottest}"
+    );
     assert_eq!(body(|query| query.by = By::Module)[1..], ["100.00% 100.00% /opt/x86_64-x86-64"]);
     assert_eq!(
         body(|query| query.by = By::Thread)[1..],
@@ -71,20 +76,55 @@ fn rows_can_be_lines_modules_or_threads() {
     );
 }
 
+/// The same, with its own spaces.
+fn tree(change: impl FnOnce(&mut Query)) -> String {
+    report(change).unwrap().to_string().split_once(":\n").unwrap().1.into()
+}
+
+#[test]
+fn a_tree_of_paths_indents_only_where_it_forks_and_keeps_its_limits() {
+    assert_eq!(
+        tree(|query| query.callers = Some("inner".into())),
+        "\
+100.00%  inner
+ 60.00%  ├─ middle
+ 60.00%  │  outer
+ 60.00%  │  _start
+ 30.00%  ├─ outer
+ 30.00%  │  _start
+ 10.00%  └─ ? (the stack stopped early)
+"
+    );
+    assert_eq!(
+        tree(|query| {
+            query.callers = Some("inner".into());
+            (query.depth, query.limit, query.width) = (Some(1), Some(2), Some(19));
+        }),
+        "100.00%  inner\n 60.00%  ├─ middle…\n 30.00%  └─ outer …\nand 1 more branches; --limit 0 shows all\n"
+    );
+    assert_eq!(
+        tree(|query| query.callees = Some("outer".into())),
+        " 90.00%  outer\n 60.00%  ├─ middle\n 60.00%  │  inner\n 60.00%  │  leaf\n 30.00%  └─ inner\n"
+    );
+}
+
 #[test]
 fn callers_are_the_paths_that_lead_to_a_function() {
+    let json = serde_json::to_value(report(|query| query.callers = Some("inner".into())).unwrap())
+        .unwrap();
+    let frames =
+        ["leaf", "inner"].map(|name| json!({ "function": name, "module": "/opt/x86_64-x86-64" }));
+    assert_eq!((&json["callers_of"], &json["total_percent"]), (&json!("inner"), &json!(100.0)));
     assert_eq!(
-        body(|query| query.callers = Some("inner".into())),
-        [
-            "100.00% in all, by the path to inner:",
-            "60.00% inner <- middle <- outer <- _start",
-            "30.00% inner <- outer <- _start",
-            "10.00% inner <- ?",
-        ]
+        json["paths"][2],
+        json!({ "weight": 100, "percent": 10.0, "whole": false, "frames": frames[1..] })
     );
     let with_lines = body(|query| (query.callers, query.by) = (Some("outer".into()), By::Line));
     let [own, caller] = ["middle();", "outer();"].map(line_of);
-    assert_eq!(with_lines[1], format!("90.00% outer (tiny.c:{own}) <- _start (tiny.c:{caller})"));
+    assert_eq!(
+        with_lines[1..],
+        [format!("90.00% outer (tiny.c:{own})"), format!("90.00% _start (tiny.c:{caller})")]
+    );
 
     let error = report(|query| query.callers = Some("ER".into())).unwrap_err();
     assert!(error.to_string().ends_with("similar names: inner, outer"), "{error}");

@@ -250,6 +250,15 @@ impl Elf {
         self.segments.iter().find_map(|segment| segment.address.checked_add(within(segment)?))
     }
 
+    /// The address at which a mapping of code was linked, given its offsets. Its first page may start
+    /// with the end of another segment, so the one in its middle decides.
+    pub fn address_of_code(&self, offsets: Range<u64>) -> Option<u64> {
+        let size = offsets.end.checked_sub(offsets.start)?;
+        [size / 2, 0]
+            .into_iter()
+            .find_map(|skipped| self.address_of(offsets.start + skipped)?.checked_sub(skipped))
+    }
+
     /// The offset of the byte that was linked at `address`.
     pub fn offset_of(&self, address: u64) -> Option<u64> {
         let within = |s: &Segment| address.checked_sub(s.address).filter(|&delta| delta < s.size);

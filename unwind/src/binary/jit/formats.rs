@@ -151,5 +151,6 @@ pub fn line(mut list: Bytes, address: u64) -> Option<SourceFrame> {
         function: None,
         file: Some(String::from_utf8_lossy(file).into()),
         line: Some(line),
+        ..SourceFrame::default()
     })
 }

@@ -54,6 +54,7 @@ pub fn json(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::Re
             FrameKind::Kernel => "kernel",
             FrameKind::Sigreturn => "sigreturn",
             FrameKind::Skid => "skid",
+            FrameKind::State => "state",
         },
         symbol: frame.is_named().then_some(frame.name),
         symbol_offset: frame.symbol_offset,

@@ -9,6 +9,7 @@ mod svg;
 
 use std::io;
 
+pub use self::svg::draw_difference;
 use super::traces::{Needs, Traces};
 use crate::locations::Detail;
 use crate::{Error, Stop, Trace, Weight};
@@ -29,7 +30,7 @@ pub enum Format {
     },
     /// A line for each distinct stack: `comm;outer;inner WEIGHT`.
     Folded,
-    /// A flame graph.
+    /// A flame graph, with a colour for each kind of code.
     Svg,
     /// JSON for the Firefox Profiler, with inlined functions and lines.
     Firefox,
@@ -43,11 +44,12 @@ pub struct Style {
     pub weight: Option<Weight>,
     /// Folded stacks start at their innermost function.
     pub reverse: bool,
+    /// They do not have their thread's name.
+    pub merge_threads: bool,
 }
 
 impl Format {
     pub(crate) fn needs(self) -> Needs {
-        let is_for_viewer = matches!(self, Self::Firefox | Self::Pprof);
         Needs {
             one_event: !matches!(self, Self::Script { .. } | Self::Json { .. }),
             stacks: true,
@@ -55,7 +57,12 @@ impl Format {
                 self,
                 Self::Script { registers: true } | Self::Json { registers: true }
             ),
-            detail: Detail { inlined: is_for_viewer, lines: is_for_viewer },
+            detail: match self {
+                Self::Firefox => Detail { declarations: false, ..Detail::ALL },
+                Self::Pprof => Detail::ALL,
+                _ => Detail::NONE,
+            },
+            ..Needs::TRACES
         }
     }
 
@@ -82,7 +89,7 @@ fn each(
     traces: &mut impl Traces,
     mut write: impl FnMut(&Trace) -> io::Result<()>,
 ) -> Result<(), Error> {
-    while let Some(trace) = traces.next()? {
+    while let Some(trace) = traces.next(&mut |_| {})? {
         write(&trace).map_err(Error::Write)?;
     }
     Ok(())

@@ -1,74 +1,41 @@
-//! The hottest functions, lines, modules or threads, or the paths that lead to one function.
+//! Answers as tables: the hottest entries, paths, values or source lines, and what changed.
 
+mod difference;
 mod entries;
-mod text;
+mod entry;
+mod header;
+mod listing;
+mod paths;
+mod query;
+mod table;
+mod values;
 
 use std::cmp::Reverse;
+use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use self::entries::{Entries, Entry};
-use crate::locations::Detail;
-use crate::profile::collect::{Totals, collect};
-use crate::profile::traces::{Needs, Traces};
-use crate::text::OneLine;
+pub use self::difference::Difference;
+use self::entries::{Entries, Sums};
+use self::entry::Entry;
+use self::header::Header;
+use self::listing::Listing;
+use self::paths::Paths;
+pub use self::query::{By, Query};
+use self::values::Values;
+use crate::profile::collect::Totals;
+use crate::profile::traces::Traces;
 use crate::{Error, Weight};
-
-/// How many names are offered for a function that is in no stack.
-const OFFERED: usize = 10;
-
-/// What a [`Report`] is to show.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Query {
-    /// What a row stands for.
-    pub by: By,
-    /// Shows the paths that lead to this function instead. They have lines with [`By::Line`].
-    pub callers: Option<String>,
-    /// Sorts by total share, and not by self share.
-    pub sorts_by_total: bool,
-    /// The most rows to keep.
-    pub limit: Option<usize>,
-}
-
-/// What a row of a [`Report`] stands for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum By {
-    /// A function.
-    #[default]
-    Function,
-    /// A source line in a function.
-    Line,
-    /// A program, a library or the kernel.
-    Module,
-    /// A thread.
-    Thread,
-}
 
 /// The answer to a [`Query`]. It prints as a table, and serializes as `perf-regs report --json`.
 #[derive(Debug, Serialize)]
 pub struct Report {
-    command: String,
-    event: String,
-    samples: u64,
-    weight: Weight,
-    unit: &'static str,
-    /// The sum of all weights, of which the shares are.
-    total: u64,
-    first_time_ns: Option<u64>,
-    last_time_ns: Option<u64>,
-    lost_records: u64,
-    throttles: u64,
-    /// The samples but those that cannot have one, such as idle's.
-    user_stacks: u64,
-    whole_stacks: u64,
-    whole_percent: f64,
+    #[serde(flatten)]
+    header: Header,
     by: By,
     #[serde(flatten)]
     body: Body,
-    /// The rows or paths beyond the limit.
+    /// The rows, paths or values beyond the limit.
     omitted: usize,
 }
 
@@ -76,7 +43,9 @@ pub struct Report {
 #[serde(untagged)]
 enum Body {
     Rows { rows: Vec<Row> },
-    Paths { callers_of: String, total_percent: f64, paths: Vec<Path> },
+    Paths(Paths),
+    Values(Values),
+    Listing(Listing),
 }
 
 #[derive(Debug, Serialize)]
@@ -91,121 +60,75 @@ struct Row {
     total_percent: f64,
 }
 
-#[derive(Debug, Serialize)]
-struct Path {
-    weight: u64,
-    percent: f64,
-    /// It reaches the outermost function.
-    whole: bool,
-    /// The function, then its callers.
-    frames: Vec<Entry>,
-}
-
-impl Query {
-    pub(crate) fn needs(&self) -> Needs {
-        let detail = Detail { inlined: false, lines: self.by == By::Line };
-        Needs { one_event: true, stacks: self.callers.is_some(), registers: false, detail }
-    }
-}
-
 impl Report {
     pub(crate) fn of(
         traces: &mut impl Traces,
         query: &Query,
         weight: Option<Weight>,
     ) -> Result<Self, Error> {
-        let callers_of = query.callers.as_deref().map(str::trim);
-        let by = match query.by {
-            By::Module | By::Thread if callers_of.is_some() => By::Function,
-            by => by,
-        };
-        let (mut entries, totals) = collect(traces, weight, || Entries::new(by, callers_of))?;
-        let source = traces.source();
-        entries.name_threads(&source.locations.names);
+        let (mut entries, totals) = Entries::collect(traces, query, weight, false)?;
+        let (source, limit) = (traces.source(), query.limit.unwrap_or(usize::MAX));
+        let names = &source.locations.names;
+        let values = entries.values.as_ref().zip(query.values.as_ref());
+        let values =
+            values.map(|(counts, operand)| Values::new(counts, operand, limit, &totals, names));
 
-        let limit = query.limit.unwrap_or(usize::MAX);
-        let (body, count) = match callers_of {
-            Some(function) => paths(entries, function, &totals, limit)?,
-            None => rows(&entries, query.sorts_by_total, &totals, limit),
+        let (omitted, body) = match (&query.source, query.way(), values.transpose()?) {
+            (Some(function), ..) => (
+                0,
+                Body::Listing(Listing::new(&entries, function.trim(), &query.source_map, &totals)?),
+            ),
+            (_, Some(way), _) => {
+                let paths = Paths::new(&mut entries, way, query, &totals, names)?;
+                (paths.omitted, Body::Paths(paths))
+            }
+            (_, _, Some(values)) => (values.omitted, Body::Values(values)),
+            _ => {
+                let rows = rows(&entries, query.sorts_by_total, &totals, limit);
+                (entries.iter().count() - rows.len(), Body::Rows { rows })
+            }
         };
         Ok(Self {
-            samples: totals.amount.samples,
-            weight: totals.weight,
-            unit: totals.unit(),
-            total: totals.amount.get(totals.weight),
-            first_time_ns: totals.times.map(|(first, _)| first),
-            last_time_ns: totals.times.map(|(_, last)| last),
-            lost_records: source.summary.lost(),
-            throttles: source.summary.throttles(),
-            user_stacks: source.summary.user_stacks(),
-            whole_stacks: source.summary.whole(),
-            whole_percent: source.summary.whole_percent(),
-            command: totals.command,
-            event: totals.event,
-            by,
+            header: Header::new(&totals, source.summary),
+            by: query.entries(),
             body,
-            omitted: count.saturating_sub(limit),
+            omitted,
         })
     }
 }
 
-fn percent(weight: u64, totals: &Totals) -> f64 {
-    100.0 * weight as f64 / totals.amount.get(totals.weight).max(1) as f64
-}
-
-/// The first `limit` rows, and how many there are in all.
-fn rows(entries: &Entries, sorts_by_total: bool, totals: &Totals, limit: usize) -> (Body, usize) {
-    let weighed = entries
-        .iter()
-        .map(|(entry, sums)| (entry, sums.own.get(totals.weight), sums.total.get(totals.weight)));
-    let mut all: Vec<_> = weighed.collect();
-    all.sort_by_key(|&(entry, own, total)| {
+fn rows(entries: &Entries, sorts_by_total: bool, totals: &Totals, limit: usize) -> Vec<Row> {
+    let mut all: Vec<_> = entries.iter().collect();
+    all.sort_by_key(|&(entry, sums)| {
+        let [own, total] = [sums.own, sums.total].map(|amount| amount.get(totals.weight));
         (Reverse(if sorts_by_total { (total, own) } else { (own, total) }), entry)
     });
-    let row = |&(entry, own, total): &(&Entry, u64, u64)| Row {
+    let row = |(entry, sums): (&Entry, &Sums)| Row {
         entry: entry.clone(),
-        own,
-        own_percent: percent(own, totals),
-        total,
-        total_percent: percent(total, totals),
+        own: sums.own.get(totals.weight),
+        own_percent: totals.percent(sums.own),
+        total: sums.total.get(totals.weight),
+        total_percent: totals.percent(sums.total),
     };
-    (Body::Rows { rows: all.iter().take(limit).map(row).collect() }, all.len())
+    all.into_iter().take(limit).map(row).collect()
 }
 
-/// The first `limit` paths, and how many there are in all.
-fn paths(
-    mut entries: Entries,
-    function: &str,
-    totals: &Totals,
-    limit: usize,
-) -> Result<(Body, usize), Error> {
-    let mut all = entries.take_paths();
-    if all.is_empty() {
-        return Err(unknown_function(&entries, function));
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.header)?;
+        let rows = match &self.body {
+            Body::Rows { rows } => rows,
+            Body::Paths(paths) => return paths.fmt(f),
+            Body::Values(values) => return values.fmt(f),
+            Body::Listing(listing) => return listing.fmt(f),
+        };
+        let titles = ["   Self", "  Total"].iter().chain(Entry::titles(self.by));
+        let mut lines = vec![titles.map(|&title| title.into()).collect()];
+        lines.extend(rows.iter().map(|row| {
+            let shares = [row.own_percent, row.total_percent].map(|share| format!("{share:6.2}%"));
+            shares.into_iter().chain(row.entry.cells(self.by)).collect::<Vec<_>>()
+        }));
+        table::write(f, &lines, 2)?;
+        table::write_omitted(f, self.omitted)
     }
-    all.sort_unstable_by(|(a, first), (b, second)| {
-        second.get(totals.weight).cmp(&first.get(totals.weight)).then_with(|| a.cmp(b))
-    });
-    let paths = all.iter().take(limit).map(|(packed, amount)| {
-        let (weight, (whole, frames)) = (amount.get(totals.weight), entries.unpack_path(packed));
-        Path { weight, percent: percent(weight, totals), whole, frames }
-    });
-    let sum = all.iter().map(|(_, amount)| amount.get(totals.weight)).sum();
-    let (callers_of, total_percent) = (function.into(), percent(sum, totals));
-    Ok((Body::Paths { callers_of, total_percent, paths: paths.collect() }, all.len()))
-}
-
-fn unknown_function(entries: &Entries, wanted: &str) -> Error {
-    let part = wanted.to_lowercase();
-    let names = entries.iter().filter_map(|(entry, _)| entry.function.as_deref());
-    let mut similar: Vec<&str> = names.filter(|name| name.to_lowercase().contains(&part)).collect();
-    similar.sort_unstable_by_key(|&name| (name.len(), name));
-    similar.dedup();
-    let offered: Vec<_> = similar.iter().take(OFFERED).map(|it| OneLine(it).to_string()).collect();
-    let advice = if offered.is_empty() {
-        "a report without --callers lists those there are, and --inline adds inlined ones".into()
-    } else {
-        format!("similar names: {}", offered.join(", "))
-    };
-    Error::UnknownFunction { wanted: wanted.into(), advice }
 }

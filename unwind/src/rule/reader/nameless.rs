@@ -10,7 +10,7 @@ use super::function::{self, rule_in_body, rule_in_case};
 use super::reading::Reading;
 use super::set::InstructionSet;
 use super::{from_return, starts};
-use crate::rule::{Place, Rule, Spot};
+use crate::rule::{Cfa, Place, Rule, Spot};
 
 /// How far a function is taken to reach.
 const MAX_FUNCTION: u64 = 64 << 10;
@@ -20,14 +20,22 @@ const MAX_KNOWN: usize = 3;
 const MAX_PROLOGUES: usize = 32;
 
 pub fn rule(set: &'static InstructionSet, spot: &Spot) -> Option<Rule> {
-    // A way to a return without a call is beyond doubt. Where calls use the stack any way is the
-    // surer, since it is hard to tell there when a search from the start runs into the next function.
-    if let Some(rule) = from_return::rule(set, spot, set.pushed_by_call != 0) {
+    // A way to a return without a call is beyond doubt.
+    if let Some(rule) = from_return::rule(set, spot, false) {
         return Some(rule);
     }
     let known = nearest(set, spot);
     let reached = known.as_deref().and_then(|reading| Some(reading.rule(reading.state_at(spot)?)));
-    let from_return = || (set.pushed_by_call == 0).then(|| from_return::rule(set, spot, true))?;
+    let from_return = || from_return::rule(set, spot, true);
+    // Where calls use the stack, it is hard to tell when either search runs on after a call that never
+    // returns. So each must not contradict the other.
+    if set.pushed_by_call != 0
+        && let Some(rule) = from_return()
+    {
+        let contradicts = |other: Rule| matches!((&rule.cfa, other.cfa), (&Cfa::Register(a, x), Cfa::Register(b, y)) if a == b && x != y);
+        return (!reached.flatten().is_some_and(contradicts)).then_some(rule);
+    }
+    let from_return = || (set.pushed_by_call == 0).then(from_return)?;
     match reached {
         Some(rule) => rule.or_else(from_return),
         None => (known.as_deref().and_then(|reading| rule_in_case(reading, spot)))

@@ -6,6 +6,7 @@ use super::instruction::{Flow, Instruction, Op};
 
 /// Every register that the reader follows has a lower number.
 const COUNT: usize = 38;
+const MOVES: usize = 4;
 /// A smaller amount would have been an immediate. So where one moves sp, other paths give others.
 const LARGE: u32 = 2048;
 
@@ -84,6 +85,9 @@ pub struct State {
     saves: [Option<i32>; COUNT],
     /// A bit for each register that has been loaded back from there. A tail call may save it anew.
     reloaded: u64,
+    /// The last few words that were loaded and then stored elsewhere, newest first: where each is now,
+    /// and where it was. A tail call saves the return address anew, in a frame of another size.
+    moves: [Option<[Relative; 2]>; MOVES],
     /// The highest sp at which a call was made, as an offset from the initial sp.
     highest_call: Option<i64>,
     /// The link register was first saved after a call had overwritten it. No function does that.
@@ -97,6 +101,7 @@ impl State {
             values: std::array::from_fn(|number| Value::initial(number as u32)),
             saves: [None; COUNT],
             reloaded: 0,
+            moves: [None; MOVES],
             highest_call: None,
             has_saved_spent_link: false,
         }
@@ -187,7 +192,12 @@ impl State {
             }
             Op::Clobber(to) => (to, Value::Unknown),
             Op::Store { from, base, offset } => {
-                if let Some(height) = self.height(base) {
+                if let (Value::Loaded(old), Value::Relative(new)) =
+                    (self.value(from), self.value(base).plus(offset))
+                {
+                    self.moves.rotate_right(1);
+                    self.moves[0] = Some([new, old]);
+                } else if let Some(height) = self.height(base) {
                     self.store(self.value(from), (height + offset) as i32);
                 }
                 return;
@@ -210,6 +220,9 @@ impl State {
 
     fn load(&self, address: Value) -> Value {
         let Value::Relative(slot) = address else { return Value::Unknown };
+        if let Some(&[_, old]) = self.moves.iter().flatten().find(|[new, _]| *new == slot) {
+            return Value::Loaded(old);
+        }
         let is_on_stack = u32::from(slot.base) == self.registers.sp;
         match self.saves.iter().position(|&save| is_on_stack && save == Some(slot.offset)) {
             Some(number) => Value::initial(number as u32),

@@ -93,7 +93,6 @@ impl<'a> Spot<'a> {
     }
 
     /// Where the function starts, if it has no symbol and a table or a call shows that.
-    #[expect(dead_code)]
     pub fn nameless_start(&self) -> Option<u64> {
         let from_table = self.binary.dwarf_entry(self.inside()).map(|entry| entry.start);
         from_table.or_else(|| self.reader()?.function_start(self))

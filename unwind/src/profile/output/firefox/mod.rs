@@ -6,6 +6,7 @@
 //! A table is an object with a list for each column. Each thread has tables of its own, and
 //! refers to a name by its index in its `stringArray`.
 
+mod markers;
 mod samples;
 
 use std::collections::BTreeMap;
@@ -13,15 +14,17 @@ use std::io::Write;
 use std::time::SystemTime;
 
 use foldhash::HashMap;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::samples::{Sample, Samples};
+use self::markers::Waits;
+use self::samples::{List, NANOS_PER_MILLI, Sample, Samples};
 use super::{Style, stop_frame};
 use crate::locations::Locations;
 use crate::locations::NameId;
 use crate::profile::collect::{Collector, PerLocation, Table, Totals, collect};
 use crate::profile::traces::Traces;
+use crate::schedule::{Span, State};
 use crate::text::file_name;
 use crate::trace::frames_at;
 use crate::walk::Link;
@@ -34,11 +37,15 @@ const VERSION: u32 = 55;
 /// The version of Firefox's own format, which this one records and ignores.
 const GECKO_VERSION: u32 = 24;
 const RESOURCE_IS_LIBRARY: u32 = 1;
-const NANOS_PER_MILLI: f64 = 1e6;
 
 /// The profiler needs a grey category, as its default.
-const CATEGORIES: [(&str, &str); 4] =
-    [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("Stopped early", "red")];
+const CATEGORIES: [(&str, &str); 5] = [
+    ("Other", "grey"),
+    ("User", "yellow"),
+    ("Kernel", "orange"),
+    ("Stopped early", "red"),
+    ("Waiting", "blue"),
+];
 
 /// An index into [`CATEGORIES`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,20 +54,31 @@ enum Category {
     User,
     Kernel,
     Stopped,
+    Waiting,
 }
 
 pub fn write(traces: &mut impl Traces, style: Style, out: &mut impl Write) -> Result<(), Error> {
-    let (mut firefox, totals) = collect(traces, style.weight, Firefox::default)?;
+    let (mut firefox, mut totals) = collect(traces, style.weight, Firefox::default)?;
     let source = traces.source();
     if firefox.threads.is_empty() {
         return Err(Error::NoSamples);
     }
+    // The profile starts with whichever comes first, a sample or a wait.
+    let first_wait = firefox.waits.values().filter_map(Waits::first_time).min().unwrap_or(u64::MAX);
+    totals.times = totals.times.map(|(first, last)| (first.min(first_wait), last));
+    let no_waits = Waits::default();
     firefox.threads.values_mut().for_each(|thread| thread.samples.sort());
     // One thread's tables are built at a time.
     let threads = firefox.threads.iter().map(|(&ids, thread)| {
         let process = firefox.threads.get(&(ids.0, ids.0)).unwrap_or(thread);
         let names = [process, thread].map(|it| source.locations.names.get(it.comm));
-        thread.tables(ids, names, &firefox.frames, &totals)
+        thread.tables(
+            ids,
+            names,
+            firefox.waits.get(&ids).unwrap_or(&no_waits),
+            &firefox.frames,
+            &totals,
+        )
     });
     let profile = Profile {
         meta: meta(&totals, source.metadata),
@@ -108,6 +126,7 @@ impl Frames {
         let category = match location.kind {
             FrameKind::Kernel => Category::Kernel,
             FrameKind::Skid => Category::Other,
+            FrameKind::State => Category::Waiting,
             _ => Category::User,
         };
         let lib = Some(self.libs.index(locations.modules.get(location.module).name.clone()));
@@ -150,9 +169,18 @@ struct Firefox {
     by_stop: HashMap<Stop, u32>,
     /// By process and thread id.
     threads: BTreeMap<(u32, u32), Thread>,
+    waits: HashMap<(u32, u32), Waits>,
 }
 
 impl Collector for Firefox {
+    fn add_wait(&mut self, wait: &Span) {
+        self.waits.entry((wait.task.pid, wait.task.tid)).or_default().push(wait);
+    }
+
+    fn restart(&mut self, new: Self) {
+        *self = Self { waits: std::mem::take(&mut self.waits), ..new };
+    }
+
     fn add(&mut self, trace: &Trace, amount: Amount) {
         let ids = (trace.pid().unwrap_or(0), trace.tid().unwrap_or(0));
         let thread = self.threads.entry(ids).or_default();
@@ -181,15 +209,6 @@ impl Collector for Firefox {
     }
 }
 
-/// Writes an iterator as a list, without collecting it.
-struct List<I>(I);
-
-impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.clone())
-    }
-}
-
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Profile<T> {
@@ -201,14 +220,15 @@ struct Profile<T> {
     profiler_overhead: [(); 0],
 }
 
-/// The two tables that grow with the samples are written as their columns are worked out.
+/// The tables that grow with the samples are written as their columns are worked out.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct ThreadTables<Stacks, Samples> {
+struct ThreadTables<Stacks, Samples, Markers> {
     #[serde(flatten)]
     rest: Value,
     stack_table: Stacks,
     samples: Samples,
+    markers: Markers,
 }
 
 #[derive(Serialize)]
@@ -237,6 +257,7 @@ impl Thread {
         &self,
         (pid, tid): (u32, u32),
         [process_name, name]: [&str; 2],
+        waits: &Waits,
         all: &Frames,
         totals: &Totals,
     ) -> impl Serialize {
@@ -246,11 +267,7 @@ impl Thread {
             "processName": process_name, "pid": pid.to_string(), "processType": "default",
             "processStartupTime": 0.0, "processShutdownTime": null,
             "registerTime": 0.0, "unregisterTime": null,
-            "pausedRanges": [], "showMarkersInTimeline": false,
-            "markers": {
-                "length": 0, "category": [], "data": [], "name": [], "phase": [],
-                "startTime": [], "endTime": [],
-            },
+            "pausedRanges": [], "showMarkersInTimeline": waits.first_time().is_some(),
         });
         for (key, value) in about.as_object().into_iter().flatten() {
             rest[key] = value.clone();
@@ -258,7 +275,9 @@ impl Thread {
         let prefix = List(self.stacks.iter().map(|&(prefix, _)| prefix));
         let frame = List(self.stacks.iter().map(|&(_, frame)| frame));
         let stack_table = StackTable { length: self.stacks.len(), prefix, frame };
-        ThreadTables { rest, stack_table, samples: self.sample_table(totals) }
+        let markers =
+            waits.table(totals.times.map_or(0, |(first, _)| first), Category::Waiting as u8);
+        ThreadTables { rest, stack_table, samples: self.sample_table(totals), markers }
     }
 
     /// The frames, and the functions, libraries, symbols and strings that they refer to.
@@ -266,6 +285,7 @@ impl Thread {
         let frames: Vec<&Frame> = self.frames.iter().map(|&frame| all.all.get(frame)).collect();
         let (mut functions, mut symbols) = (Table::default(), Table::default());
         let (mut resources, mut strings) = (Table::default(), Table::default());
+        State::WAITS.into_iter().for_each(|state| _ = strings.index(state.name()));
         let length = frames.len();
         let frame_table = json!({
             "length": length,
@@ -363,7 +383,7 @@ fn meta(totals: &Totals, metadata: &Metadata) -> Value {
         "sampleUnits": { "time": "ms", "eventDelay": "ms", "threadCPUDelta": "µs" },
         "categories": CATEGORIES.map(category),
         "symbolicated": true, "usesOnlyOneStackType": true, "sourceCodeIsNotOnSearchfox": true,
-        "processType": 0, "debug": false, "markerSchema": [], "pausedRanges": [],
+        "processType": 0, "debug": false, "markerSchema": [markers::schema()], "pausedRanges": [],
         "extensions": { "length": 0, "baseURL": [], "id": [], "name": [] },
     })
 }

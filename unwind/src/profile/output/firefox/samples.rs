@@ -3,6 +3,9 @@
 use std::iter;
 
 use prost::encoding::{decode_varint, encode_varint};
+use serde::{Serialize, Serializer};
+
+pub const NANOS_PER_MILLI: f64 = 1e6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sample {
@@ -53,6 +56,15 @@ impl Samples {
             let is_older = |late: &Sample| timely.peek().is_none_or(|next| late.time < next.time);
             late.next_if(is_older).or_else(|| timely.next())
         })
+    }
+}
+
+/// Writes an iterator as a list, without collecting it.
+pub struct List<I>(pub I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for List<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
     }
 }
 

@@ -16,7 +16,6 @@ use crate::process::ModuleId;
 use crate::profile::collect::{Collector, PerLocation, Table, Totals, collect};
 use crate::profile::stacks::{Stacks, unpack};
 use crate::profile::traces::{Source, Traces};
-use crate::text::file_name;
 use crate::trace::frames_at;
 use crate::walk::Link;
 use crate::weight::Amount;
@@ -111,19 +110,29 @@ impl Tables {
         self.strings.index(text.into())
     }
 
-    fn line(&mut self, name: &str, file: Option<&str>, line: Option<u32>) -> proto::Line {
-        let (name, filename) = (self.string(name), self.string(file.unwrap_or_default()));
-        let function_id = 1 + self.functions.index(proto::Function { id: 0, name, filename });
-        proto::Line { function_id, line_number: line.unwrap_or(0) }
+    fn line(&mut self, function: proto::Function, line: Option<u32>) -> proto::Line {
+        proto::Line {
+            function_id: 1 + self.functions.index(function),
+            line_number: line.unwrap_or(0),
+        }
     }
 
     /// Every mapping starts at 0, so an address is an offset in the file, whatever the process.
     fn location_id(&mut self, locations: &Locations, link: Link) -> u32 {
         let location = locations.get(link.location);
-        let line = frames_at(locations, link).map(|frame| {
+        let line = frames_at(locations, link).enumerate().map(|(depth, frame)| {
             // The mark that flame graphs use.
             let mark = if location.kind == FrameKind::Kernel { "_[k]" } else { "" };
-            self.line(&format!("{}{mark}", frame.name), frame.file, frame.line)
+            let declared = location.source.declarations.get(depth).copied().unwrap_or_default();
+            let stored_name = declared.stored_name.map(|name| locations.names.get(name));
+            let function = proto::Function {
+                id: 0,
+                name: self.string(&format!("{}{mark}", frame.name)),
+                system_name: self.string(stored_name.unwrap_or(frame.name)),
+                filename: self.string(frame.file.unwrap_or_default()),
+                start_line: declared.start_line.unwrap_or(0),
+            };
+            self.line(function, frame.line)
         });
         let line = line.collect();
         let mapping_id = 1 + self.modules.index(location.module);
@@ -136,7 +145,8 @@ impl Tables {
     }
 
     fn stop_location_id(&mut self, stop: Stop) -> u32 {
-        let line = vec![self.line(&stop_frame(stop), None, None)];
+        let name = self.string(&stop_frame(stop));
+        let line = vec![self.line(proto::Function { name, ..Default::default() }, None)];
         1 + self.locations.index(proto::Location { line, ..Default::default() })
     }
 
@@ -181,7 +191,7 @@ impl Tables {
         };
         // pprof takes the first mapping for the program's.
         let mut modules: Vec<_> = (1..).zip(self.modules.iter()).collect();
-        modules.sort_by_key(|&(_, &module)| !is_program(&locations.modules.get(module).name));
+        modules.sort_by_key(|&(_, &module)| !locations.modules.get(module).is_program());
         let mapping = modules.into_iter().map(mapping).collect();
         let (first, last) = totals.times.unwrap_or_default();
         let start = metadata
@@ -208,8 +218,4 @@ impl Tables {
             string_table: self.strings.iter().cloned().collect(),
         }
     }
-}
-
-fn is_program(path: &str) -> bool {
-    !path.starts_with('[') && !path.starts_with("//") && !file_name(path).contains(".so")
 }

@@ -104,6 +104,10 @@ pub struct Function {
     pub id: u32,
     #[prost(uint32, tag = "2")]
     pub name: u32,
+    #[prost(uint32, tag = "3")]
+    pub system_name: u32,
     #[prost(uint32, tag = "4")]
     pub filename: u32,
+    #[prost(uint32, tag = "5")]
+    pub start_line: u32,
 }
