@@ -36,7 +36,6 @@ pub struct Arm64<S>(pub S);
 
 impl<S: Sve> Backend for Arm64<S> {
     const ARCH: &'static Arch = &arm64::ARM64;
-    const TASK_STATE: RegMask = Reg::Vg.mask();
     const BLANK_USER_FRAME: Frame = Frame::ZERO;
 
     type Frame = Frame;

@@ -9,4 +9,11 @@ rust-flags += -Zbranch-protection=bti,pac-ret
 else ifdef CONFIG_ARM64_PTR_AUTH_KERNEL
 rust-flags += -Zbranch-protection=pac-ret
 endif
-rust-flags += $(if $(call set,SHADOW_CALL_STACK),-Zfixed-x18 -Zsanitizer=shadow-call-stack)
+ifdef CONFIG_SHADOW_CALL_STACK
+rust-flags += -Zfixed-x18 $(if $(call set,DYNAMIC_SCS),,-Zsanitizer=shadow-call-stack)
+endif
+# At boot, the kernel finds in these tables the instructions that it turns into a shadow call stack's.
+ifdef CONFIG_UNWIND_TABLES
+rust-flags += -Cforce-unwind-tables=y -Zuse-sync-unwind=n -Zllvm_module_flag=uwtable:u32:2:max
+rust-unwanted := .comment
+endif

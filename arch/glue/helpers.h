@@ -17,11 +17,7 @@ struct perf_regs_stacks {
 	unsigned long signal_size;
 };
 
-/*
- * In Rust. Sizes are in bytes. @counted is the size of the record so far, and
- * @uncounted has the PERF_SAMPLE_ bits of the fields that may not be in that.
- */
-u32 perf_regs_stack_that_fits(u32 size, u32 counted, u32 uncounted, u32 intr_words);
+/* In Rust. Sizes are in bytes. */
 u32 perf_regs_stack_in_use(u32 size, const struct perf_regs_stacks *stacks);
 bool perf_regs_stack_is_new(unsigned long child_sp, const struct perf_regs_stacks *stacks);
 void perf_regs_stack_enter_handler(bool disarms, struct perf_regs_stacks *stacks);

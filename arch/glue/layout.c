@@ -6,8 +6,8 @@
 #define LAYOUT_SAMPLE(name)	LAYOUT_VALUE(name, PERF_SAMPLE_##name)
 
 /* The mask of extended registers may be a variable, which the PMU driver sets. */
-#define LAYOUT_IS_FIXED(mask)	__builtin_constant_p(mask)
-#define LAYOUT_IF_FIXED(mask)	(LAYOUT_IS_FIXED(mask) ? (mask) : 0)
+#define LAYOUT_MASK_IS_FIXED	__builtin_constant_p(PERF_REG_EXTENDED_MASK)
+#define LAYOUT_FIXED_MASK	(LAYOUT_MASK_IS_FIXED ? PERF_REG_EXTENDED_MASK : 0)
 
 static void __used stacks(void)
 {
@@ -91,12 +91,12 @@ static void __used perf_core(void)
 	LAYOUT_SAMPLE(REGS_ABI_64);
 	LAYOUT_END();
 
-	LAYOUT_VALUE(EXTENDED_MASK_IS_FIXED, LAYOUT_IS_FIXED(PERF_REG_EXTENDED_MASK));
+	LAYOUT_VALUE(EXTENDED_MASK_IS_FIXED, LAYOUT_MASK_IS_FIXED);
 	/* In halves, since a 32-bit compiler has no 64-bit immediates. */
 	LAYOUT_VALUE(EXTENDED_MASK_HIGH,
-		     (s32)upper_32_bits(LAYOUT_IF_FIXED(PERF_REG_EXTENDED_MASK)));
+		     (s32)upper_32_bits(LAYOUT_FIXED_MASK));
 	LAYOUT_VALUE(EXTENDED_MASK_LOW,
-		     (s32)lower_32_bits(LAYOUT_IF_FIXED(PERF_REG_EXTENDED_MASK)));
+		     (s32)lower_32_bits(LAYOUT_FIXED_MASK));
 	LAYOUT_VALUE(EINVAL, EINVAL);
 	LAYOUT_VALUE(CORE_FILTERS_GUESTS, PERF_REGS_HAVE_GUEST_FILTER);
 }

@@ -9,13 +9,19 @@
 
 #include <linux/perf_event.h>
 
+#if defined(CONFIG_PERF_REGS_RUST) && \
+	(defined(CONFIG_KSTACK_ERASE) || defined(CONFIG_GCC_PLUGIN_STACKLEAK))
+#include <linux/sched/task_stack.h>
+#define PERF_REGS_ERASES_STACK
+#endif
+
 #if defined(CONFIG_PERF_REGS_RUST) && defined(CONFIG_PPC)
 #include <linux/perf_regs_rust_powerpc.h>
 #endif
 
 /* Whether a sample at @regs takes its IP from the PMU, and not from the frame. */
 #ifndef perf_regs_has_record
-#define perf_regs_has_record(regs)	false
+static inline bool perf_regs_has_record(struct pt_regs *regs) { return false; }
 #endif
 
 /*
@@ -27,9 +33,6 @@ void perf_regs_output(struct perf_output_handle *handle,
 void perf_regs_output_intr(struct perf_output_handle *handle,
 			   const struct perf_sample_data *data, const u64 *mask);
 
-/* Whether the extended registers in @mask can be had without a PMU. */
-bool perf_regs_software_serves(const u64 *mask);
-
 /*
  * Take the kernel's state out of @data, which was sampled at @regs and has not
  * been prepared yet. Returns the frame to use in place of @regs. The result,
@@ -40,8 +43,23 @@ struct pt_regs *perf_regs_clean_skid(const struct perf_event_attr *attr,
 				     struct pt_regs *regs);
 struct perf_sample_data *perf_regs_copy_sample(const struct perf_sample_data *data);
 
-u16 __perf_regs_ustack_size(struct perf_event *event, struct perf_sample_data *data,
-			    u16 size, u16 header_size);
+u16 __perf_regs_ustack_size(struct perf_event *event, struct perf_sample_data *data, u16 size);
+
+/*
+ * The kernel erases as much of its stack as its own functions say that they have
+ * used, and those in Rust say nothing. So their callers do, with this bound.
+ */
+#define PERF_REGS_MOST_STACK	1024
+
+static __always_inline void perf_regs_track_stack(void)
+{
+#ifdef PERF_REGS_ERASES_STACK
+	unsigned long sp = current_stack_pointer, end = (unsigned long)(end_of_stack(current) + 1);
+
+	if (sp >= end && sp - PERF_REGS_MOST_STACK < current->lowest_stack)
+		current->lowest_stack = max(sp - PERF_REGS_MOST_STACK, end);
+#endif
+}
 
 /*
  * Whether a sample may hold anything of the kernel's that @event must not see.

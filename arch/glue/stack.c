@@ -5,23 +5,6 @@
 
 #include "helpers.h"
 
-/* The SIMD block of REGS_INTR: four counts, then the vectors and the predicates. */
-static unsigned int simd_words(struct perf_event *event)
-{
-#ifdef PERF_PMU_CAP_SIMD_REGS
-	const struct perf_event_attr *attr = &event->attr;
-
-	if (event_has_simd_regs(event)) {
-		unsigned int vectors = hweight64(attr->sample_simd_vec_reg_intr);
-		unsigned int predicates = hweight32(attr->sample_simd_pred_reg_intr);
-
-		return 4 + vectors * attr->sample_simd_vec_reg_qwords +
-		       predicates * attr->sample_simd_pred_reg_qwords;
-	}
-#endif
-	return 0;
-}
-
 static __always_inline struct perf_regs_stacks current_stacks(struct pt_regs *user)
 {
 	return (struct perf_regs_stacks){
@@ -33,17 +16,10 @@ static __always_inline struct perf_regs_stacks current_stacks(struct pt_regs *us
 	};
 }
 
-u16 __perf_regs_ustack_size(struct perf_event *event, struct perf_sample_data *data,
-			    u16 size, u16 header_size)
+u16 __perf_regs_ustack_size(struct perf_event *event, struct perf_sample_data *data, u16 size)
 {
-	u32 uncounted = event->attr.sample_type;
 	struct perf_regs_stacks stacks;
 
-	if (PERF_REGS_HAVE_DYN_SIZE)
-		uncounted &= ~data->sample_flags;
-
-	size = perf_regs_stack_that_fits(size, header_size, uncounted,
-					 event->nr_regs_intr + simd_words(event));
 	if (!READ_ONCE((event->parent ?: event)->live_stack) && !perf_regs_live_stacks())
 		return size;
 

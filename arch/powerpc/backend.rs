@@ -92,8 +92,8 @@ impl<P: Pmu> Backend for Powerpc<P> {
     }
 }
 
-/// What the PMU recorded, from the `IP` and `misc` that its driver makes of siar and sier. Those two
-/// can disagree around an interrupt.
+/// What the PMU recorded, from the `IP` and `misc` that its driver makes of siar and sier. Those
+/// two can disagree around an interrupt.
 pub fn record(ip: u64, mode: u16) -> Record {
     match mode {
         _ if ip & KERNEL_QUADRANT != 0 => Record::Kernel,

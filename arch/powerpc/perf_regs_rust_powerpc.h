@@ -5,6 +5,11 @@
 #include <asm/interrupt.h>
 
 /* The driver takes such a frame's sample from SIAR, which may be the kernel's in any mode. */
-#define perf_regs_has_record(regs)	(TRAP(regs) == INTERRUPT_PERFMON && (regs)->result)
+static inline bool perf_regs_has_record(struct pt_regs *regs)
+{
+	return TRAP(regs) == INTERRUPT_PERFMON && regs->result;
+}
+
+#define perf_regs_has_record perf_regs_has_record
 
 #endif /* _LINUX_PERF_REGS_RUST_POWERPC_H */

@@ -14,7 +14,8 @@ unsafe impl Port for Native {
     #[inline(always)]
     unsafe fn at(regs: *const c::pt_regs, wanted: RegMask) -> Self {
         let mut floating_point = [0; 16];
-        // SAFETY: With something wanted the caller vouches for the frame. The helper writes 16 words.
+        // SAFETY: With something wanted the caller vouches for the frame. The helper writes 16
+        // words.
         unsafe {
             if !(wanted & FLOATING_POINT).is_empty() && Self::frame(regs).is_user() {
                 c::perf_regs_helper_user_fprs(floating_point.as_mut_ptr());

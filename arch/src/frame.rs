@@ -15,7 +15,10 @@
 /// `$copy` is the host's copy of the bindings, and `$word` is C's `unsigned long` on that target.
 /// A field that bindgen spells differently is given as `name = bindgen's path [+ words]`.
 macro_rules! frame {
-    ($copy:literal, $word:ty: $($name:ident $(= $($path:ident).+ $(+ $words:literal)?)?),+ $(,)?) => {
+    (
+        $copy:literal, $word:ty:
+        $($name:ident $(= $($path:ident).+ $(+ $words:literal)?)?),+ $(,)?
+    ) => {
         #[cfg(kernel)]
         use $crate::bindings::generated as bindings;
 
@@ -64,7 +67,10 @@ macro_rules! frame {
         }
 
         #[cfg(kernel)]
-        static_assertions::const_assert_eq!(size_of::<Frame>(), $crate::bindings::layout::pt_regs::SIZE);
+        static_assertions::const_assert_eq!(
+            size_of::<Frame>(),
+            $crate::bindings::layout::pt_regs::SIZE
+        );
     };
     (@slot $word:ty, $name:ident) => { frame!(@slot $word, $name = $name) };
     (@slot $word:ty, $name:ident = $($path:ident).+ $(+ $words:literal)?) => {

@@ -2,9 +2,10 @@
 
 //! The register backends, and the C symbols through which the kernel calls them.
 //!
-//! Each folder beside `src` is one architecture, under the kernel's name for it. Its `backend.rs` is
-//! safe code over bindgen's view of `struct pt_regs`, and builds on every host. The rest exists only
-//! inside a kernel build, and is the only place with `unsafe`. Each layer uses only those above it:
+//! Each folder beside `src` is one architecture, under the kernel's name for it. Its `backend.rs`
+//! is safe code over bindgen's view of `struct pt_regs`, and builds on every host. The rest exists
+//! only inside a kernel build, and is the only place with `unsafe`. Each layer uses only those
+//! above it:
 //!
 //! | Module | Job |
 //! |---|---|
@@ -26,7 +27,8 @@ mod bindings;
 #[expect(unsafe_code, reason = "this is the kernel boundary")]
 mod boundary;
 
-// `build.rs` declares every architecture's module. Kbuild declares the kernel's own, also as `native`.
+// `build.rs` declares every architecture's module. Kbuild declares the kernel's own, also as
+// `native`.
 include!(concat!(env!("OUT_DIR"), "/architectures_generated.rs"));
 
 #[cfg(kernel)]

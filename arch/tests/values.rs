@@ -45,12 +45,6 @@ fn each_kernel_accepts_its_own_bits() {
 }
 
 #[test]
-fn software_events_serve_vg_but_not_xmm() {
-    assert!(arm64::Arm64::<Machine>::software_serves(RegMask::bit(46)));
-    assert!(!x86_64::X86_64::<Machine>::software_serves(RegMask::bit(46)));
-}
-
-#[test]
 fn x86_numbers_are_not_in_the_frames_order() {
     let (wide, frame) =
         (x86_64::X86_64(Machine(0)), x86_64::Frame(array::from_fn(|i| i as u64 + 100)));

@@ -24,6 +24,7 @@ endif
 rust-features += $(if $(call mitigation,SLS),+harden-sls-ijmp +harden-sls-ret)
 rust-flags += $(if $(call mitigation,RETHUNK),-Zfunction-return=thunk-extern)
 rust-flags += $(if $(call set,X86_KERNEL_IBT),-Zcf-protection=branch)
+rust-flags += $(if $(call set,FINEIBT_BHI),-Zsanitizer-kcfi-arity)
 ifdef CONFIG_CALL_PADDING
 rust-flags += -Zpatchable-function-entry=$(CONFIG_FUNCTION_PADDING_BYTES),$(CONFIG_FUNCTION_PADDING_BYTES)
 endif

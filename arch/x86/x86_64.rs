@@ -18,8 +18,9 @@ frame! {
 /// `__USER_CS`: the selector of 64-bit user code. The LDT may hold no other.
 pub const USER_CS: u16 = 0x33;
 
-/// `perf_reg_abi`. A task can change mode with a far jump, unknown to the kernel, so its `user` frame
-/// has the last word. `paravirt_cs` is a hypervisor's own selector for 64-bit code, or [`USER_CS`].
+/// `perf_reg_abi`. A task can change mode with a far jump, unknown to the kernel, so its `user`
+/// frame has the last word. `paravirt_cs` is a hypervisor's own selector for 64-bit code, or
+/// [`USER_CS`].
 #[inline]
 pub fn abi(user: &Frame, paravirt_cs: u16) -> Abi {
     let cs = user.0[slot::cs] as u16;

@@ -80,8 +80,8 @@ pub struct KernelOptions {
     /// Use a kernel that is already built
     #[arg(long, value_name = "FILE", conflicts_with_all = ["backend", "config", "flavor"])]
     image: Option<PathBuf>,
-    /// Build this Linux, fetched from Debian's mirror: 6.1, 6.12, 6.18, 7.3, or a sublevel such as 6.12.95
-    /// [default: 6.12, from the installed linux-source-6.12]
+    /// Build this Linux, fetched from Debian's mirror: 6.1 or a later series, or a sublevel such as
+    /// 6.12.95 [default: 6.12, from the installed linux-source-6.12]
     #[arg(long, value_name = "VERSION", conflicts_with = "kernel_src")]
     kernel_version: Option<Release>,
     /// Build from this Linux source, which is only read

@@ -7,64 +7,13 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::Path;
 use std::process::Command;
 
-use perf_regs_kernel_build::files::{self, Files};
 use perf_regs_kernel_build::user_tree::Plan;
-use perf_regs_kernel_build::{Cache, Overlay, Source, Version};
+use perf_regs_kernel_build::{Overlay, Version};
+use support::tree::{CORE, assert_state, debian, edit, kernel_build, state, tree};
 use support::{INSTALLED, downloads, perf_regs, run, shell};
-use tempfile::TempDir;
 
-const CORE: &str = "kernel/events/core.c";
 const PATCH: &[&str] = &["patch", "."];
 const REVERT: &[&str] = &["patch", ".", "--revert"];
-
-fn kernel_build() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../kernel-build"))
-}
-
-fn debian(version: &Version) -> TempDir {
-    tree(&Source::debian(&Cache::open().unwrap(), version).unwrap())
-}
-
-/// As much of a kernel tree as the series file and the patches name.
-fn tree(source: &Source) -> TempDir {
-    let (folder, mut ours) = (tempfile::tempdir().unwrap(), Files::default());
-    for name in ["patches", "released"] {
-        ours.add_folder("", &kernel_build().join(name)).unwrap();
-    }
-    let text: String = ours.0.values().map(|text| String::from_utf8_lossy(text)).collect();
-    let paths = text.split_whitespace().map(|word| word.trim_start_matches("b/"));
-    let paths = paths.filter(|path| path.contains('/') && path.starts_with(char::is_alphabetic));
-    for name in paths.chain(["Makefile", "Kbuild", ".gitignore"]) {
-        if let Ok(content) = fs::read(source.root.join(name)) {
-            files::replace(&folder.path().join(name), &content).unwrap();
-        }
-    }
-    folder
-}
-
-/// Every name under `tree`, with its mode, its owner and a hash of its content.
-fn state(tree: &Path) -> Vec<String> {
-    let list = "find . -name .git -prune -o -printf '%p %m %U:%G\\n' -type f -exec md5sum {} +";
-    let mut lines: Vec<_> =
-        run(&mut shell(tree, list)).is(0, CORE).stdout.lines().map(str::to_owned).collect();
-    lines.sort();
-    lines
-}
-
-#[track_caller]
-fn assert_state(tree: &Path, wanted: &[String], when: &str) {
-    let found = state(tree);
-    let only =
-        |a: &[String], b: &[String]| a.iter().filter(|it| !b.contains(it)).cloned().collect();
-    let (extra, missing): (Vec<_>, Vec<_>) = (only(&found, wanted), only(wanted, &found));
-    assert!(found == wanted, "{when}: the tree has {extra:#?} in place of {missing:#?}");
-}
-
-fn edit(file: &Path, from: &str, to: &str) {
-    let text = fs::read_to_string(file).unwrap();
-    assert!(text.contains(from));
-    fs::write(file, text.replace(from, to)).unwrap();
-}
 
 /// Gives `tree` the patches of release 0.1.0, with their record, a file that has changed since, and
 /// one that is gone.
@@ -189,7 +138,7 @@ fn a_tree_of_the_first_release_is_upgraded_and_reverted() {
 
 #[test]
 #[ignore = "needs the kernel's source: make test runs it"]
-fn the_hunks_that_changed_since_the_second_release_are_upgraded_and_reverted() {
+fn a_tree_of_the_second_release_is_upgraded_and_reverted() {
     let tree = debian(&Version::ALL[0]);
     let cases = ["true", "rm -r kernel/events/perf_regs", "rm kernel/events/perf_regs/files"];
     check_both_ways_out(tree.path(), &cases[..2], |case| {
@@ -293,7 +242,12 @@ fn files_keep_their_owner_and_mode() {
 #[ignore = "needs the kernel's source: make test runs it"]
 fn a_conflict_or_a_changed_interface_changes_nothing() {
     for (file, from, to, message) in [
-        (CORE, "PERF_PMU_CAP_EXTENDED_REGS) &&", "MINE) &&", "software-events.patch conflicts"),
+        (
+            CORE,
+            "PERF_PMU_CAP_EXTENDED_REGS) &&",
+            "MINE) &&",
+            "vg-on-software-events.patch conflicts",
+        ),
         ("include/linux/perf_regs.h", "(u64 mask)", "(u64 mask, bool simd)", "would not build"),
     ] {
         let tree = debian(&Version::ALL[0]);

@@ -100,10 +100,12 @@ fn kconfig_hides_our_option_where_it_cannot_be_built() {
         say() { if has PERF_REGS_RUST; then echo "$1: on"; else echo "$1: off"; fi; }
         configure -e PERF_REGS_RUST >&2; say tiny
         kmake BINDGEN=no-such-bindgen olddefconfig >&2; say "no bindgen"
-        for goal in allmodconfig allyesconfig; do kmake $goal >&2; say $goal; done"#;
+        kmake allmodconfig >&2; say "allmodconfig of x86"
+        arch=mips prefix=mips-linux-gnu-
+        kmake allmodconfig >&2; say "allmodconfig of MIPS""#;
     assert_eq!(
         beside_both_trees(Target::named("x86_64").unwrap(), script),
-        "tiny: on\nno bindgen: off\nallmodconfig: off\nallyesconfig: off\n"
+        "tiny: on\nno bindgen: off\nallmodconfig of x86: on\nallmodconfig of MIPS: off\n"
     );
 }
 
@@ -112,7 +114,7 @@ fn kconfig_hides_our_option_where_it_cannot_be_built() {
 fn our_own_build_names_the_option_that_is_in_the_way() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("fragment"), "CONFIG_ZERO_CALL_USED_REGS=y\n").unwrap();
-    perf_regs(folder.path(), ["build", "i386", "--config", "fragment"])
+    perf_regs(folder.path(), ["build", "mips", "--config", "fragment"])
         .is(2, "CONFIG_PERF_REGS_RUST cannot honour CONFIG_ZERO_CALL_USED_REGS");
 }
 

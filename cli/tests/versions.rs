@@ -7,7 +7,7 @@ use std::path::Path;
 
 use perf_regs_guest::Choice;
 use perf_regs_harness::{Extras, Lab};
-use perf_regs_kernel_build::config::Flavor;
+use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::{Backend, Cache, Release, Source, Target};
 use support::{INSTALLED, downloads, run, shell};
 
@@ -23,11 +23,17 @@ const SYNONYMS: &[[&str; 2]] = &[
 /// What they stand for came after Linux 6.1.
 const NOT_IN_6_1: &[&str] = &[
     "CALL_PADDING",
+    "CFI_ICALL_NORMALIZE_INTEGERS",
+    "DYNAMIC_SCS",
+    "FINEIBT_BHI",
     "FUNCTION_ALIGNMENT",
     "FUNCTION_PADDING_BYTES",
     "PPC_KERNEL_PCREL",
-    "UNWIND_PATCH_PAC_INTO_SCS",
+    "UNWIND_TABLES",
 ];
+
+/// And after Linux 6.12.
+const NOT_IN_6_12: &[&str] = &["FINEIBT_BHI"];
 
 /// Our folders, and the kernel's objects that we patch on every architecture and on each.
 const OBJECTS: &[(&str, &[&str])] = &[
@@ -77,7 +83,11 @@ fn check_options(source: &Source) {
     for name in ["CFI", "CFI_CLANG", "KSTACK_ERASE", "GCC_PLUGIN_STACKLEAK", "SLS", "CPU_MIPSR5"] {
         assert!(names.contains(name), "the build does not look at {name}");
     }
-    let expected = if source.version.name == "6.1" { NOT_IN_6_1 } else { &[] };
+    let expected = match source.version.name {
+        "6.1" => NOT_IN_6_1,
+        "6.12" => NOT_IN_6_12,
+        _ => &[],
+    };
     assert_eq!(missing(source, &names), expected, "in Linux {}", source.version.name);
 }
 
@@ -93,6 +103,25 @@ fn every_option_that_we_read_exists() {
 #[ignore = "downloads kernels: make test-all runs it"]
 fn extended_every_option_that_we_read_exists_in_the_downloaded_kernels() {
     downloads().iter().for_each(|(_, source)| check_options(source));
+}
+
+/// A build leaves out those of our options that its source lacks, so it would miss a misspelt one.
+#[test]
+#[ignore = "needs the kernels' source: make test runs it"]
+fn every_option_that_we_set_exists_in_some_version() {
+    let flavors = [Flavor::Hardened, Flavor::Debug, Flavor::Debian, Flavor::Llvm].map(Some);
+    let mut names = BTreeSet::new();
+    for target in Target::ALL {
+        for flavor in flavors.into_iter().chain([None]) {
+            names.extend(Config::of(target, flavor).unwrap().names().map(str::to_owned));
+        }
+    }
+    names.retain(|name| !name.starts_with("PERF_REGS_"));
+    for version in INSTALLED {
+        let source = Source::debian(&Cache::open().unwrap(), version).unwrap();
+        names = missing(&source, &names).into_iter().map(str::to_owned).collect();
+    }
+    assert_eq!(names, BTreeSet::new());
 }
 
 /// Runs `make` with each target's `goals` in the test kernels of `releases`, and lists what fails.

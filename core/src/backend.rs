@@ -9,9 +9,6 @@ pub trait Backend {
     /// The numbering, and which numbers are served.
     const ARCH: &'static Arch;
 
-    /// Extended registers that are task state and need no PMU, so that software events serve them.
-    const TASK_STATE: RegMask = RegMask::EMPTY;
-
     /// Numbers that [`Backend::validate`] refuses but that [`Backend::value`] does not object to.
     const TOLERATED: RegMask = RegMask::EMPTY;
 
@@ -49,12 +46,6 @@ pub trait Backend {
     #[inline]
     fn validate(&self, mask: RegMask) -> bool {
         !mask.is_empty() && mask.without(Self::ARCH.general | self.extended_mask()).is_empty()
-    }
-
-    /// Whether a software event may ask for `mask`, given that it is valid.
-    #[inline]
-    fn software_serves(mask: RegMask) -> bool {
-        (mask & Self::ARCH.extended).without(Self::TASK_STATE).is_empty()
     }
 
     /// `perf_reg_value`: one register, for any index that C may pass.

@@ -35,7 +35,8 @@ pub trait Ring {
     }
 }
 
-/// Writes the dump of `frame`. The record must have room for it, `mask` must be valid, and `abi` not none.
+/// Writes the dump of `frame`. The record must have room for it, `mask` must be valid, and `abi`
+/// not none.
 #[inline(always)]
 pub fn write<B: Backend>(
     ring: &mut impl Ring,
@@ -144,7 +145,8 @@ fn pass<S: Source>(ring: &mut impl Ring, abi: usize, mask: RegMask, source: S) {
     }
 }
 
-/// Writes as much as the page has room for, one register at a time, and leaves the rest to the pass.
+/// Writes as much as the page has room for, one register at a time, and leaves the rest to the
+/// pass.
 #[cold]
 #[inline(never)]
 fn end_page<S: Source>(ring: &mut impl Ring, abi: usize, mask: RegMask, source: S) {

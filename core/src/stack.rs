@@ -2,12 +2,8 @@
 
 //! How much of the user stack a `STACK_USER` dump takes. Stacks grow down, and sizes are in bytes.
 
-use perf_regs_uapi::sample::field;
-
 /// The largest multiple of 8 that a record's 16-bit size can hold.
 const LONGEST_RECORD: usize = 65528;
-/// A dump has its size before it, and the number of bytes that could be read after it.
-const SIZE_WORDS: usize = 16;
 
 /// What a live dump takes above the top. A thread's first function may keep its arguments there,
 /// and on s390 it saves its registers in the 160 bytes above its stack pointer.
@@ -20,22 +16,6 @@ pub const RED_ZONE: usize = 512;
 const SMALLEST_GAP: usize = 4096;
 /// The default limit of a stack, and so about the largest array that a task keeps on it.
 const LARGEST_STACK: usize = 8 << 20;
-
-/// The most of `size` that leaves a record whole words, with room for its `other_fields`.
-#[inline]
-pub fn fit(size: usize, other_fields: usize) -> usize {
-    size.min((LONGEST_RECORD - SIZE_WORDS).saturating_sub(other_fields)) & !7
-}
-
-/// The room that a record needs for those of the `uncounted` fields that the perf core sizes after
-/// the stack dump. `REGS_INTR` has `intr_words` after its ABI word.
-#[inline]
-pub fn later_fields(uncounted: u64, intr_words: usize) -> usize {
-    let intr = if uncounted & field::REGS_INTR != 0 { 1 + intr_words } else { 0 };
-    // The AUX data itself takes only the room that is left.
-    let aux = usize::from(uncounted & field::AUX != 0);
-    8 * (intr + aux)
-}
 
 /// A task's stack pointer, and what the kernel knows of its stacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

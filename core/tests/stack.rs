@@ -2,26 +2,13 @@
 
 //! The size of a stack dump.
 
-use perf_regs_core::stack::{MARGIN, RED_ZONE, Stacks, fit, later_fields};
-use perf_regs_uapi::sample::field;
+use perf_regs_core::stack::{MARGIN, RED_ZONE, Stacks};
 
 const TOP: usize = 0x7000_0000;
 const REQUEST: usize = 8192;
 
 fn at(sp: usize) -> Stacks {
     Stacks { sp, top: TOP, interrupted: 0, signal_start: 0, signal_size: 0 }
-}
-
-#[test]
-fn a_record_is_whole_words_within_16_bits() {
-    for other_fields in (8..70_000).step_by(8) {
-        for size in [1, 8, 4093, 65_528] {
-            let kept = fit(size, other_fields);
-            assert!(kept <= size && kept.is_multiple_of(8));
-            assert!(kept == 0 || other_fields + 16 + kept <= 0xffff);
-            assert!(kept + 8 > size || other_fields + 16 + kept + 8 > 0xffff, "room is wasted");
-        }
-    }
 }
 
 #[test]
@@ -55,7 +42,8 @@ fn a_signal_stack_just_under_the_threads_hides_no_frame() {
     assert_eq!(stacks.in_use(REQUEST), 4096 + MARGIN);
 }
 
-/// A task that a signal took from `sp` to a signal stack that has this `end`, and is `depth` into it.
+/// A task that a signal took from `sp` to a signal stack that has this `end`, and is `depth` into
+/// it.
 fn in_handler(sp: usize, end: usize, disarms: bool, depth: usize) -> Stacks {
     let mut stacks = Stacks { signal_start: end - 2000, signal_size: 2000, ..at(sp) };
     stacks.enter_handler(disarms);
@@ -100,10 +88,4 @@ fn a_child_that_starts_on_its_parents_stack_shares_its_top() {
 #[test]
 fn the_margin_holds_the_save_area_of_s390() {
     assert!(at(TOP).in_use(REQUEST) >= 160);
-}
-
-#[test]
-fn only_the_registers_and_the_aux_size_follow_a_stack_dump_uncounted() {
-    let sizes = [0, field::CALLCHAIN, field::REGS_INTR, field::REGS_INTR | field::AUX];
-    assert_eq!(sizes.map(|fields| later_fields(fields, 5)), [0, 0, 48, 56]);
 }

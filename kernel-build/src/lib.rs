@@ -27,6 +27,6 @@ pub use host::cache::Cache;
 pub use host::process::BuildFailed;
 pub use host::{cache, files, nearest, process, rust};
 pub use patch::overlay::Overlay;
-pub use patch::user_tree;
+pub use patch::{export, user_tree};
 pub use source::{Release, Source, Version, archive};
 pub use target::Target;

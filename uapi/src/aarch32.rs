@@ -1,7 +1,9 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 //! AArch32: what a 32-bit reader asks an arm64 kernel for.
 //!
-//! For a frame from AArch32 user mode the kernel serves this numbering and [`arm64`](crate::arm64)'s
-//! at once: 13 and 31 are sp, 14 and 30 are lr, 15 and 32 are pc.
+//! For a frame from AArch32 user mode the kernel serves this numbering and
+//! [`arm64`](crate::arm64)'s at once: 13 and 31 are sp, 14 and 30 are lr, 15 and 32 are pc.
 
 use crate::{Abi, Arch, RegMask, UserAbi};
 

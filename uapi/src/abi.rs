@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 /// The word that starts a register dump and gives the width of the task's registers.
 ///
 /// Newer kernels set flag bits above the width, so this is not a closed set: compare

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 //! arm64. For a 32-bit task the kernel also serves the [`aarch32`](crate::aarch32) numbering.
 
 use crate::{Abi, Arch, RegMask, UserAbi};

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 use crate::words::Cursor;
 use crate::{Abi, Endian, RegMask, Truncated, Words};
 

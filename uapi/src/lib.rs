@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 //! What Linux and user space agree on when perf samples registers: register numbers, names and
 //! DWARF numbers, masks, the ABI word, and the layout of a sample record.
 //!

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 use core::fmt;
 use core::ops::{BitAnd, BitOr, Not};
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 //! MIPS: one numbering for every width, byte order and ABI.
 
 use crate::{Abi, Arch, RegMask, UserAbi};
@@ -58,7 +60,8 @@ pub const MIPS: Arch = Arch {
 
 const EF_MIPS_ABI2: u32 = 0x20;
 
-/// 64-bit programs, by the "64-bit ELF Object File Specification" and the "MIPSpro N32 ABI Handbook".
+/// 64-bit programs, by the "64-bit ELF Object File Specification" and the "MIPSpro N32 ABI
+/// Handbook".
 pub const N64_ABI: UserAbi = UserAbi {
     sign_extends: true,
     link: Some(Reg::R31.number()),
@@ -80,5 +83,12 @@ pub const N32_ABI: UserAbi = UserAbi {
 };
 
 /// 32-bit programs, by the [System V ABI's MIPS supplement](https://refspecs.linuxfoundation.org/elf/mipsabi.pdf).
-pub const O32_ABI: UserAbi =
-    UserAbi { name: "o32", width: Abi::BITS_32, arguments: &[4, 5, 6, 7], stack_arguments: 16, elf_flags: 0, rust_arch: Some("mips"), ..N32_ABI };
+pub const O32_ABI: UserAbi = UserAbi {
+    name: "o32",
+    width: Abi::BITS_32,
+    arguments: &[4, 5, 6, 7],
+    stack_arguments: 16,
+    elf_flags: 0,
+    rust_arch: Some("mips"),
+    ..N32_ABI
+};

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 use crate::RegMask;
 
 /// One row of an architecture's register table.

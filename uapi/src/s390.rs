@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 //! IBM Z. A 64-bit kernel serves the same numbering to its 31-bit tasks.
 
 use crate::{Abi, Arch, RegMask, UserAbi};

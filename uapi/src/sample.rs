@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 //! The body of a `PERF_RECORD_SAMPLE`, as it stands in a ring buffer or a `perf.data`.
 //!
 //! ```

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 //! How to recognise a sample that skidded into the kernel.
 //!
 //! A counter's interrupt arrives late, so an event with `exclude_kernel` is sometimes sampled
@@ -10,8 +12,8 @@
 //! | `REGS_INTR` | The task's ABI word, pc equal to `IP`, every other register 0 | ABI 0 |
 //! | `REGS_USER`, `STACK_USER`, call chain | The task's state at kernel entry | The same |
 //!
-//! No instruction runs at either address: a vDSO starts with its ELF header. So the `IP` alone marks
-//! the sample, and an unwinder starts from `REGS_USER` as it always does.
+//! No instruction runs at either address: a vDSO starts with its ELF header. So the `IP` alone
+//! marks the sample, and an unwinder starts from `REGS_USER` as it always does.
 
 /// Whether a user-mode sample at `ip` skidded. `vdso` is where the task's `[vdso]` mapping starts.
 ///

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 use crate::{Abi, Arch};
 
 /// A kind of program that a kernel runs: what its samples and its ELF files look like.
@@ -26,8 +28,8 @@ pub struct UserAbi {
     pub link: Option<u32>,
     /// The registers that hold a call's first integer or pointer arguments, in order.
     pub arguments: &'static [u32],
-    /// At a function's first instruction, the bytes from the stack pointer to the next argument. Each
-    /// takes [`register_size`](Self::register_size) bytes there.
+    /// At a function's first instruction, the bytes from the stack pointer to the next argument.
+    /// Each takes [`register_size`](Self::register_size) bytes there.
     pub stack_arguments: u16,
     /// The register in which a function returns an integer or a pointer.
     pub result: u32,
@@ -82,7 +84,8 @@ impl UserAbi {
         u64::MAX >> (64 - 8 * self.address_size)
     }
 
-    /// Whether an ELF file with this `e_machine`, class and `e_flags` is its own, in either byte order.
+    /// Whether an ELF file with this `e_machine`, class and `e_flags` is its own, in either byte
+    /// order.
     pub const fn is_of_elf(&self, machine: u16, is_64: bool, flags: u32) -> bool {
         machine == self.elf_machine
             && is_64 == (self.address_size == 8)

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
 //! x86: one numbering for both kernels, which serve different parts of it.
 
 use crate::{Abi, Arch, RegMask, UserAbi};
@@ -75,10 +77,25 @@ pub const I386: Arch = Arch {
 };
 
 /// 64-bit programs, by the [x86-64 psABI](https://gitlab.com/x86-psABIs/x86-64-ABI).
-pub const X86_64_ABI: UserAbi =
-    UserAbi { arguments: &[Reg::Di.number(), Reg::Si.number(), Reg::Dx.number(), Reg::Cx.number(), Reg::R8.number(), Reg::R9.number()],
-    stack_arguments: 8, result: Reg::Ax.number(), rust_arch: Some("x86_64"), ..UserAbi::new("x86-64", &X86_64, Abi::BITS_64, 62) };
+pub const X86_64_ABI: UserAbi = UserAbi {
+    arguments: &[
+        Reg::Di.number(),
+        Reg::Si.number(),
+        Reg::Dx.number(),
+        Reg::Cx.number(),
+        Reg::R8.number(),
+        Reg::R9.number(),
+    ],
+    stack_arguments: 8,
+    result: Reg::Ax.number(),
+    rust_arch: Some("x86_64"),
+    ..UserAbi::new("x86-64", &X86_64, Abi::BITS_64, 62)
+};
 
 /// 32-bit programs on either kernel, by the [i386 psABI](https://gitlab.com/x86-psABIs/i386-ABI).
-pub const I386_ABI: UserAbi =
-    UserAbi { stack_arguments: 4, result: Reg::Ax.number(), rust_arch: Some("x86"), ..UserAbi::new("i386", &I386, Abi::BITS_32, 3) };
+pub const I386_ABI: UserAbi = UserAbi {
+    stack_arguments: 4,
+    result: Reg::Ax.number(),
+    rust_arch: Some("x86"),
+    ..UserAbi::new("i386", &I386, Abi::BITS_32, 3)
+};

@@ -4,7 +4,10 @@
 
 /// Defines C functions, and holds each against its prototype in the headers.
 macro_rules! export {
-    ($($(#[cfg($cfg:meta)])? fn $name:ident($($arg:ident: $type:ty),*) $(-> $ret:ty)? $body:block)+) => {$(
+    ($(
+        $(#[cfg($cfg:meta)])?
+        fn $name:ident($($arg:ident: $type:ty),* $(,)?) $(-> $ret:ty)? $body:block
+    )+) => {$(
         $(#[cfg($cfg)])?
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($arg: $type),*) $(-> $ret)? $body
@@ -22,7 +25,10 @@ macro_rules! same_layout {
             use static_assertions::const_assert_eq;
 
             const_assert_eq!(size_of::<c::$type>(), layout::$type::SIZE);
-            $(const_assert_eq!(core::mem::offset_of!(c::$type, $($union.)? $field), layout::$type::$field);)+
+            $(const_assert_eq!(
+                core::mem::offset_of!(c::$type, $($union.)? $field),
+                layout::$type::$field
+            );)+
         };
     )+};
 }

@@ -18,8 +18,8 @@ pub const NO_REGS: c::perf_regs =
 /// [`Backend::Frame`] must have the size of `struct pt_regs`, and be valid with any bits in it, as
 /// the one that `frame!` declares is.
 pub unsafe trait Port: Backend + Sized {
-    /// The backend for a sample at `regs`, of which the registers in `wanted` will be read. A backend
-    /// that must first fetch some of them does so here.
+    /// The backend for a sample at `regs`, of which the registers in `wanted` will be read. A
+    /// backend that must first fetch some of them does so here.
     ///
     /// # Safety
     ///
@@ -50,7 +50,8 @@ pub unsafe trait Port: Backend + Sized {
         saved
     }
 
-    /// What the PMU recorded, if the perf core would take `IP` from there and not from `interrupted`.
+    /// What the PMU recorded, if the perf core would take `IP` from there and not from
+    /// `interrupted`.
     ///
     /// # Safety
     ///

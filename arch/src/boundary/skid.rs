@@ -47,8 +47,8 @@ pub unsafe fn clean<P: Port>(
     }
 }
 
-/// Cleans a skidded sample, for a given origin and user frame. The in-kernel tests come in here with those that
-/// QEMU cannot produce.
+/// Cleans a skidded sample, for a given origin and user frame. The in-kernel tests come in here
+/// with those that QEMU cannot produce.
 ///
 /// # Safety
 ///

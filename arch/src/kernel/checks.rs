@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Fails the build unless Rust and C agree. `frame!` checks `pt_regs`, and `export!` the signatures.
+//! Fails the build unless Rust and C agree. `frame!` checks `pt_regs`, and `export!` the
+//! signatures.
 
 use perf_regs_core::Backend;
 use perf_regs_core::stack::Stacks;

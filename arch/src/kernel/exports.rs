@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The symbols that the kernel links. `linux/perf_regs.h` and `linux/perf_regs_rust.h` declare them,
-//! and say what their callers must pass.
+//! The symbols that the kernel links. `linux/perf_regs.h` and `linux/perf_regs_rust.h` declare
+//! them, and say what their callers must pass.
 
 use core::ffi::{c_int, c_ulong};
 
-use perf_regs_core::stack::{self, Stacks};
+use perf_regs_core::stack::Stacks;
 use perf_regs_core::{Backend, BadIndex, dump};
 use perf_regs_uapi::{Abi, RegMask};
 
@@ -42,12 +42,11 @@ export! {
         unsafe { out.write(port::user_regs::<Native>(Native::frame(regs))) }
     }
 
-    fn perf_regs_software_serves(mask: *const u64) -> bool {
-        // SAFETY: The caller passes a pointer to the mask.
-        Native::software_serves(RegMask::from_bits(unsafe { *mask }))
-    }
-
-    fn perf_regs_output(handle: *mut c::perf_output_handle, regs: *const c::perf_regs, mask: *const u64) {
+    fn perf_regs_output(
+        handle: *mut c::perf_output_handle,
+        regs: *const c::perf_regs,
+        mask: *const u64,
+    ) {
         // SAFETY: The caller has reserved the dump, and passes an event's mask with its frame.
         unsafe {
             let (ring, c::perf_regs { abi, regs }) = (Handle::from_raw(handle), regs.read());
@@ -61,27 +60,31 @@ export! {
         }
     }
 
-    fn perf_regs_output_intr(handle: *mut c::perf_output_handle, data: *const c::perf_sample_data, mask: *const u64) {
+    fn perf_regs_output_intr(
+        handle: *mut c::perf_output_handle,
+        data: *const c::perf_sample_data,
+        mask: *const u64,
+    ) {
         // SAFETY: As for `perf_regs_output`; `data` is the sample being written.
         unsafe {
             match sample::blank_pc(data) {
                 None => perf_regs_output(handle, &raw const (*data).regs_intr, mask),
                 Some(pc) => {
                     let abi = Abi::from_word((*data).regs_intr.abi);
-                    dump::write_blank::<Native>(Handle::from_raw(handle), abi, RegMask::from_bits(*mask), pc);
+                    let mask = RegMask::from_bits(*mask);
+                    dump::write_blank::<Native>(Handle::from_raw(handle), abi, mask, pc);
                 }
             }
         }
     }
 
-    fn perf_regs_clean_skid(attr: *const c::perf_event_attr, data: *mut c::perf_sample_data, regs: *mut c::pt_regs) -> *mut c::pt_regs {
+    fn perf_regs_clean_skid(
+        attr: *const c::perf_event_attr,
+        data: *mut c::perf_sample_data,
+        regs: *mut c::pt_regs,
+    ) -> *mut c::pt_regs {
         // SAFETY: The caller passes an overflow's event, its unprepared sample and its frame.
         unsafe { skid::clean::<Native>(&*attr, data, regs) }
-    }
-
-    fn perf_regs_stack_that_fits(size: u32, counted: u32, uncounted: u32, intr_words: u32) -> u32 {
-        let later = stack::later_fields(uncounted.into(), intr_words as usize);
-        stack::fit(size as usize, counted as usize + later) as u32
     }
 
     fn perf_regs_stack_in_use(size: u32, stacks: *const c::perf_regs_stacks) -> u32 {

@@ -3,9 +3,9 @@
 //! Samples that an x86 driver builds from two frames.
 //!
 //! With PEBS the CPU writes a record at the event, and interrupts later. The driver takes the call
-//! chain from the interrupt's frame. It reports a copy of that frame with the record's ip in it, and
-//! with the record's other registers only if the event asked for them. Either moment may be in the
-//! kernel, whatever the other is. AMD's IBS is alike, but its record has only the ip.
+//! chain from the interrupt's frame. It reports a copy of that frame with the record's ip in it,
+//! and with the record's other registers only if the event asked for them. Either moment may be in
+//! the kernel, whatever the other is. AMD's IBS is alike, but its record has only the ip.
 
 use perf_regs_uapi::sample::field;
 
@@ -15,7 +15,12 @@ use crate::boundary::sample::Sample;
 use crate::boundary::{NO_REGS, Port, skid};
 
 export! {
-    fn perf_regs_clean_record(event: *mut c::perf_event, data: *mut c::perf_sample_data, regs: *mut c::pt_regs, iregs: *mut c::pt_regs) {
+    fn perf_regs_clean_record(
+        event: *mut c::perf_event,
+        data: *mut c::perf_sample_data,
+        regs: *mut c::pt_regs,
+        iregs: *mut c::pt_regs,
+    ) {
         // SAFETY: The caller has interrupts off, and passes a sample and a frame of its own making
         // that are for this event alone, with the frame of its interrupt.
         unsafe {

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses its own part")]
 
 pub mod recorded;
+pub mod tree;
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};

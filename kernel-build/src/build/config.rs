@@ -1,20 +1,17 @@
 //! Config fragments: ours, the user's, and whether Kconfig did as they asked.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
+use walkdir::{DirEntry, WalkDir};
 
-use crate::source::Version;
 use crate::target::Target;
 
 static FRAGMENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/configs");
-
-/// Options of our fragments that newer kernels call otherwise: the file that defines the old name,
-/// that name, and the new one.
-const RENAMED: [(&str, &str, &str); 1] = [("fs/proc/Kconfig", "PROC_SYSCTL", "SYSCTL")];
 
 /// A whole distribution config is a quarter of this.
 const MAX_BYTES: u64 = 1 << 20;
@@ -49,38 +46,58 @@ impl Flavor {
 pub struct Config(Vec<(String, String)>);
 
 impl Config {
-    /// Our options for a target. `NAME.config` may have companions: `NAME-VERSION.config` for that
-    /// series alone, and `NAME-since-VERSION.config` for it and all later ones.
-    pub(crate) fn of(target: &Target, version: &Version, flavor: Option<Flavor>) -> Result<Self> {
-        let reached = Version::ALL.iter().filter(|known| version.is_since(known.name));
-        let ranges = reached.map(|known| format!("-since-{}", known.name));
-        let suffixes: Vec<_> = [String::new()]
-            .into_iter()
-            .chain(ranges)
-            .chain([format!("-{}", version.name)])
-            .collect();
+    /// Our options for a target, for every kernel version.
+    pub fn of(target: &Target, flavor: Option<Flavor>) -> Result<Self> {
         let mut config = Self::default();
         for folder in [""].into_iter().chain(flavor.map(Flavor::name)) {
             for name in ["common"].iter().chain(target.kbuild.fragments) {
-                for file in suffixes.iter().map(|suffix| format!("{name}{suffix}.config")) {
-                    if let Some(file) = FRAGMENTS.get_file(Path::new(folder).join(file)) {
-                        config.extend(&Self::parse(&String::from_utf8_lossy(file.contents()))?);
-                    }
+                if let Some(file) =
+                    FRAGMENTS.get_file(Path::new(folder).join(format!("{name}.config")))
+                {
+                    config.extend(&Self::parse(&String::from_utf8_lossy(file.contents()))?);
                 }
             }
         }
         Ok(config)
     }
 
-    /// These options under the names that the kernel at `root` has for them.
-    pub(crate) fn renamed_for(mut self, root: &Path) -> Self {
-        for (kconfig, old, new) in RENAMED {
-            let kconfig = std::fs::read_to_string(root.join(kconfig)).unwrap_or_default();
-            if !kconfig.lines().any(|line| line == format!("config {old}")) {
-                self.0.iter_mut().filter(|(name, _)| name == old).for_each(|it| it.0 = new.into());
+    /// Those of its options that the kernel at `root` has for the architecture in the folder
+    /// `arch`.
+    pub fn known_to(&self, root: &Path, arch: &str) -> Result<Self> {
+        let is_read = |entry: &DirEntry| {
+            let is_foreign = entry.path().parent() == Some(&root.join("arch"))
+                && entry.file_type().is_dir()
+                && entry.file_name() != arch;
+            !is_foreign
+                && (entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.'))
+        };
+        let mut defined = HashSet::new();
+        for entry in WalkDir::new(root).into_iter().filter_entry(is_read) {
+            let entry = entry?;
+            if entry.file_type().is_file()
+                && entry.file_name().to_string_lossy().starts_with("Kconfig")
+            {
+                let text = String::from_utf8_lossy(&fs_err::read(entry.path())?).into_owned();
+                let mut name = "";
+                for line in text.lines() {
+                    match line.split_whitespace().collect::<Vec<_>>()[..] {
+                        ["config" | "menuconfig", new, ..] => {
+                            name = new;
+                            defined.insert(new.to_owned());
+                        }
+                        // Such an option is only read from old configs.
+                        ["transitional"] => _ = defined.remove(name),
+                        _ => {}
+                    }
+                }
             }
         }
-        self
+        Ok(Self(self.0.iter().filter(|(name, _)| defined.contains(name)).cloned().collect()))
+    }
+
+    /// The options' names.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| &name[..])
     }
 
     /// Reads a fragment or a whole `.config`.

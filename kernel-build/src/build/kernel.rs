@@ -165,7 +165,10 @@ impl Kernel<'_> {
     }
 
     fn overlay(&self, cache: &Cache) -> Result<Overlay> {
-        let mut overlay = Overlay::for_tree(cache, &self.source.root)?;
+        let mut overlay = match self.backend {
+            Backend::Rust => Overlay::for_tree(cache, &self.source.root)?,
+            Backend::Stock => Overlay::for_stock(cache, &self.source.root)?,
+        };
         if let Some(tests) = self.tests.clone() {
             overlay.files.0.extend(tests.overlay.files.0);
             overlay.patches.0.extend(tests.overlay.patches.0);
@@ -183,8 +186,7 @@ impl Kernel<'_> {
             extra.get("PERF_REGS_RUST") == wanted,
             "the fragment's CONFIG_PERF_REGS_RUST contradicts the backend: choose it with --backend"
         );
-        let ours = Config::of(self.target, self.source.version, self.flavor)?;
-        Ok((ours.renamed_for(&self.source.root), extra))
+        Ok((Config::of(self.target, self.flavor)?, extra))
     }
 
     /// Names the source, patches, options and compilers, and the overlay's files that `matter`.
@@ -213,6 +215,7 @@ impl Kernel<'_> {
         let configure = || {
             let is_debian = self.flavor == Some(Flavor::Debian);
             let base = is_debian.then(|| debian_config::config(cache, self.target, self.source));
+            let ours = ours.known_to(&folder.work.path, self.target.kbuild.folder)?;
             folder.configure(base.transpose()?, &ours, &extra)
         };
         files::once(&folder.output().join(CONFIGURED), &key, configure)
@@ -220,7 +223,8 @@ impl Kernel<'_> {
         Ok(folder)
     }
 
-    /// Finds the linked object that defines the backend's symbols, and fails if it is the wrong one.
+    /// Finds the linked object that defines the backend's symbols, and fails if it is the wrong
+    /// one.
     fn check_linked(&self, folder: &BuildFolder) -> Result<PathBuf> {
         let tool = |name, arguments: &[&str]| {
             output(

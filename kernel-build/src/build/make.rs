@@ -71,8 +71,8 @@ impl BuildFolder {
         Ok(make)
     }
 
-    /// Makes the config: `ours` on top of `base`, or else with everything else off, and then `extra`
-    /// with Kconfig's defaults.
+    /// Makes the config: `ours` on top of `base`, or else with everything else off, and then
+    /// `extra` with Kconfig's defaults.
     pub fn configure(&self, base: Option<Config>, ours: &Config, extra: &Config) -> Result<()> {
         let dot_config = self.output().join(".config");
         let kconfig = |goal: &[&str]| -> Result<Config> {
@@ -120,8 +120,9 @@ impl BuildFolder {
         Ok(fs::remove_file(unfinished)?)
     }
 
-    /// Counts the objects that exist. After a kill or a full disk, it also has `make` redo the files
-    /// that may be cut short: Kbuild writes a file's `.cmd` last, and remakes a file that has none.
+    /// Counts the objects that exist. After a kill or a full disk, it also has `make` redo the
+    /// files that may be cut short: Kbuild writes a file's `.cmd` last, and remakes a file that has
+    /// none.
     fn survey(&self, distrust: bool) -> Result<u64> {
         let mut objects = 0;
         for entry in walkdir::WalkDir::new(self.output()) {

@@ -68,7 +68,8 @@ impl Perf<'_> {
 
             let mut make = make::command(&work, target)?;
             make.args(["-C", "tools/perf", "-f", "Makefile.perf"]).args(OPTIONS);
-            // Newer versions build a test workload in Rust if they find a rustc, even one that lacks the target.
+            // Newer versions build a test workload in Rust if they find a rustc, even one that
+            // lacks the target.
             make.arg("NO_RUST=1");
             make.arg(format!("O={}", objects.display())).arg(objects.join("perf"));
             let what = format!("Building perf {} for {}", source.version.name, target.name);

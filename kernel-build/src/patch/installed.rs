@@ -58,7 +58,8 @@ impl Installed {
             );
         }
 
-        // The kernel's .gitignore hides the patches, so git keeps or drops them apart from the rest.
+        // The kernel's .gitignore hides the patches, so git keeps or drops them apart from the
+        // rest.
         let is_sure = |(path, sums): (&PathBuf, &Vec<_>)| {
             sums.len() == 1 && (!path.starts_with(patch_folder()) || patches.0.contains_key(path))
         };

@@ -1,5 +1,6 @@
 //! What we add to a kernel tree and change in it, and how that is taken out again.
 
+pub mod export;
 mod hunk;
 mod installed;
 pub(crate) mod overlay;

@@ -15,7 +15,8 @@ use crate::host::process::{command, output};
 use crate::host::rust;
 use crate::patch::hunk::Hunk;
 use crate::patch::installed::{self, Installed};
-use crate::patch::{own_files, series};
+use crate::patch::own_files;
+use crate::patch::series::{self, Patch, Scope};
 
 /// New content for each path that changes; `None` removes the file.
 pub(crate) type Changes = BTreeMap<PathBuf, Option<Vec<u8>>>;
@@ -40,16 +41,35 @@ impl Overlay {
 
     /// The backends, for the kernel tree at `root`.
     pub fn for_tree(cache: &Cache, root: &Path) -> Result<Self> {
-        let mut overlay = Self { files: own_files::all(), patches: series::select(root)?.patches };
+        Self::with_patches(cache, root, |_| true)
+    }
+
+    /// As little of that as lets a stock kernel share its build folder. It has none of our fixes.
+    pub(crate) fn for_stock(cache: &Cache, root: &Path) -> Result<Self> {
+        Self::with_patches(cache, root, |patch| patch.is_in_stock)
+    }
+
+    fn with_patches(cache: &Cache, root: &Path, wanted: fn(&Patch) -> bool) -> Result<Self> {
+        let patches = series::select(root, Scope::All)?.files(wanted);
+        let mut overlay = Self { files: own_files::all(), patches };
         overlay.add_crate(cache, "static_assertions")?;
         Ok(overlay)
     }
 
+    /// A sentence for each optional part that the tree at `root` cannot have.
+    pub fn left_out(root: &Path) -> Result<Vec<String>> {
+        Ok(series::select(root, Scope::All)?.left_out)
+    }
+
     /// Only the patches to the `perf` tool.
     pub(crate) fn perf_tool(root: &Path) -> Result<Self> {
-        let mut patches = series::select(root)?.patches;
-        patches.0.retain(|_, it| Hunk::all_of(it).iter().all(|it| it.file.starts_with("tools")));
-        Ok(Self { files: Files::default(), patches })
+        let is_for_tool = |patch: &Patch| {
+            Hunk::all_of(patch.text.as_bytes()).iter().any(|it| it.file.starts_with("tools"))
+        };
+        Ok(Self {
+            files: Files::default(),
+            patches: series::select(root, Scope::Fixes)?.files(is_for_tool),
+        })
     }
 
     /// Adds a crate from the registry, so that `make` needs no network.
@@ -84,7 +104,11 @@ impl Overlay {
     }
 
     /// Patches `files`, adding from `root` any that it lacks. Gives the patches that were needed.
-    fn patch(&self, root: &Path, files: &mut BTreeMap<PathBuf, Vec<u8>>) -> Result<Files> {
+    pub(crate) fn patch(
+        &self,
+        root: &Path,
+        files: &mut BTreeMap<PathBuf, Vec<u8>>,
+    ) -> Result<Files> {
         let mut applied = Files::default();
         for (name, patch) in &self.patches.0 {
             let hunks = Hunk::all_of(patch);

@@ -15,6 +15,7 @@ static SOURCES: [(&str, Dir); 4] = [
     ("core", include_dir!("$CARGO_MANIFEST_DIR/../core/src")),
     ("leaf", include_dir!("$CARGO_MANIFEST_DIR/leaf/src")),
 ];
+const PAGE: &[u8] = include_bytes!("../../documentation/perf-regs.rst");
 static ARCH: Dir = include_dir!("$CARGO_MANIFEST_DIR/../arch");
 
 /// All of them, by their path in the tree.
@@ -23,6 +24,7 @@ pub(crate) fn all() -> Files {
     for (to, folder) in &SOURCES {
         files.add_embedded(Path::new(HOME).join(to), folder);
     }
+    files.add("Documentation/admin-guide/perf-regs.rst", PAGE);
     files
 }
 

@@ -17,7 +17,6 @@ use crate::host::cache::Cache;
 use crate::host::need;
 use crate::patch::installed::{self, Installed};
 use crate::patch::overlay::{Changes, Overlay};
-use crate::patch::series;
 use crate::source::Version;
 
 /// What happens to one file.
@@ -44,7 +43,7 @@ impl Plan {
         let plan = || -> Result<Self> {
             Version::of_tree(root)?.warn_if_untested();
             need::require(&Overlay::needs())?;
-            let left_out = series::select(root)?.left_out;
+            let left_out = Overlay::left_out(root)?;
             Ok(Self { left_out, ..Self::new(root, &Overlay::for_tree(cache, root)?)? })
         };
         plan().with_context(|| format!("cannot patch {}, so it is unchanged", root.display()))
@@ -114,7 +113,8 @@ impl Plan {
         self.commit(&[(installed::manifest(), Some(both.into_bytes()))].into())
     }
 
-    /// Writes everything first, so that a full disk or a read-only folder stops it before any rename.
+    /// Writes everything first, so that a full disk or a read-only folder stops it before any
+    /// rename.
     fn commit(&self, changes: &Changes) -> Result<()> {
         let mut order: Vec<_> = changes.iter().collect();
         // The record of the old patches must outlast their changes to the kernel's files.

@@ -215,6 +215,7 @@ mod tests {
         assert_eq!(ask("6.12.8").unwrap(), [(8, "6.12.8-1")]);
         assert!(ask("6.12.9").unwrap_err().contains("but has 6.12.8, 6.12.107: "));
         let gone = ask("7.3").unwrap_err();
-        assert!(gone.contains("7.3, but has 6.1, 6.12, 7.2: ") && gone.ends_with("--kernel-src"));
+        assert!(gone.contains("7.3, but has 6.1, 6.5, 6.12, 7.2: "), "{gone}");
+        assert!(gone.ends_with("--kernel-src"));
     }
 }

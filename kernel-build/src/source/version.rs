@@ -6,6 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::host::need::{Need, file, program};
 
+/// Older kernels lack `sample_flags`, on which the cleaning of skidded samples rests.
+const OLDEST: &str = "6.1";
+
 /// A kernel series, with any sublevel.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Version {
@@ -16,7 +19,7 @@ pub struct Version {
 }
 
 impl Version {
-    /// Every tested series. The first is the default, and any that is newer than it is tried.
+    /// Every tested series. The first is the default, and any other since 6.1 is tried.
     pub const ALL: &[Self] = &[
         Self { name: "6.12", package: "linux-source-6.12" },
         Self { name: "6.1", package: "linux-source-6.1" },
@@ -32,11 +35,6 @@ impl Version {
     /// What unpacks that source.
     pub fn needs(&self) -> Vec<Need> {
         vec![file(&self.debian_tarball(), self.package), program("xz", "xz-utils")]
-    }
-
-    /// Whether it is the series `name`, or a later one.
-    pub fn is_since(&self, name: &str) -> bool {
-        numbers(self.name) >= numbers(name)
     }
 
     /// Says so on stderr if it is a series that is only tried.
@@ -66,9 +64,8 @@ impl Version {
             return Ok(known);
         }
         ensure!(
-            numbers(&name) > numbers(Self::ALL[0].name),
-            "Linux {name} is not supported: use one of {}",
-            tested()
+            numbers(&name) > numbers(OLDEST),
+            "Linux {name} is not supported: use {OLDEST} or later"
         );
         let package = format!("linux-source-{name}").leak();
         Ok(Box::leak(Box::new(Self { name: name.leak(), package })))
@@ -142,11 +139,11 @@ mod tests {
     }
 
     #[test]
-    fn only_versions_after_the_default_are_tried() {
-        for newer in ["6.13", "7.0", "10.1"] {
+    fn any_version_since_the_oldest_is_tried() {
+        for newer in ["6.2", "6.6", "6.13", "7.0", "10.1"] {
             assert_eq!(parsed(newer), newer);
         }
-        for older in ["5.15", "6.0", "6.6", "6.11"] {
+        for older in ["4.19", "5.15", "6.0"] {
             assert!(parsed(older).contains("is not supported"), "{older}");
         }
     }

@@ -34,7 +34,8 @@ pub const PPC64LE: Target = Target {
         // QEMU's own small firmware boots at once. The rest turns off defences against speculative
         // execution, which it cannot emulate and would warn of.
         board: "pseries,x-vof=on,cap-cfpc=broken,cap-sbbc=broken,cap-ibs=broken,cap-ccf-assist=off",
-        // QEMU formats the NVRAM only if it has a variable to store. The kernel warns of a blank one.
+        // QEMU formats the NVRAM only if it has a variable to store. The kernel warns of a blank
+        // one.
         arguments: &["-prom-env", "auto-boot?=true"],
         cpu: "power9",
         // QEMU 7.2's counters count, but never interrupt.

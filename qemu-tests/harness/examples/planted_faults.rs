@@ -103,7 +103,8 @@ fn main() -> Result<ExitCode> {
                 ..Choice::default()
             })?;
 
-            // These few cases are enough, and a kernel that writes short records may upset the rest.
+            // These few cases are enough, and a kernel that writes short records may upset the
+            // rest.
             let mut failed = Vec::new();
             for filter in ["regs_user/*", "mask_bits_software*"] {
                 let mut suite = Suite::chosen(&faulty, target)?;

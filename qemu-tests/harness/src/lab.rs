@@ -44,8 +44,7 @@ impl Lab {
         extras: Extras,
     ) -> Result<Kernel<'_>> {
         let kernel = self.kernel(target)?;
-        let tests =
-            test_kernel::tests(&self.cache, target, kernel.source.version, backend, extras)?;
+        let tests = test_kernel::tests(&self.cache, target, kernel.source, backend, extras)?;
         Ok(Kernel { backend, tests: Some(tests), ..kernel })
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
-use perf_regs_kernel_build::{Backend, Cache, Overlay, Target, Tests, Version};
+use perf_regs_kernel_build::{Backend, Cache, Overlay, Source, Target, Tests};
 
 static MODELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../kernel");
 static KUNIT: [Dir; 2] = [
@@ -21,15 +21,15 @@ pub enum Extras {
     All,
 }
 
-/// Only the versions that have our LBR option get the model of its hardware.
-pub(crate) fn has_lbr_model(target: &Target, version: &Version) -> bool {
-    version.is_since("6.12") && target.kbuild.folder == "x86"
+/// Only the kernels that can have our LBR option get the model of its hardware.
+pub(crate) fn has_lbr_model(target: &Target, source: &Source) -> Result<bool> {
+    Ok(target.kbuild.folder == "x86" && Overlay::left_out(&source.root)?.is_empty())
 }
 
 pub(crate) fn tests(
     cache: &Cache,
     target: &Target,
-    version: &Version,
+    source: &Source,
     backend: Backend,
     extras: Extras,
 ) -> Result<Tests> {
@@ -51,7 +51,7 @@ pub(crate) fn tests(
         }
         tests.overlay.add_crate(cache, "spin")?;
         tests.config.set("PERF_REGS_KUNIT_TEST", "y");
-        if has_lbr_model(target, version) {
+        if has_lbr_model(target, source)? {
             tests.config.set("PERF_REGS_RUST_LBR", "y");
         }
     }

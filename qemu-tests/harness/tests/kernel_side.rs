@@ -98,31 +98,22 @@ fn a_wrong_layout_number_signature_or_export_fails_the_build() {
     assert!(kernel.plant(&lab.cache, "arch/x86/x86_64.rs", "no such text", "").is_err());
 }
 
+/// The tests of `patch --export` have it judge the patches.
 #[test]
 #[ignore = "needs the kernel's source: make test runs it"]
-fn checkpatch_passes_the_patches_and_the_c() {
+fn checkpatch_passes_the_c() {
     let lab = Lab::open(Choice::default()).unwrap();
     let checkpatch = lab.source().unwrap().root.join("scripts/checkpatch.pl");
     let sources = walkdir::WalkDir::new(project())
         .into_iter()
         .filter_entry(|entry| !NOT_LINTED.iter().any(|name| entry.path().ends_with(name)));
-    let files: Vec<_> = sources.map(|entry| entry.unwrap().into_path()).collect();
-    let run = |extensions: &[&str], options: &[&str]| {
-        let chosen: Vec<_> = files
-            .iter()
-            .filter(|file| extensions.iter().any(|e| file.extension() == Some(e.as_ref())))
-            .collect();
-        assert!(!chosen.is_empty());
-        let mut perl = command("perl");
-        // Inside a checkout, it would take a patch for a source file.
-        perl.current_dir("/");
-        perl.arg(&checkpatch)
-            .args(["--no-tree", "--terse", "--no-summary", "--show-types"])
-            .args(options)
-            .args(chosen);
-        assert_eq!(output(&mut perl).unwrap_or_else(|complaints| complaints.to_string()), "");
-    };
-    run(&["patch"], &[]);
+    let is_c = |file: &PathBuf| file.extension().is_some_and(|it| it == "c" || it == "h");
+    let files: Vec<_> = sources.map(|entry| entry.unwrap().into_path()).filter(is_c).collect();
+    assert!(!files.is_empty());
+    let mut perl = command("perl");
+    perl.current_dir("/").arg(checkpatch);
+    perl.args(["--no-tree", "--terse", "--no-summary", "--show-types", "--file"]);
     // The guests' programs have no kernel headers to lean on.
-    run(&["c", "h"], &["--file", "--ignore=PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE"]);
+    perl.arg("--ignore=PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE").args(files);
+    assert_eq!(output(&mut perl).unwrap_or_else(|complaints| complaints.to_string()), "");
 }

@@ -74,7 +74,8 @@ impl Ring {
         let (tail, first_page) = (self.tail.as_mut_ptr(), self.first_page.as_mut_ptr());
         let room = room.clamp(1, RECORD_WORDS);
         let mut handle = MaybeUninit::uninit();
-        // SAFETY: Both parts are as large as the handle takes them to be, and `self` is the only ring.
+        // SAFETY: Both parts are as large as the handle takes them to be, and `self` is the only
+        // ring.
         unsafe {
             c::perf_regs_test_open_ring(
                 handle.as_mut_ptr(),
@@ -254,7 +255,8 @@ impl UserFrame {
         }
     }
 
-    /// `perf_get_regs_user` in an NMI at `interrupted`: the ABI word, and the frame if there is one.
+    /// `perf_get_regs_user` in an NMI at `interrupted`: the ABI word, and the frame if there is
+    /// one.
     pub fn seen_from_nmi(&self, interrupted: &DriverFrame) -> (u64, Option<Frame>) {
         let (mut out, mut copy) =
             (c::perf_regs { abi: 9, regs: core::ptr::null_mut() }, Frame::ZERO);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! Real time, since instructions are not cycles: our x86-64 dump beside the stock function in a loop.
+//! Real time, since instructions are not cycles: our x86-64 dump beside the stock function in a
+//! loop.
 
 use std::cell::Cell;
 use std::hint::black_box;

@@ -20,7 +20,8 @@ use tempfile::TempDir;
 pub struct Stock(TempDir);
 
 impl Stock {
-    /// Builds `main` with the backend in the kernel's `arch/ARCH`, under the given `CONFIG_` options.
+    /// Builds `main` with the backend in the kernel's `arch/ARCH`, under the given `CONFIG_`
+    /// options.
     pub fn build(main: &str, arch: &str, options: &[&str]) -> Result<Self> {
         let source = Source::debian(&Cache::open()?, &Version::ALL[0])?;
         let (arch, folder) = (source.root.join("arch").join(arch), tempfile::tempdir()?);

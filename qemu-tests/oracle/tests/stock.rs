@@ -206,7 +206,8 @@ fn arm64_agrees() {
     });
 }
 
-/// Stock warns of k0 and k1. It also serves stale registers in a system call, so no frame is of one.
+/// Stock warns of k0 and k1. It also serves stale registers in a system call, so no frame is of
+/// one.
 fn check_mips(
     option: &str,
     wide: bool,

@@ -6,7 +6,8 @@ use std::path::Path;
 use crate::kernel::Kernel;
 use crate::workload::Workload;
 
-/// How long a run of `record_mix` is, and which one of that length. The command line can change both.
+/// How long a run of `record_mix` is, and which one of that length. The command line can change
+/// both.
 #[derive(Clone, Copy)]
 pub struct Plan {
     pub records: usize,

@@ -12,7 +12,8 @@ use crate::kernel::Kernel;
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::workload::{Command, Hello, Plant, Rows, Workload};
 
-/// A guest's CPU time runs on while its host is busy elsewhere. Such a stall can eat only one slice.
+/// A guest's CPU time runs on while its host is busy elsewhere. Such a stall can eat only one
+/// slice.
 const SLICES: usize = 30;
 const SLICE_NS: u64 = 10_000_000;
 const MINIMUM_SAMPLES: usize = 10;
@@ -85,7 +86,8 @@ fn parse(kernel: &Kernel, dump: &str) -> Option<(u64, BTreeMap<u32, u64>)> {
     let mut items = dump.split_whitespace();
     let word = items.next()?.parse().ok()?;
     let mut values = BTreeMap::new();
-    // A 32-bit big-endian perf reads the mask's halves in the wrong order, and so names no register.
+    // A 32-bit big-endian perf reads the mask's halves in the wrong order, and so names no
+    // register.
     let all = kernel.numbering.general.len();
     let by_position = dump.matches("unknown:").count() == all;
     for (item, position) in items.zip(0..) {

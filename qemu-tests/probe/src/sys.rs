@@ -1,5 +1,5 @@
-//! The system calls that the standard library lacks. All of the probe's `unsafe` is here, for those that
-//! rustix lacks too or cannot make safe.
+//! The system calls that the standard library lacks. All of the probe's `unsafe` is here, for those
+//! that rustix lacks too or cannot make safe.
 
 #![allow(unsafe_code)]
 

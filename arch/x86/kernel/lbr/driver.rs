@@ -174,7 +174,8 @@ impl Machine for Msrs {
 
     fn xsaves(&mut self) {
         if let Some(data) = self.task_data {
-            // SAFETY: `Lbr` asks only where the driver uses XSAVES, so the data starts with an area.
+            // SAFETY: `Lbr` asks only where the driver uses XSAVES, so the data starts with an
+            // area.
             unsafe { c::perf_regs_helper_lbr_xsaves(data.as_ptr()) }
         }
     }

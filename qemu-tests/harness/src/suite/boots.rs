@@ -1,4 +1,5 @@
-//! The boots after the first, in which part of the probe runs again on another machine or kernel mode.
+//! The boots after the first, in which part of the probe runs again on another machine or kernel
+//! mode.
 
 use perf_regs_kernel_build::Target;
 

@@ -56,7 +56,7 @@ impl<'a> Suite<'a> {
     pub fn built(lab: &'a Lab, target: &'static Target, backend: Backend) -> Result<Self> {
         let image = || Ok(lab.test_kernel(target, backend, Extras::All)?.build(&lab.cache)?.path);
         let suite = Self::on_image(lab, target, image, backend == Backend::Rust)?;
-        let has_lbr_model = test_kernel::has_lbr_model(target, lab.source()?.version);
+        let has_lbr_model = test_kernel::has_lbr_model(target, lab.source()?)?;
         let is_ours = lab.choice.fragment == Config::default();
         Ok(Self {
             known: is_ours.then_some(TestKernel { target, backend, has_lbr_model }),
@@ -71,7 +71,8 @@ impl<'a> Suite<'a> {
         has_kunit: bool,
     ) -> Result<Self> {
         let mut guest = lab.guest_of(target, image)?;
-        // Linux's default. Debian's config raises it, and then an ordinary user cannot open an event.
+        // Linux's default. Debian's config raises it, and then an ordinary user cannot open an
+        // event.
         guest.append.push("sysctl.kernel.perf_event_paranoid=2".to_owned());
         Ok(Self {
             lab,

@@ -24,7 +24,8 @@ pub fn dump_without_registers(test: &Test) {
     at_every_offset(test, Abi::NONE, served(), &crafted());
 }
 
-/// No event can be opened with SIMD registers yet, but the core of Linux 7.3 sizes a block for them.
+/// No event can be opened with SIMD registers yet, but the core of Linux 7.3 sizes a block for
+/// them.
 pub fn dump_beside_simd(test: &Test) {
     let (ring, frame) =
         (&mut *RING.lock(), DriverFrame { frame: Native::BLANK_USER_FRAME, xmm: None });

@@ -21,7 +21,8 @@ impl Budget {
         Self { start: Instant::now(), samples: 0 }
     }
 
-    /// Accounts for `samples` more that were looked at, and fails when that or the time is too much.
+    /// Accounts for `samples` more that were looked at, and fails when that or the time is too
+    /// much.
     pub fn spend(&mut self, samples: usize, found: usize, wanted: usize) -> Result {
         self.samples += samples;
         ensure!(

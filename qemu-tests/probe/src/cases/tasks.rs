@@ -75,7 +75,8 @@ fn exiting(cx: &mut Context) -> Observed {
     Ok(last.unwrap_or_default().into())
 }
 
-/// Checks CPU-wide samples of the tasks that `wanted` picks, calling `provoke` until there are some.
+/// Checks CPU-wide samples of the tasks that `wanted` picks, calling `provoke` until there are
+/// some.
 fn check_threads(
     cx: &Context,
     attr: Attr,

@@ -115,7 +115,8 @@ impl Sampler {
         self.event.control(Control::Enable).map(|()| self)
     }
 
-    /// Visits the new samples and counts them. One whose fields do not fill it exactly is a failure.
+    /// Visits the new samples and counts them. One whose fields do not fill it exactly is a
+    /// failure.
     pub fn drain(&mut self, mut visit: impl FnMut(&Taken) -> Result) -> Result<usize> {
         let mut count = 0;
         let records = self.ring.take(&mut self.copy);

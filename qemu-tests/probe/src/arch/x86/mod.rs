@@ -162,7 +162,8 @@ fn mode_switch(cx: &mut Context) -> Observed {
     Ok("ABI 1 in 32-bit code, 2 outside".into())
 }
 
-/// A breakpoint that the kernel hits counts as an NMI, where only part of the user frame is trusted.
+/// A breakpoint that the kernel hits counts as an NMI, where only part of the user frame is
+/// trusted.
 fn nmi_frame(cx: &mut Context) -> Observed {
     let untrusted = nmi::untrusted(cx);
     let (mut task, rows) = contexts::reading_zeros(cx)?;
