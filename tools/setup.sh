@@ -96,6 +96,10 @@ setup_extended_checks() {
 	fi
 	# For a real root file system, and for binaries as other tools make them.
 	install_packages mmdebstrap lld mold
+	# A service to record. redis-server's own package would start one.
+	install_packages redis-tools
+	# KSTACK_ERASE is a plugin of gcc's.
+	install_packages gcc-12-plugin-dev
 	# Root tries the installed command as nobody, who cannot read root's rustup.
 	((EUID != 0)) || install_packages rustc-web cargo-web rust-web-src
 }

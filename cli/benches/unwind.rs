@@ -8,7 +8,8 @@ use perf_regs_kernel_build::tools::on_path;
 
 /// The commands take turns, so that a busy moment of the machine's slows them all.
 const ROUNDS: usize = 7;
-/// The kernel reports CPU time in ticks, so in a round a command is repeated until it has had this many.
+/// The kernel reports CPU time in ticks, so in a round a command is repeated until it has had this
+/// many.
 const MIN_TICKS: u64 = 50;
 const MILLIS_PER_TICK: f64 = 10.0;
 

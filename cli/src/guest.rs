@@ -28,7 +28,8 @@ pub struct ProgramOptions {
     /// Put a file or folder in the guest; repeatable
     #[arg(long, value_name = "PATH")]
     copy: Vec<PathBuf>,
-    /// Look for shared libraries here before the cross toolchain's, or before fetching a device's; repeatable
+    /// Look for shared libraries here before the cross toolchain's, or before fetching a device's;
+    /// repeatable
     #[arg(long, value_name = "DIR")]
     pub sysroot: Vec<PathBuf>,
     /// Set an environment variable; repeatable
@@ -67,7 +68,8 @@ pub struct MachineOptions {
     /// How many CPUs [default: 2, or 1 on MIPS]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     smp: Option<u32>,
-    /// The guest's memory, such as 1G. A quarter of it can hold files [default: 512M, or 256M on MIPS]
+    /// The guest's memory, such as 1G. A quarter of it can hold files [default: 512M, or 256M on
+    /// MIPS]
     #[arg(long, value_name = "SIZE", value_parser = mebibytes)]
     memory: Option<u64>,
     /// Add to the kernel's command line, such as perf_regs.skid=zero; repeatable
@@ -146,7 +148,8 @@ pub fn attend(guest: &Guest, job: &Job) -> Result<Report> {
     })
 }
 
-/// Tells the user how it went. The status is the last step's, or 1 if that is 0 but a file is missing.
+/// Tells the user how it went. The status is the last step's, or 1 if that is 0 but a file is
+/// missing.
 pub fn conclude(report: Report) -> Result<ExitCode> {
     // A Ctrl-C may have ended the reader of our messages too.
     let say = |message: &str| writeln!(stderr(), "perf-regs: {}", printable(message)).ok();

@@ -24,8 +24,8 @@ use crate::recording::sysroot;
 use crate::signals;
 use crate::terminal::printable;
 
-/// Each CPU's ring on this machine, and in a guest. An emulated recorder is slow to drain one, and one
-/// lost mapping spoils a whole process.
+/// Each CPU's ring on this machine, and in a guest. An emulated recorder is slow to drain one, and
+/// one lost mapping spoils a whole process.
 const HOST_RING_KIB: u32 = 2 << 10;
 const GUEST_RING_KIB: u32 = 16 << 10;
 /// The time that a guest gets on top of its program's, to start and to finish the recording.
@@ -58,14 +58,16 @@ pub struct Args {
     /// The recording to make. The last one is kept as FILE.old
     #[arg(long, short, value_name = "FILE", default_value = "perf.data")]
     output: PathBuf,
-    /// The event, as perf spells it; repeatable [default: cycles, or cpu-clock where that cannot sample]
+    /// The event, as perf spells it; repeatable [default: cycles, or cpu-clock where that cannot
+    /// sample]
     #[arg(long, short)]
     event: Vec<String>,
-    /// Also sample each context switch, for `report --off-cpu` and `--wall`. The default event is then cpu-clock
+    /// Also sample each context switch, for `report --off-cpu` and `--wall`. The default event is
+    /// then cpu-clock
     #[arg(long)]
     off_cpu: bool,
-    /// Sample each call of this function, or with FUNCTION%return each return, for `report --values`;
-    /// repeatable
+    /// Sample each call of this function, or with FUNCTION%return each return, for `report
+    /// --values`; repeatable
     #[arg(long, value_name = "[FILE:]FUNCTION")]
     at: Vec<String>,
     /// Samples a second [default: 499, or every event of a breakpoint or a tracepoint]
@@ -74,7 +76,8 @@ pub struct Args {
     /// Take a sample every COUNT events
     #[arg(long, short, conflicts_with = "frequency", value_parser = clap::value_parser!(u64).range(1..1 << 63))]
     count: Option<u64>,
-    /// Stop recording after this long. Until then, processes that outlive the program are recorded too
+    /// Stop recording after this long. Until then, processes that outlive the program are recorded
+    /// too
     #[arg(long, value_name = "SECONDS", value_parser = options::seconds)]
     duration: Option<Duration>,
     /// The bytes of stack in each sample [default: the stack in use, up to 65528; 8192 on a kernel
@@ -84,10 +87,12 @@ pub struct Args {
     /// The size of each CPU's ring buffer [default: 512 on a device, 2048 here, 16384 in a guest]
     #[arg(long, value_name = "KIB", value_parser = clap::value_parser!(u32).range(128..=1 << 20))]
     ring_size: Option<u32>,
-    /// Bring every register and every word of the stacks from a device, not just what unwinding needs
+    /// Bring every register and every word of the stacks from a device, not just what unwinding
+    /// needs
     #[arg(long)]
     whole_stacks: bool,
-    /// Run the recorder from this folder on the device [default: the first that will do, such as /tmp]
+    /// Run the recorder from this folder on the device [default: the first that will do, such as
+    /// /tmp]
     #[arg(long, value_name = "DIR", conflicts_with = "target")]
     device_folder: Option<PathBuf>,
     #[command(flatten)]
@@ -235,10 +240,12 @@ impl Args {
             (Link::new(from, to, &signals::stopping())?, job.root().map(PathBuf::from));
         let (ended, report) = mpsc::channel();
         thread::spawn(move || {
-            ended.send(guest.converse(&job, its_input, |stream, bytes| match stream {
+            let outcome = guest.converse(&job, its_input, |stream, bytes| match stream {
                 Stream::Stdout => its_output.write_all(bytes),
                 Stream::Stderr => stderr().write_all(bytes),
-            }))
+            });
+            // Nobody waits for it after a second Ctrl-C.
+            ended.send(outcome).ok();
         });
         Ok((destination, Started { link, root, timeout, report: Some(report) }))
     }

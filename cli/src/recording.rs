@@ -1,4 +1,5 @@
-//! What `unwind`, `report` and `diff` share: the recording, where its binaries are, and which samples count.
+//! What `unwind`, `report` and `diff` share: the recording, where its binaries are, and which
+//! samples count.
 
 use std::fs::File;
 use std::io::{IsTerminal, stdin};

@@ -23,7 +23,8 @@ pub fn stopping() -> Vec<i32> {
     [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)).collect()
 }
 
-/// Ends this process by a signal that it has caught. A shell ends its script only after such an end.
+/// Ends this process by a signal that it has caught. A shell ends its script only after such an
+/// end.
 pub fn end_by(signal: i32) -> anyhow::Result<ExitCode> {
     emulate_default_handler(signal)?;
     Ok((128 + signal as u8).into())

@@ -1,5 +1,5 @@
-//! Wherever a program puts its stacks, a live dump unwinds as far as a full one. The real perf takes
-//! both, of the seeded layouts of `programs/layouts.c`.
+//! Wherever a program puts its stacks, a live dump unwinds as far as a full one. The real perf
+//! takes both, of the seeded layouts of `programs/layouts.c`.
 
 mod support;
 

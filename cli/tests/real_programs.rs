@@ -1,4 +1,5 @@
-//! Debian's own stripped programs, recorded in a guest and compared frame by frame with `perf script`.
+//! Debian's own stripped programs, recorded in a guest and compared frame by frame with `perf
+//! script`.
 
 mod support;
 
@@ -23,7 +24,8 @@ const MAKE_ROOT: &str = "
     cp \"$WORKLOAD\" root/usr/bin/everyday
 ";
 
-/// With these a sample has no stack to unwind: its task is in `exec` or is exiting, or the dump is full.
+/// With these a sample has no stack to unwind: its task is in `exec` or is exiting, or the dump is
+/// full.
 const NOT_IN_THE_DUMP: [&str; 3] =
     ["no user registers", "stack not readable", "stack dump too small"];
 

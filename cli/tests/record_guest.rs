@@ -17,7 +17,8 @@ fn record(folder: &Path, line: &str) -> Ran {
 fn assert_has_spin(folder: &Path) {
     let ran = perf_regs(folder, ["unwind", "--format", "folded"]);
     ran.is(0, ";main;spin ");
-    // On a busy host the guest's perf may fall behind its ring buffer. Any other warning is a fault.
+    // On a busy host the guest's perf may fall behind its ring buffer. Any other warning is a
+    // fault.
     let said = ran.stderr.replace("warning: records lost", "");
     assert!(!said.contains("warning") && !said.contains("not found"), "{}", ran.stderr);
     assert!(folder.join("perf.data.kernel/proc/kallsyms").is_file());

@@ -16,7 +16,8 @@ fn whole_share(samples: &[Value]) -> f64 {
 fn extended_redis_is_recorded_under_its_own_benchmark() {
     let folder = Folder::for_host();
     // The server's first line of log after it has begun to listen lets the benchmark start.
-    let script = r#"cp /usr/bin/{redis-server,redis-benchmark,redis-cli,busybox} .
+    let script = r#"cp /usr/bin/{redis-benchmark,redis-cli,busybox} .
+        cp /usr/bin/redis-check-rdb redis-server # Debian's is a link to that.
         perf-regs record x86_64 -e cpu-clock --copy redis-server --copy redis-benchmark --copy redis-cli -- ./busybox sh -c '
             ./redis-server --save "" | { ./busybox sed "/Ready to accept/q"
                 ./redis-benchmark -q -n 5000 -t set,get; ./redis-cli shutdown; ./busybox cat; }'"#;
@@ -31,16 +32,23 @@ fn extended_redis_is_recorded_under_its_own_benchmark() {
     assert!(whole_share(&samples) > 0.95, "{}", whole_share(&samples));
 }
 
-#[test]
-#[ignore = "boots a guest: make test-all runs it"]
-fn extended_twenty_seconds_of_go_fit_a_mips_guest() {
+/// A folder with `program`, which recurses for ever on a MIPS CPU without an FPU.
+fn with_go_program() -> Folder {
     let folder = Folder::for_host();
     let script = r#"printf '%s\n' 'package main' 'var sink int' \
             'func down(n int) int { if n < 2 { return n }; return down(n-1) + down(n-2) }' \
             'func main() { for { sink += down(25) } }' >main.go
-        GOCACHE=$PWD/cache GOARCH=mips go build -o program main.go
-        perf-regs record mips --duration 20 -- ./program"#;
-    assert!(!folder.run(script).is(0, "wrote ").stderr.contains("lost"));
+        GOCACHE=$PWD/cache GOARCH=mips GOMIPS=softfloat go build -o program main.go"#;
+    folder.run(script).is(0, "");
+    folder
+}
+
+#[test]
+#[ignore = "boots a guest: make test-all runs it"]
+fn extended_twenty_seconds_of_go_fit_a_mips_guest() {
+    let folder = with_go_program();
+    let ran = folder.run("perf-regs record mips --duration 20 -- ./program");
+    assert!(!ran.is(0, "wrote ").stderr.contains("lost"));
     let samples = folder.samples("");
     assert!(samples.len() > 19 * 499 && whole_share(&samples) > 0.99, "{} samples", samples.len());
 }

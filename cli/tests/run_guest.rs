@@ -1,4 +1,5 @@
-//! `run`, `build` and `test` against real guests. MIPS boots fastest, and is the least like the host.
+//! `run`, `build` and `test` against real guests. MIPS boots fastest, and is the least like the
+//! host.
 
 mod support;
 
@@ -130,7 +131,8 @@ fn a_fetch_brings_the_guests_changes_and_keeps_the_hosts() {
 #[ignore = "needs a kernel: make test runs it"]
 fn a_full_tmpdir_is_named() {
     let folder = with_guest("mips", &["-static"]);
-    // The first run fills the cache, and boots nothing. A limit on files' size stands for a full disk.
+    // The first run fills the cache, and boots nothing. A limit on files' size stands for a full
+    // disk.
     let script = r#"TMPDIR=$PWD "$0" run mips --cpu none -- ./guest || true
                     trap '' XFSZ; ulimit -f 64; TMPDIR=$PWD "$0" run mips -- ./guest"#;
     let mut command = shell(folder.path(), script);

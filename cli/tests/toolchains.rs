@@ -98,7 +98,8 @@ fn go_stacks_stop_where_the_runtime_changed_stacks() {
     }
 }
 
-/// It runs in the guest, with Debian's Node.js and perf. `perf inject` makes a file of each function.
+/// It runs in the guest, with Debian's Node.js and perf. `perf inject` makes a file of each
+/// function.
 const RECORD_NODE: &str = r#"
     mkdir out; cd out
     perf record -o perf.data -N -k 1 -e cpu-clock:u -F 199 --call-graph dwarf,65528 node --perf-prof -e '

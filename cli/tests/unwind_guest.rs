@@ -121,7 +121,8 @@ fn check_scenes(samples: &[Value], program: &str, abi: &str) {
     assert_eq!(seen, SCENES.into_iter().chain(sve).map(String::from).collect(), "{program}");
 }
 
-/// Records every build for every ABI of the target into one file. The dump must hold a signal frame.
+/// Records every build for every ABI of the target into one file. The dump must hold a signal
+/// frame.
 fn check_target(name: &str, stack_size: u32) -> Vec<Value> {
     let (folder, target) = (Folder::new(), Target::named(name).unwrap());
     folder.compile(target.native(), "launch.c", "launch", "-static");

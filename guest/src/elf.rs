@@ -150,7 +150,8 @@ impl Elf {
         })
     }
 
-    /// Its interpreter and all its libraries, from its own search path, `sysroots` or the toolchain.
+    /// Its interpreter and all its libraries, from its own search path, `sysroots` or the
+    /// toolchain.
     pub fn dependencies(self, abi: &UserAbi, sysroots: &[PathBuf]) -> Result<Vec<Dependency>> {
         let mut folders = [self.search, library_folders(abi, sysroots)].concat();
         let find = |name: &str, folders: &[PathBuf]| {

@@ -108,8 +108,8 @@ impl Guest {
         self.boot(job, Some(&mut sink), None, (sender, events))
     }
 
-    /// Does the job, whose last step reads `input` and writes to `sink`. The output of the other steps
-    /// is in the report.
+    /// Does the job, whose last step reads `input` and writes to `sink`. The output of the other
+    /// steps is in the report.
     pub fn converse(
         &self,
         job: &Job,

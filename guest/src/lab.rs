@@ -115,7 +115,8 @@ impl Lab {
         self.guest_of(target, || self.image(target))
     }
 
-    /// A guest that boots the image that `image` gives. Missing tools are noticed before that builds.
+    /// A guest that boots the image that `image` gives. Missing tools are noticed before that
+    /// builds.
     pub fn guest_of(
         &self,
         target: &'static Target,

@@ -1,7 +1,7 @@
 //! Boots a guest, runs or records a program in it, and brings back the results.
 //!
-//! A [`Lab`] builds what is needed, a [`Job`] says what to run, and a [`Guest`] runs it. This is the
-//! inside of the `perf-regs` command, not a stable interface.
+//! A [`Lab`] builds what is needed, a [`Job`] says what to run, and a [`Guest`] runs it. This is
+//! the inside of the `perf-regs` command, not a stable interface.
 
 #![forbid(unsafe_code)]
 

@@ -17,12 +17,12 @@ const UAPI_MANIFEST: &[u8] = include_bytes!("../../uapi/Cargo.toml");
 static EVENTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../recorder/events");
 const MANIFEST: &str = include_str!("../../Cargo.toml");
 
-/// With any other model of thread-local storage, LLVM's static n64 code finds the global offset table
-/// through a register that its callers do not set.
+/// With any other model of thread-local storage, LLVM's static n64 code finds the global offset
+/// table through a register that its callers do not set.
 const RUSTFLAGS: &str =
     "-Ctarget-feature=+crt-static -Crelocation-model=static -Ztls-model=local-exec";
-/// n64 programs start above 4 GiB by default, but the stubs through which the linker lets our static
-/// code call the C library hold only 32 bits of an address.
+/// n64 programs start above 4 GiB by default, but the stubs through which the linker lets our
+/// static code call the C library hold only 32 bits of an address.
 const LINK_LOW: &str = "-Clink-arg=-Wl,-Ttext-segment=0x400000";
 
 /// The guest's first process.

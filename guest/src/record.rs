@@ -17,7 +17,8 @@ const FOLDER: &str = "/.perf-regs";
 
 /// Adds a step for each of `target`'s other ABIs, whose output is that ABI's vDSO.
 ///
-/// A recorder sees only its own vDSO for certain: it takes another from a process that is still there.
+/// A recorder sees only its own vDSO for certain: it takes another from a process that is still
+/// there.
 pub fn print_other_vdsos(job: &mut Job, cache: &Cache, target: &Target) -> Result<()> {
     let can_compile =
         |abi: &&UserAbi| tools::missing(&tools::for_programs(std::slice::from_ref(abi))).is_empty();

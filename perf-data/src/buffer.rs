@@ -121,8 +121,8 @@ impl Splitter {
         self.start != self.end || self.skip != 0
     }
 
-    /// Goes on with the `count` bytes that `bytes` has after its [`HEADROOM`], once [`Self::next`] gave
-    /// none. Returns an empty chunk in exchange.
+    /// Goes on with the `count` bytes that `bytes` has after its [`HEADROOM`], once [`Self::next`]
+    /// gave none. Returns an empty chunk in exchange.
     pub fn append(&mut self, pool: &mut Pool, mut bytes: Box<[u8]>, count: usize) -> Box<[u8]> {
         let partial = &pool.chunks[self.chunk as usize].bytes[self.start..self.end];
         let start = HEADROOM - partial.len();

@@ -89,8 +89,8 @@ impl Description {
         all
     }
 
-    /// The front of a trace-cmd file of version 0.6: see trace-cmd.dat.v6(5). perf opens no recording
-    /// of a tracepoint without it.
+    /// The front of a trace-cmd file of version 0.6: see trace-cmd.dat.v6(5). perf opens no
+    /// recording of a tracepoint without it.
     fn tracing_data<'a>(&self, events: &[NewEvent], out: &'a mut Out) -> &'a mut Out {
         let tracepoints: Vec<_> = events.iter().flat_map(|event| &event.tracepoint).collect();
         if tracepoints.is_empty() {

@@ -1,6 +1,7 @@
 use std::io;
 
-/// Why a recording cannot be read at all. Trouble with a part of it is in [`Losses`](crate::Losses).
+/// Why a recording cannot be read at all. Trouble with a part of it is in
+/// [`Losses`](crate::Losses).
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The input does not start as a `perf.data` does.

@@ -148,7 +148,8 @@ impl Event {
             || event_name::answers_to(&self.name, "sched:sched_switch")
     }
 
-    /// Whether it samples chosen instructions, as a tracepoint or a breakpoint does, and is no counter.
+    /// Whether it samples chosen instructions, as a tracepoint or a breakpoint does, and is no
+    /// counter.
     pub fn is_probe(&self) -> bool {
         const TRACEPOINT: u32 = 2;
         const BREAKPOINT: u32 = 5;

@@ -17,8 +17,8 @@
 //! ```
 //!
 //! The `linux-perf-data` crate reads the format too, but its sample reader drops the ABI word and
-//! misnumbers MIPS's `$28` to `$31`, and it copies every record. Here a stack dump stays where `read`
-//! put it.
+//! misnumbers MIPS's `$28` to `$31`, and it copies every record. Here a stack dump stays where
+//! `read` put it.
 
 #![forbid(unsafe_code)]
 

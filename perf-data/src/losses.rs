@@ -9,7 +9,8 @@ pub struct Losses {
     pub damage: Option<Damage>,
     /// How many records could not be decoded.
     pub skipped: u64,
-    /// How often the kernel paused an event that took samples too fast. What it missed is not known.
+    /// How often the kernel paused an event that took samples too fast. What it missed is not
+    /// known.
     pub throttles: u64,
     pub(crate) records: u64,
     pub(crate) samples: u64,
@@ -18,7 +19,8 @@ pub struct Losses {
 impl Losses {
     /// The records for which the kernel had no room, of all events.
     pub fn lost(&self) -> u64 {
-        // The kernel reports a loss as soon as it has room again, and perf 6.1 once more at the end.
+        // The kernel reports a loss as soon as it has room again, and perf 6.1 once more at the
+        // end.
         self.records.max(self.samples)
     }
 }

@@ -77,7 +77,8 @@ impl KernelModule {
         self.addresses.contains(&address) && self.addresses.start != 0 && self.name().is_some()
     }
 
-    /// Its name as kallsyms has it: `snd_pcm` for `/lib/modules/.../snd-pcm.ko.xz` and for `[snd_pcm]`.
+    /// Its name as kallsyms has it: `snd_pcm` for `/lib/modules/.../snd-pcm.ko.xz` and for
+    /// `[snd_pcm]`.
     pub fn name(&self) -> Option<String> {
         let file = str::from_utf8(&self.path).ok()?.rsplit('/').next()?;
         let bracketed = file.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));

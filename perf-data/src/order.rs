@@ -83,8 +83,8 @@ mod tests {
 
     use super::*;
 
-    /// A record's time past the newest of the round before the last, its size, and whether memory is
-    /// full after it.
+    /// A record's time past the newest of the round before the last, its size, and whether memory
+    /// is full after it.
     fn round() -> impl Strategy<Value = Vec<(u64, usize, bool)>> {
         let size = prop_oneof![8 => 0..20usize, 1 => 65_500..65_528usize];
         prop::collection::vec((1..9u64, size, prop::bool::weighted(0.2)), 0..12)

@@ -144,8 +144,8 @@ impl Reader {
 
     /// The current sample, with the fields that follow its stack dump too.
     ///
-    /// `None` if the task has user registers and its dump is empty: a stock kernel then writes a word
-    /// too many, which shifts those fields, and nothing in the record says whether it has.
+    /// `None` if the task has user registers and its dump is empty: a stock kernel then writes a
+    /// word too many, which shifts those fields, and nothing in the record says whether it has.
     pub fn whole_sample(&self) -> Option<Sample<'_>> {
         let body = match self.current.as_ref()? {
             Current::Pooled(raw) => self.pool.body(*raw),

@@ -84,7 +84,8 @@ pub struct Mmap<'a> {
     pub inode: Option<Inode>,
     /// It is executable.
     pub is_code: bool,
-    /// Its flags say that its path is no binary: it has huge pages, or simpleperf marked it as JIT code.
+    /// Its flags say that its path is no binary: it has huge pages, or simpleperf marked it as JIT
+    /// code.
     pub is_anonymous: bool,
 }
 

@@ -1,7 +1,7 @@
 //! Records that wait for their turn in temporary files, because memory has no room for them.
 //!
-//! They are written in sorted runs, and merged as they are read back. Stack dumps are much alike, so
-//! a run is compressed, in blocks that are small enough to hold one of every run at once.
+//! They are written in sorted runs, and merged as they are read back. Stack dumps are much alike,
+//! so a run is compressed, in blocks that are small enough to hold one of every run at once.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -90,7 +90,8 @@ impl Spill {
         self.heads.peek().map(|&Reverse((time, _))| time)
     }
 
-    /// Puts the oldest record back into the pool. Of two with the same time, it is the one that came first.
+    /// Puts the oldest record back into the pool. Of two with the same time, it is the one that
+    /// came first.
     #[cold]
     pub fn pop(&mut self, pool: &mut Pool) -> io::Result<Option<(u64, Raw)>> {
         let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };

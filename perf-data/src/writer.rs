@@ -108,7 +108,8 @@ impl Writer {
         written
     }
 
-    /// Writes the end of the file and its header. Records since the last [`Self::flush`] are left out.
+    /// Writes the end of the file and its header. Records since the last [`Self::flush`] are left
+    /// out.
     pub fn finish(self, description: &Description) -> io::Result<()> {
         let data = self.attrs.end;
         if let Some((symbol, addresses)) = &description.kernel {

@@ -1,8 +1,9 @@
 //! Starts the recorder on a machine of which we have only a shell.
 //!
-//! The one line that the user's command runs is `sh`, and our script follows on its input, a step at a
-//! time. So a login shell of any kind will do, one connection is enough, and no text of the user's goes
-//! through more than one shell. A shell may read ahead, so each step waits for its answer.
+//! The one line that the user's command runs is `sh`, and our script follows on its input, a step
+//! at a time. So a login shell of any kind will do, one connection is enough, and no text of the
+//! user's goes through more than one shell. A shell may read ahead, so each step waits for its
+//! answer.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -129,8 +130,8 @@ impl Device {
         format!("`{}`", self.command.join(OsStr::new(" ")).display())
     }
 
-    /// The command stays in our process group, so that it can ask for a password. It has to outlive a
-    /// Ctrl-C, to bring the end of the recording.
+    /// The command stays in our process group, so that it can ask for a password. It has to outlive
+    /// a Ctrl-C, to bring the end of the recording.
     fn connect(&self, signals: &[i32]) -> Result<Link> {
         ensure!(
             tools::on_path(&self.command[0]).is_some(),

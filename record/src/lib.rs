@@ -1,8 +1,8 @@
 //! The host's side of recording.
 //!
-//! A [`Build`] makes the recorder for a kind of CPU. A [`Link`] leads to a recorder that runs with some
-//! [`Settings`]: on this machine, on a [`Device`], or wherever its caller has started one. [`follow`]
-//! then feeds a [`Receiver`], which makes the `perf.data` and its folder.
+//! A [`Build`] makes the recorder for a kind of CPU. A [`Link`] leads to a recorder that runs with
+//! some [`Settings`]: on this machine, on a [`Device`], or wherever its caller has started one.
+//! [`follow`] then feeds a [`Receiver`], which makes the `perf.data` and its folder.
 //!
 //! This is the inside of the `perf-regs` command, not a stable interface.
 

@@ -42,7 +42,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The arguments of a recorder that writes to the descriptor `to`, and hears requests on `from`.
+    /// The arguments of a recorder that writes to the descriptor `to`, and hears requests on
+    /// `from`.
     pub fn arguments(&self, to: i32, from: Option<i32>) -> Vec<OsString> {
         let mut words = vec![format!("--to={to}")];
         words.extend(from.map(|from| format!("--from={from}")));

@@ -1,4 +1,5 @@
-//! The files that tasks map: which each is, noted while it runs, and its bytes for a host that lacks it.
+//! The files that tasks map: which each is, noted while it runs, and its bytes for a host that
+//! lacks it.
 
 use alloc::format;
 use alloc::vec::Vec;

@@ -146,7 +146,8 @@ impl<'a> Collector<'a> {
             self.link.push();
         }
         match record.kind {
-            // The kernel would lose any kind of record, and one lost mapping spoils a whole process.
+            // The kernel would lose any kind of record, and one lost mapping spoils a whole
+            // process.
             kind::SAMPLE if self.link.is_full() && is_urgent => {
                 self.lost = (self.lost.0 + 1, self.format.time(record));
                 Some(true)

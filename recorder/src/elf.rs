@@ -31,8 +31,8 @@ mod tag {
     pub const RELSZ: u64 = 18;
     pub const PLTREL: u64 = 20;
     pub const JMPREL: u64 = 23;
-    /// Those that give the address of a table which may follow the symbols: the hashes, the strings,
-    /// the relocations and the versions.
+    /// Those that give the address of a table which may follow the symbols: the hashes, the
+    /// strings, the relocations and the versions.
     pub const TABLES: [u64; 9] =
         [4, STRTAB, RELA, REL, JMPREL, 0x6fff_fef5, 0x6fff_fff0, 0x6fff_fffc, 0x6fff_fffe];
 }
@@ -210,7 +210,8 @@ impl Elf {
         Some([symbols, self.dynamic_part(tag::STRTAB, tag::STRSZ)?])
     }
 
-    /// Gives `visit` the number and the entry of each symbol that is `name`, or a compiler's copy of it.
+    /// Gives `visit` the number and the entry of each symbol that is `name`, or a compiler's copy
+    /// of it.
     fn each_named(
         &self,
         [symbols, strings]: [Part; 2],

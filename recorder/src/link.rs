@@ -39,7 +39,8 @@ impl Link {
         self.waiting.extend_from_slice(MAGIC);
     }
 
-    /// Writes to `path`. An older recording there becomes `PATH.old`, and any other file is left alone.
+    /// Writes to `path`. An older recording there becomes `PATH.old`, and any other file is left
+    /// alone.
     pub fn create(&mut self, path: &[u8]) -> Result {
         let name = str::from_utf8(path).unwrap_or("the file of -o");
         let old = [path, b".old"].concat();

@@ -43,7 +43,8 @@ impl Drop for Program {
 }
 
 impl Program {
-    /// Makes its process, which waits for [`Self::start`]. It will have `blocked` as its signal mask.
+    /// Makes its process, which waits for [`Self::start`]. It will have `blocked` as its signal
+    /// mask.
     pub fn fork(options: &Options, variables: &[&CStr], blocked: Signals) -> sys::Result<Self> {
         let is_traced = options.finds_probes_in_program();
         sys::adopt_orphans()?;
@@ -103,8 +104,8 @@ impl Program {
         Ok(())
     }
 
-    /// Lets a traced program run to the start or the end of its next system call. The first time, it
-    /// only waits for its `exec`. False if it has ended.
+    /// Lets a traced program run to the start or the end of its next system call. The first time,
+    /// it only waits for its `exec`. False if it has ended.
     pub fn step(&mut self) -> bool {
         let mut signal = 0;
         loop {

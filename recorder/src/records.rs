@@ -55,8 +55,8 @@ impl<'a> Change<'a> {
     }
 }
 
-/// Whether a record is of a mapping that no reader needs. Of data, perf needs the read-only parts of
-/// files, since it finds the unwind tables through those.
+/// Whether a record is of a mapping that no reader needs. Of data, perf needs the read-only parts
+/// of files, since it finds the unwind tables through those.
 pub fn is_needless(record: &Record) -> bool {
     const WRITE: u32 = 2;
     let is_read_only_file =
@@ -114,7 +114,8 @@ impl Format {
         Some((pid, self.has_id.then(|| words[1])))
     }
 
-    /// A record of `fields`, and then of `text` if there is one. An id of 0 stands for the first event.
+    /// A record of `fields`, and then of `text` if there is one. An id of 0 stands for the first
+    /// event.
     pub fn record(self, kind: u32, fields: &[u64], text: Option<&[u8]>, time: u64) -> Vec<u64> {
         let mut words = [&[0], fields].concat();
         if let Some(text) = text {

@@ -63,8 +63,8 @@ static HEAP: Heap =
     Heap { free: [const { Cell::new(ptr::null_mut()) }; _], rest: Cell::new((ptr::null_mut(), 0)) };
 
 impl Heap {
-    /// The free list and the size for `layout`, unless it needs a mapping. The sizes are the powers of
-    /// two and the numbers halfway between them.
+    /// The free list and the size for `layout`, unless it needs a mapping. The sizes are the powers
+    /// of two and the numbers halfway between them.
     fn class(&self, layout: Layout) -> Option<(&Cell<*mut u8>, usize)> {
         let is_small = layout.size() <= LARGEST_CLASS && layout.align() <= 16;
         let power = is_small.then(|| layout.size().max(32).next_power_of_two())?;
@@ -74,8 +74,8 @@ impl Heap {
     }
 }
 
-// SAFETY: Every size is a multiple of 16, so every block is aligned to that; nothing here asks for more
-// than a page's alignment. A block is on a free list or in use, never both.
+// SAFETY: Every size is a multiple of 16, so every block is aligned to that; nothing here asks for
+// more than a page's alignment. A block is on a free list or in use, never both.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let Some((list, size)) = self.class(layout) else {

@@ -101,8 +101,8 @@ fn catch_signals(options: &Options) -> Result<(Signals, File)> {
         .into_iter()
         .chain(STOP_SIGNALS)
         .for_each(|signal| caught.add(signal));
-    // An ignored SIGCHLD would lose the program's status. The host shields its links from Ctrl-C, but
-    // does not mean the program to ignore that.
+    // An ignored SIGCHLD would lose the program's status. The host shields its links from Ctrl-C,
+    // but does not mean the program to ignore that.
     sys::reset_signal(SIGCHLD);
     if options.to.is_some() {
         STOP_SIGNALS.into_iter().for_each(sys::reset_signal);

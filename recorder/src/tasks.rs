@@ -76,8 +76,8 @@ impl Processes {
         &mut process.code
     }
 
-    /// Forgets those that have ended, now and then. Call it only after a round that left no record: all
-    /// records of a process that was gone before that round have then been read.
+    /// Forgets those that have ended, now and then. Call it only after a round that left no record:
+    /// all records of a process that was gone before that round have then been read.
     pub fn sweep(&mut self) {
         if self.known.len() > 2 * self.swept + 64 {
             self.known.retain(|process| !process.is_gone);
@@ -108,8 +108,8 @@ pub fn status_field(pid: u32, name: &[u8]) -> Option<u32> {
     digits(value.trim_ascii(), 10)?.try_into().ok()
 }
 
-/// Makes up the records that the kernel would have written for a process: its threads' names, and its
-/// mappings.
+/// Makes up the records that the kernel would have written for a process: its threads' names, and
+/// its mappings.
 pub fn describe(pid: u32, format: Format, take: &mut dyn FnMut(u32, &[u64])) {
     let threads = text::numbered(&format!("/proc/{pid}/task"));
     for &tid in &threads {
@@ -138,8 +138,8 @@ pub fn describe(pid: u32, format: Format, take: &mut dyn FnMut(u32, &[u64])) {
     }
 }
 
-/// The fields and the path of an `MMAP2` record, from a line of `maps` that is about code or about a
-/// read-only part of a file. It says too whether it is code.
+/// The fields and the path of an `MMAP2` record, from a line of `maps` that is about code or about
+/// a read-only part of a file. It says too whether it is code.
 pub fn mapping(pid: u32, line: &[u8]) -> Option<([u64; 8], &[u8], bool)> {
     let mut parts = line.split(|byte| b" -".contains(byte));
     let mut next = |base| digits(parts.next()?, base);

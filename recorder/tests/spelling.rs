@@ -6,8 +6,8 @@ use std::process::Command;
 use perf_regs_events::flag;
 use perf_regs_recorder::spelling::{Rate, Spec, parse};
 
-/// Any machine has the software events and the breakpoints. perf stops at the first that does not open,
-/// so the others stand alone.
+/// Any machine has the software events and the breakpoints. perf stops at the first that does not
+/// open, so the others stand alone.
 const SPELLINGS: &str = "cycles cpu-cycles:u instructions:k cache-references:h cache-misses:uk branches:p \
     branch-instructions:ppp branch-misses:G bus-cycles:H idle-cycles-frontend:GH stalled-cycles-backend:I \
     ref-cycles:D cycles:e cycles:uG r1a8 r1A8:u L1-dcache-load-misses L1-icache-loads:u l1d-misses LLC-stores \
@@ -52,8 +52,8 @@ fn ours(spec: &Spec) -> BTreeMap<&'static str, u64> {
     numbers.into_iter().chain(FLAGS.map(|(name, flag)| (name, attr.has(flag).into()))).collect()
 }
 
-/// perf prints the fields that are not 0, for each try at opening an event. An event's last try is the
-/// one that opens, and the first of the first event is as it was spelled.
+/// perf prints the fields that are not 0, for each try at opening an event. An event's last try is
+/// the one that opens, and the first of the first event is as it was spelled.
 fn perfs(spelling: &str) -> Vec<BTreeMap<String, u64>> {
     let options =
         format!("record -vv -N -B --no-bpf-event -m 1 -c {COUNT} -o /dev/null -e {spelling} true");

@@ -1,7 +1,8 @@
 //! Unpacks a tarball of a root file system into the cache, as `tar -x` would.
 //!
 //! It differs from `tar` in two ways. It needs no privileges, because owners and permissions are
-//! kept in a list. And a symbolic link leads where it would on the device, so never out of the root.
+//! kept in a list. And a symbolic link leads where it would on the device, so never out of the
+//! root.
 
 #![forbid(unsafe_code)]
 
@@ -38,7 +39,8 @@ impl Tarball {
         Self::open_checked(cache, path, |_, _| Ok(()))
     }
 
-    /// The same, but `admit` is shown each member's path and size before it is written, and can give up.
+    /// The same, but `admit` is shown each member's path and size before it is written, and can
+    /// give up.
     pub fn open_checked(
         cache: &Cache,
         path: &Path,
@@ -57,8 +59,8 @@ impl Tarball {
         Ok(Self { entry })
     }
 
-    /// Whether the file at `path` starts as an archive, an image or a compressed file does. If it is
-    /// no tarball, [`open`](Self::open) says how to unpack it.
+    /// Whether the file at `path` starts as an archive, an image or a compressed file does. If it
+    /// is no tarball, [`open`](Self::open) says how to unpack it.
     pub fn is_packed(path: &Path) -> bool {
         format::is_packed(path)
     }

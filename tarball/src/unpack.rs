@@ -151,8 +151,8 @@ impl Root<'_> {
         Ok(())
     }
 
-    /// Makes the folders above `path`, and removes what an earlier member put there. That one's hard
-    /// links keep its content.
+    /// Makes the folders above `path`, and removes what an earlier member put there. That one's
+    /// hard links keep its content.
     fn make_room(&mut self, path: &Path, is_folder: bool) -> Result<()> {
         let clash = |path| format!("it has {path:?} both as a file and as a folder: make it again");
         for above in path.ancestors().skip(1) {

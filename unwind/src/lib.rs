@@ -17,8 +17,8 @@
 //! # Ok::<(), perf_regs_unwind::Error>(())
 //! ```
 //!
-//! [`Unwinder::write`] gives any of the command's formats instead, and [`Unwinder::report`] its table.
-//! A profiler that takes its own samples gives them to a [`StackWalker`].
+//! [`Unwinder::write`] gives any of the command's formats instead, and [`Unwinder::report`] its
+//! table. A profiler that takes its own samples gives them to a [`StackWalker`].
 
 // Each module uses only those before it in this list.
 //

@@ -10,7 +10,8 @@ use perf_regs_uapi::{Arch, UserAbi};
 use crate::Error;
 use crate::locations::NameId;
 
-/// Which value of a sample to take. It is parsed from `arg1` and so on, `ret`, or a register's name.
+/// Which value of a sample to take. It is parsed from `arg1` and so on, `ret`, or a register's
+/// name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Operand {
@@ -59,7 +60,8 @@ impl fmt::Display for Operand {
 }
 
 impl Operand {
-    /// Whether the samples of `event` have it. Only its name tells a probe of returns from one of calls.
+    /// Whether the samples of `event` have it. Only its name tells a probe of returns from one of
+    /// calls.
     pub(crate) fn is_in(&self, event: &Event) -> bool {
         let is_return = event.name.ends_with("return") || event.name.contains("retprobe");
         event.has_user_registers()
@@ -108,7 +110,8 @@ impl Operand {
     }
 }
 
-/// A 32-bit word is negative only if it is a little under 0: most others with that bit are addresses.
+/// A 32-bit word is negative only if it is a little under 0: most others with that bit are
+/// addresses.
 fn signed(word: u64, size: u8) -> i64 {
     match word as i32 {
         _ if size == 8 => word.cast_signed(),

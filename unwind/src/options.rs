@@ -24,7 +24,8 @@ pub struct Options {
     /// Keeps only the samples of the event with this name, in any letter case. Modifiers such as
     /// `:u`, and the kind of core as in `cpu_atom/cycles/`, may be left off.
     ///
-    /// Whatever adds samples up takes one event: the first that has samples, of those that are kept.
+    /// Whatever adds samples up takes one event: the first that has samples, of those that are
+    /// kept.
     pub event: Option<String>,
     /// Keeps only the samples of some tasks, CPUs or times.
     pub filter: Filter,
@@ -46,8 +47,8 @@ pub enum Measure {
     /// A sample of an event.
     #[default]
     Events,
-    /// A thread's wait, from a context switch until it ran again. Its period is in nanoseconds, and its
-    /// innermost frame says whether it was blocked or preempted.
+    /// A thread's wait, from a context switch until it ran again. Its period is in nanoseconds, and
+    /// its innermost frame says whether it was blocked or preempted.
     OffCpu,
     /// Such a wait, or a sample with the thread's running time since its last one.
     Wall,

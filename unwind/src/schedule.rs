@@ -1,7 +1,7 @@
 //! When each thread ran and when it waited, from a recording's context switches.
 //!
-//! A thread's life is cut into [`Span`]s that leave no gap. A wait keeps the stack of the sample that
-//! was taken as it began.
+//! A thread's life is cut into [`Span`]s that leave no gap. A wait keeps the stack of the sample
+//! that was taken as it began.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -9,8 +9,8 @@ use std::mem;
 use foldhash::HashMap;
 use perf_regs_perf_data::{Switch, Task};
 
-/// An NMI can still sample a thread for this many nanoseconds after the record of its leaving. A later
-/// sample shows that the record of its return was lost.
+/// An NMI can still sample a thread for this many nanoseconds after the record of its leaving. A
+/// later sample shows that the record of its return was lost.
 const LEAVING: u64 = 100_000;
 
 /// What a thread is doing.

@@ -66,8 +66,8 @@ impl Default for StackWalker {
 }
 
 impl StackWalker {
-    /// Adds an executable mapping, in the place of whatever it overlaps. Its first address holds the
-    /// byte at `offset` of the ELF file `file`.
+    /// Adds an executable mapping, in the place of whatever it overlaps. Its first address holds
+    /// the byte at `offset` of the ELF file `file`.
     ///
     /// The first mapping must have a file, which gives the ABI and the byte order. `name` is as
     /// `/proc/PID/maps` has it, or `//anon` for code that was made at run time.

@@ -38,7 +38,8 @@ pub enum Stop {
     BinaryReplaced,
     /// The sample has user registers, but its event asks for no stack.
     NoStackDump,
-    /// The last frame keeps what leads to its caller below the stack pointer, where no dump reaches.
+    /// The last frame keeps what leads to its caller below the stack pointer, where no dump
+    /// reaches.
     BelowStackPointer,
     /// The size of the last frame depends on RISC-V's vector length, which no sample has.
     NoVectorLength,

@@ -127,7 +127,8 @@ impl<'a> Trace<'a> {
         self.chain.abi.map(|abi| abi.name)
     }
 
-    /// The user registers, as they were recorded. Those that the recorder's sieve dropped are left out.
+    /// The user registers, as they were recorded. Those that the recorder's sieve dropped are left
+    /// out.
     pub fn registers(&self) -> impl Iterator<Item = (&'static Register, u64)> + use<'a> {
         let dropped = self.reader.recording.metadata.dropped_word;
         named(self.chain.abi.map(|abi| abi.registers), self.dump())

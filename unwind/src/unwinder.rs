@@ -27,8 +27,8 @@ use crate::{
 
 /// Reads a recording and unwinds its samples, one at a time and in time order.
 ///
-/// A sample whose call chain was deferred comes when that chain does, and a wait when it ends. So those
-/// are in order only among the traces of their thread.
+/// A sample whose call chain was deferred comes when that chain does, and a wait when it ends. So
+/// those are in order only among the traces of their thread.
 pub struct Unwinder {
     reader: Reader,
     options: Options,
@@ -429,13 +429,14 @@ impl Unwinder {
     }
 }
 
-/// Whether a thread's time is followed. Idle's is not, nor what a thread does after its exit record.
+/// Whether a thread's time is followed. Idle's is not, nor what a thread does after its exit
+/// record.
 fn is_scheduled(task: Task, thread: &Thread) -> bool {
     ![0, u32::MAX].contains(&task.tid) && !thread.has_exited
 }
 
-/// Whether the recording tells when threads ran. Without switch records, a wait lasts from the sample
-/// of a switch to the next sample of a clock, as in old recordings of simpleperf.
+/// Whether the recording tells when threads ran. Without switch records, a wait lasts from the
+/// sample of a switch to the next sample of a clock, as in old recordings of simpleperf.
 fn has_schedule(events: &[Event]) -> bool {
     let has = |test: fn(&Event) -> bool| events.iter().any(test);
     has(|event| event.records_switches)

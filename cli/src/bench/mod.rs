@@ -16,7 +16,8 @@ use crate::table;
 /// Count the guest instructions that a sample costs on a stock kernel and on ours
 ///
 /// "Sample" is the whole cost, and "Dump" is what the registers add to a sample without them. The
-/// floor is a load and a store for each machine word of the dumps. "Bytes" is the size of the record.
+/// floor is a load and a store for each machine word of the dumps. "Bytes" is the size of the
+/// record.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -1,4 +1,5 @@
-//! What a recording costs with the real perf and with our recorder. docs/recording.md has the method.
+//! What a recording costs with the real perf and with our recorder. docs/recording.md has the
+//! method.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -50,7 +51,8 @@ pub fn in_guests(lab: &Lab, target: &'static Target) -> Result<Value> {
     let measure = |backend, recorders: &[&str]| -> Result<Vec<f64>> {
         let mut guest = lab.with_choice(Choice { backend, ..lab.choice.clone() })?.guest(target)?;
         (guest.cpus, guest.count_instructions) = (1, true);
-        // x86 would calibrate that timer by spinning. With SVE, a stock kernel refuses perf's event.
+        // x86 would calibrate that timer by spinning. With SVE, a stock kernel refuses perf's
+        // event.
         guest.append.extend(["nolapic_timer", "arm64.nosve", "arm64.nosme"].map(str::to_owned));
         let mut job = Job::new(target, &[])?;
         for (name, program) in

@@ -10,7 +10,8 @@ use perf_regs_init::Kind;
 
 use crate::host::Host;
 
-/// Sends `top` and all below it. A link is sent as a link, unless it is `top` and leads to a folder.
+/// Sends `top` and all below it. A link is sent as a link, unless it is `top` and leads to a
+/// folder.
 pub fn send(host: &Host, top: &Path) {
     host.send(Kind::Fetch, top.as_os_str().as_bytes());
     let top = fs::canonicalize(top).ok().filter(|top| top.is_dir()).unwrap_or(top.to_owned());

@@ -80,7 +80,8 @@ labels! {
         Data,
         /// Something that could not be fetched: its path below the `Fetch`, NUL, and the reason.
         Unfetched,
-        /// A line of the kernel's log: of the boot before `Ready`, and of a program before its `Exit`.
+        /// A line of the kernel's log: of the boot before `Ready`, and of a program before its
+        /// `Exit`.
         Log,
         /// Why the job cannot go on.
         Failed,
@@ -93,7 +94,8 @@ labels! {
     Control {
         /// Job: the time of day, as decimal seconds since 1970.
         Clock,
-        /// Job: what to run in place of the next program, with the host's input, if that can reach us.
+        /// Job: what to run in place of the next program, with the host's input, if that can reach
+        /// us.
         IfAudible,
         /// Job: the next program reads the host's input.
         Stdin,

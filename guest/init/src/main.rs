@@ -68,7 +68,8 @@ fn damaged() -> io::Error {
 }
 
 fn read_job() -> io::Result<Vec<(Label, Vec<u8>)>> {
-    // The job is the initramfs's last file, and the kernel boots on even if it could not unpack all.
+    // The job is the initramfs's last file, and the kernel boots on even if it could not unpack
+    // all.
     let text = fs::read_to_string(JOB).map_err(|_| {
         io::Error::other("its kernel could not unpack all the files: raise --memory, or copy less")
     })?;

@@ -40,7 +40,8 @@ impl Watch {
         }
     }
 
-    /// The program has ended, perhaps by a signal. Whatever it left running would hold its pipes open.
+    /// The program has ended, perhaps by a signal. Whatever it left running would hold its pipes
+    /// open.
     pub fn ended(&self, signal: Option<i32>) {
         if self.stopped.is_none() {
             if let Some(signal) = signal {

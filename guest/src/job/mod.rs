@@ -235,7 +235,8 @@ impl Job {
     }
 }
 
-/// Takes each `..` out of `path`. It leads above the folder that `real` gives for what is before it.
+/// Takes each `..` out of `path`. It leads above the folder that `real` gives for what is before
+/// it.
 fn without_parents(path: &Path, mut real: impl FnMut(&Path) -> PathBuf) -> PathBuf {
     let mut result = PathBuf::new();
     for part in path.components() {

@@ -19,7 +19,8 @@ const FIRST_LINE: u64 = 256;
 const MAX_SCRIPTS: u32 = 5;
 
 impl Job {
-    /// Puts in the guest, with their libraries, those of `words` that name programs for this target.
+    /// Puts in the guest, with their libraries, those of `words` that name programs for this
+    /// target.
     pub fn programs_among(&mut self, words: &[impl AsRef<Path>]) -> Result<()> {
         for path in words.iter().map(AsRef::as_ref).filter(|path| path.is_file()) {
             let is_copied = self.files.get(&self.folder.join(path)).is_some_and(|it| !it.from_root);
@@ -88,13 +89,18 @@ impl Job {
 
     fn hosts_program(&mut self, path: &Path) -> Result<PathBuf> {
         ensure!(path.is_file(), "there is no such file: check the path");
+        // The wrong CPU is the first thing to hear of, also if the file is too large.
+        if let Ok(elf) = Elf::read(path) {
+            elf.abi(self.target)?;
+        }
         let to = self.copy(path)?;
         self.files.make_executable(&to);
         self.provide_for(&to, 0)?;
         Ok(to)
     }
 
-    /// Adds or checks what the guest's file at `path` needs. It is the interpreter of `depth` scripts.
+    /// Adds or checks what the guest's file at `path` needs. It is the interpreter of `depth`
+    /// scripts.
     fn provide_for(&mut self, path: &Path, depth: u32) -> Result<()> {
         let host = self.files.on_host(path).context("it is not a file")?.to_owned();
         let mut start = Vec::new();

@@ -65,7 +65,8 @@ impl Binary {
 pub struct Binaries {
     files: Files,
     all: Vec<Binary>,
-    /// For each process, the mappings of binaries that have no sample yet: by start, the end and the number.
+    /// For each process, the mappings of binaries that have no sample yet: by start, the end and
+    /// the number.
     watched: HashMap<u32, BTreeMap<u64, (u64, usize)>>,
     watched_count: usize,
     hashes: FileHashes,

@@ -1,7 +1,7 @@
 //! From a recorder's stream to a `perf.data` and its folder.
 //!
-//! The stream is not trusted. All that is kept of it in memory has a limit, and no name in it becomes
-//! the name of a file here.
+//! The stream is not trusted. All that is kept of it in memory has a limit, and no name in it
+//! becomes the name of a file here.
 
 mod binaries;
 mod data;

@@ -84,12 +84,13 @@ impl<M: Mapping> Ring<M> {
         head.wrapping_sub(self.tail) as usize
     }
 
-    /// The oldest record, if there is one before `head`. It is read in place, unless it wraps around
-    /// the ring's end: then it is copied to `spill`.
+    /// The oldest record, if there is one before `head`. It is read in place, unless it wraps
+    /// around the ring's end: then it is copied to `spill`.
     ///
     /// # Safety
     ///
-    /// `head` came from [`Self::head`], no [`Self::skip`] has gone past it, and the ring is not backward.
+    /// `head` came from [`Self::head`], no [`Self::skip`] has gone past it, and the ring is not
+    /// backward.
     #[inline]
     pub unsafe fn oldest<'a>(
         &'a self,
@@ -130,8 +131,8 @@ impl<M: Mapping> Ring<M> {
         }
     }
 
-    /// Moves the records that are new to `copy`, and gives them: oldest first, or newest first from a
-    /// backward ring.
+    /// Moves the records that are new to `copy`, and gives them: oldest first, or newest first from
+    /// a backward ring.
     pub fn take<'a>(
         &mut self,
         copy: &'a mut Vec<u64>,
@@ -169,7 +170,8 @@ impl<M: Mapping> Ring<M> {
 
     #[inline]
     fn word(&self, offset: usize) -> &AtomicU32 {
-        // SAFETY: The word is aligned, in the first page, and borrowed for no longer than the mapping.
+        // SAFETY: The word is aligned, in the first page, and borrowed for no longer than the
+        // mapping.
         unsafe { AtomicU32::from_ptr(self.mapping.control().add(offset).cast()) }
     }
 

@@ -243,7 +243,8 @@ impl Fitter<'_> {
         cpus.try_for_each(|cpu| open(cpu).map(drop)).map(|()| first)
     }
 
-    /// Changes the event as perf would after this error. Gives whether there is anything left to try.
+    /// Changes the event as perf would after this error. Gives whether there is anything left to
+    /// try.
     fn fall_back(&mut self, spec: &mut Spec, Errno(error): Errno) -> bool {
         let attr = &mut spec.attr;
         // A switch happens in the kernel, so there would be no sample of it.

@@ -53,7 +53,8 @@ pub struct Events {
 }
 
 impl Events {
-    /// Opens the `probes` and the events of `options`. They count from now on, or from a program's `exec`.
+    /// Opens the `probes` and the events of `options`. They count from now on, or from a program's
+    /// `exec`.
     pub fn open(
         options: &Options,
         subject: Subject,
@@ -70,8 +71,8 @@ impl Events {
         let rings = Rings::new(&cpus, options.ring_kib, notes)?;
         let mut events = Self { all, ids: Vec::new(), rings, files: Vec::new() };
 
-        // A new thread inherits its events only if its parent has them already. Nothing tells whether
-        // it did, and events of its own would then sample it twice.
+        // A new thread inherits its events only if its parent has them already. Nothing tells
+        // whether it did, and events of its own would then sample it twice.
         let mut tasks = subject.tasks();
         for tries_left in (0..TRIES).rev() {
             events.attach(&tasks, subject)?;

@@ -93,8 +93,8 @@ impl Rings {
     /// Gives `visitor` the records that are there, oldest first. False if it left some.
     ///
     /// The sieve must see a mapping before any sample that has its addresses, though the two may be
-    /// in different rings. So the heads are read twice. Whatever came before a record from the first
-    /// reading is within the second, and the round ends with the last of the first.
+    /// in different rings. So the heads are read twice. Whatever came before a record from the
+    /// first reading is within the second, and the round ends with the last of the first.
     pub fn round(&mut self, visitor: &mut impl Visit) -> Result<bool> {
         let Self { cpus, spill } = self;
         for reading in 0..2 {

@@ -69,7 +69,8 @@ impl Process {
         });
     }
 
-    /// Runs the program until its loader has mapped every library, which is before any of them runs.
+    /// Runs the program until its loader has mapped every library, which is before any of them
+    /// runs.
     pub fn wait_for_libraries(&mut self, program: &mut Program) -> Result {
         loop {
             if !program.step() {

@@ -48,7 +48,8 @@ impl<'a> Wanted<'a> {
         Ok(Self { file, name: name.trim_ascii(), is_return })
     }
 
-    /// Every function of the name. `program` is the stopped one that `processes` has, if it has one.
+    /// Every function of the name. `program` is the stopped one that `processes` has, if it has
+    /// one.
     pub fn sites(
         &self,
         processes: &[Process],
@@ -93,7 +94,8 @@ impl<'a> Wanted<'a> {
         if sites.is_empty() { Err(self.not_found(processes.is_empty())) } else { Ok(sites) }
     }
 
-    /// The address that an indirect function of `binary` has chosen. It is read where the loader has put it.
+    /// The address that an indirect function of `binary` has chosen. It is read where the loader
+    /// has put it.
     fn chosen(
         &self,
         process: &Process,

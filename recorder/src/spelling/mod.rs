@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! list   = (event | [NAME] "{" list "}" [":" MODIFIERS]) ["," list]
-//! event  = (NAME | "r" HEX | SYSTEM ":" TRACEPOINT | "mem:" ADDRESS ["/" LENGTH] [":" ACCESS] | PMU)
+//! event  = (NAME | "r" HEX | SYSTEM ":" TRACEPOINT | "mem:" ADDRESS ["/" LENGTH] [":" ACCESS] |
+//! PMU)
 //!          ["/" TERMS "/"] [[":"] MODIFIERS]
 //! ```
 

@@ -10,7 +10,8 @@ use crate::text::{self, fits, ranges};
 
 const FOLDER: &str = "/sys/bus/event_source/devices";
 
-/// An event with no config on each PMU that fits `pattern`. A number after its name may be left out.
+/// An event with no config on each PMU that fits `pattern`. A number after its name may be left
+/// out.
 pub fn named(pattern: &str) -> Vec<Spec> {
     let mut specs = Vec::new();
     let mut add = |name: &str| {

@@ -195,9 +195,11 @@ pub fn list(folder: &str, visit: &mut dyn FnMut(&str)) -> Result {
     /// Where a `linux_dirent64` has its size, and then its type and its name.
     const SIZE: usize = 16;
     let (folder, mut room) = (File::open(folder.as_bytes())?, [0u64; 512]);
-    // SAFETY: The kernel writes only within the array.
     while let count @ 1.. =
-        unsafe { syscall!(__NR_getdents64, folder.0.0, &raw mut room, size_of_val(&room)) }?
+        // SAFETY: The kernel writes only within the array.
+        unsafe {
+            syscall!(__NR_getdents64, folder.0.0, &raw mut room, size_of_val(&room))
+        }?
     {
         let mut entries: &[u8] = &bytemuck::cast_slice(&room)[..count];
         while let Some([first, second, _, name @ ..]) = entries.get(SIZE..) {

@@ -41,7 +41,8 @@ pub fn exec(path: &[u8], arguments: &[&CStr], variables: &[&CStr]) -> Errno {
     result.err().unwrap_or(Errno(0))
 }
 
-/// A child that has ended, with its status as `wait` gives it. It fails if there is no child at all.
+/// A child that has ended, with its status as `wait` gives it. It fails if there is no child at
+/// all.
 pub fn reap() -> Result<Option<(u32, u32)>> {
     let mut status = 0u32;
     // SAFETY: The kernel writes one `int`.
@@ -63,7 +64,8 @@ pub fn wait_for_stop(pid: u32) -> Option<u32> {
 pub enum Trace {
     /// The parent traces this process.
     Me,
-    /// A stopped process goes on, with this signal or with 0, until it enters or leaves a system call.
+    /// A stopped process goes on, with this signal or with 0, until it enters or leaves a system
+    /// call.
     ToSystemCall(u32, u32),
     Detach(u32),
 }

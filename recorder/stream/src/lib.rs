@@ -1,8 +1,8 @@
 //! What the recorder and the host say to each other.
 //!
-//! The recorder's side is [`MAGIC`], then [frames](frame). Each holds one [`Message`], and the bulk of
-//! them hold [samples](sample). The host answers with [`Request`]s, in frames too. A recorder that was
-//! started by hand writes the same bytes to a file.
+//! The recorder's side is [`MAGIC`], then [frames](frame). Each holds one [`Message`], and the bulk
+//! of them hold [samples](sample). The host answers with [`Request`]s, in frames too. A recorder
+//! that was started by hand writes the same bytes to a file.
 
 #![no_std]
 #![forbid(unsafe_code)]

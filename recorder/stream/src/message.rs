@@ -18,7 +18,8 @@ on_the_wire! {
         4 => Started,
         /// The next binary that a task has mapped. They are numbered from 0.
         5 => Binary { path: &'a [u8], build_id: &'a [u8] },
-        /// A record that is not a sample. A mapping comes with the number of its binary, if it has one.
+        /// A record that is not a sample. A mapping comes with the number of its binary, if it has
+        /// one.
         6 => Record { binary: Option<u32>, record: &'a [u8] },
         /// The rest of the frame is [samples](crate::sample).
         7 => Samples,
@@ -36,7 +37,8 @@ on_the_wire! {
         13 => Hash { binary: u32, sha256: &'a [u8] },
         /// Something that the user should know.
         14 => Note { text: &'a [u8] },
-        /// All has been said, but for the answers to [`Request::Fetch`]. The status is the program's.
+        /// All has been said, but for the answers to [`Request::Fetch`]. The status is the
+        /// program's.
         15 => Finished { status: u8 },
         /// Every request before [`Request::Quit`] has had its answer.
         16 => Done,

@@ -1,7 +1,8 @@
 //! The table by which Go's runtime makes its own tracebacks. `-ldflags='-s -w'` leaves it whole.
 //!
-//! It has each function's name and, for each of its instructions, the size of the frame, the line and
-//! the inlined calls. `runtime/symtab.go` describes it. This reads the forms of Go 1.18 and later.
+//! It has each function's name and, for each of its instructions, the size of the frame, the line
+//! and the inlined calls. `runtime/symtab.go` describes it. This reads the forms of Go 1.18 and
+//! later.
 
 use std::iter;
 use std::ops::Range;
@@ -204,7 +205,8 @@ impl Table {
         self.at(offset).map(Bytes::c_string)
     }
 
-    /// The index has each function's start and the offset of its fields, and then the last one's end.
+    /// The index has each function's start and the offset of its fields, and then the last one's
+    /// end.
     fn function(&self, index: u64) -> Option<Function<'_>> {
         let mut entry = self.at(self.functions + 8 * index)?;
         let (start, fields, end) = (entry.u32()?, entry.u32()?, entry.u32()?);
@@ -224,8 +226,9 @@ impl Table {
         self.function(low).filter(|function| function.addresses.contains(&address))
     }
 
-    /// What the list that `field` points to says about `address`, unless that is negative. Such a list
-    /// has pairs of a change of the value, which starts at -1, and the length of code that has it.
+    /// What the list that `field` points to says about `address`, unless that is negative. Such a
+    /// list has pairs of a change of the value, which starts at -1, and the length of code that has
+    /// it.
     fn value(&self, function: &Function, field: u64, address: u64) -> Option<u32> {
         let mut list = self.at(self.values + function.field(field).filter(|&it| it != 0)?)?.rest;
         let mut numbers = iter::from_fn(|| prost::encoding::decode_varint(&mut list).ok());

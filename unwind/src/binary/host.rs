@@ -49,7 +49,8 @@ pub fn vdso() -> Option<Vec<u8>> {
     vdso_of(Path::new("/proc/self"))
 }
 
-/// The vDSO of 32-bit x86 tasks. Only such a task has it, so this runs the smallest that waits for us.
+/// The vDSO of 32-bit x86 tasks. Only such a task has it, so this runs the smallest that waits for
+/// us.
 pub fn i386_vdso() -> Option<Vec<u8>> {
     const CODE: [u8; 24] = [
         0xb0, 4, 0xb3, 1, 0x89, 0xe1, 0xb2, 1, 0xcd, 0x80, // write(1, sp, 1)

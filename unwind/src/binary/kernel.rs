@@ -23,7 +23,8 @@ const MODULE_ALIGNMENT: u64 = 4 << 10;
 /// These mark where code ends.
 const END_MARKS: [&[u8]; 2] = [b"_etext", b"_einittext"];
 
-/// The code that the kernel has made at run time, such as BPF programs: its end and its name, by start.
+/// The code that the kernel has made at run time, such as BPF programs: its end and its name, by
+/// start.
 #[derive(Default)]
 pub struct KernelCode(BTreeMap<u64, (u64, Box<[u8]>)>);
 
@@ -230,7 +231,8 @@ impl Kallsyms {
             is_same_boot &= shift == 0;
             placed.extend(moved(symbols, shift).filter(|symbol| module.contains(symbol.start)));
         }
-        // BPF programs, and modules that were loaded after the recording began, have no known place.
+        // BPF programs, and modules that were loaded after the recording began, have no known
+        // place.
         if is_same_boot {
             placed.extend(self.modules.into_values().flat_map(|symbols| moved(symbols, 0)));
         }

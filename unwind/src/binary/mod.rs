@@ -233,7 +233,8 @@ impl Binary {
         read(Bytes::new(block, self.elf.kind.endian).at(offset % BLOCK)?)
     }
 
-    /// The binary, its debug file and its MiniDebugInfo. Each is looked for only when it is reached.
+    /// The binary, its debug file and its MiniDebugInfo. Each is looked for only when it is
+    /// reached.
     pub fn files(&self) -> impl Iterator<Item = &Elf> {
         self.full_files().chain(iter::once_with(|| self.mini_debug_info()).flatten())
     }

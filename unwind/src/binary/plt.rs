@@ -1,6 +1,7 @@
 //! Names for the stubs of the procedure linkage table (PLT), which have no symbols.
 //!
-//! A stub jumps through a slot in memory, and the relocation that fills the slot names the function.
+//! A stub jumps through a slot in memory, and the relocation that fills the slot names the
+//! function.
 
 use std::ops::Range;
 

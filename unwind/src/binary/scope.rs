@@ -72,8 +72,8 @@ fn origin_of<R: Reader>(entry: &DebuggingInformationEntry<R>) -> Option<Attribut
     origin.or_else(|| entry.attr_value(gimli::DW_AT_specification))
 }
 
-/// Lets `read` see the entry that `reference` names. With link-time optimisation and `dwz`, it may be
-/// in another unit.
+/// Lets `read` see the entry that `reference` names. With link-time optimisation and `dwz`, it may
+/// be in another unit.
 fn follow<R: Reader<Offset = usize>, T>(
     unit: UnitRef<R>,
     reference: AttributeValue<R>,

@@ -66,7 +66,8 @@ impl Symbols {
     }
 
     /// What stripping leaves: the exported functions in `.dynsym` and, on Fedora and Android, the
-    /// others in a MiniDebugInfo section, with any `more`. Some may be missing, so none is stretched.
+    /// others in a MiniDebugInfo section, with any `more`. Some may be missing, so none is
+    /// stretched.
     pub fn of_stripped(elf: &Elf, mini: Option<&Elf>, more: Option<Self>, mode_mask: u64) -> Self {
         let mut all = Self::read(elf, ".dynsym", ".dynstr", Wanted::Functions { mode_mask })
             .unwrap_or_default();

@@ -12,6 +12,7 @@ pub enum FrameKind {
     Sigreturn,
     /// No function: the sample excludes the kernel, but was taken there.
     Skid,
-    /// No function: what the thread was doing, such as `[blocked]`, in a [`Measure`](crate::Measure) of time.
+    /// No function: what the thread was doing, such as `[blocked]`, in a
+    /// [`Measure`](crate::Measure) of time.
     State,
 }

@@ -95,7 +95,8 @@ impl Locations {
         self.process = pid;
     }
 
-    /// If there are too many, makes every [`LocationId`] void but those of `kept`, which it renumbers.
+    /// If there are too many, makes every [`LocationId`] void but those of `kept`, which it
+    /// renumbers.
     pub fn trim<'a>(&mut self, kept: impl Iterator<Item = &'a mut Link>) {
         if self.all.len() > self.kept + MAX_LOCATIONS {
             let mut old: Vec<_> = self.all.drain(..).map(Ok).collect();
@@ -260,7 +261,8 @@ impl Locations {
         })
     }
 
-    /// Whether something can return to the location, which is at `offset`. Without its code, it may.
+    /// Whether something can return to the location, which is at `offset`. Without its code, it
+    /// may.
     fn is_return(
         &mut self,
         id: LocationId,

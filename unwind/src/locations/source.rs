@@ -37,12 +37,13 @@ pub struct Declaration {
     pub built: Option<SystemTime>,
 }
 
-/// A location's frames are its inlined functions, innermost first, and then the one that holds them.
+/// A location's frames are its inlined functions, innermost first, and then the one that holds
+/// them.
 #[derive(Default)]
 pub struct Source {
     pub inlined: Box<[NameId]>,
-    /// One for each frame. Without [`Detail::inlined`] there is only the innermost line, as in perf.
-    /// It is empty without [`Detail::lines`], and where nothing is known.
+    /// One for each frame. Without [`Detail::inlined`] there is only the innermost line, as in
+    /// perf. It is empty without [`Detail::lines`], and where nothing is known.
     pub lines: Box<[Line]>,
     /// One for each frame, with [`Detail::declarations`].
     pub declarations: Box<[Declaration]>,

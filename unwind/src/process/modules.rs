@@ -285,7 +285,8 @@ impl Modules {
         kernel.find(address, &self.search, recording)
     }
 
-    /// The functions inlined at a kernel address, innermost first, and then the one that holds them.
+    /// The functions inlined at a kernel address, innermost first, and then the one that holds
+    /// them.
     pub fn kernel_source(&mut self, address: u64, recording: &Recording) -> Vec<SourceFrame> {
         let frames =
             self.kernel.as_mut().and_then(|it| it.source_at(address, &self.search, recording));

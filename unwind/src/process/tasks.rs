@@ -35,7 +35,8 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    /// A thread that no record announced gets its process's memory and, as in perf, the name `:TID`.
+    /// A thread that no record announced gets its process's memory and, as in perf, the name
+    /// `:TID`.
     pub fn thread(&mut self, task: Task) -> &mut Thread {
         let unknown = |tid: u32, space| {
             let name = if tid == 0 { "swapper".into() } else { format!(":{}", tid as i32).into() };

@@ -60,8 +60,8 @@ pub struct Noise {
 }
 
 impl Noise {
-    /// For `count` comparisons. By Hoeffding's inequality, each passes z deviations by chance with a
-    /// probability under 2 exp(-z² / 2).
+    /// For `count` comparisons. By Hoeffding's inequality, each passes z deviations by chance with
+    /// a probability under 2 exp(-z² / 2).
     pub fn new(totals: &Totals, count: usize) -> Self {
         let has_waits = [WAITING_TIME, WALL_TIME].contains(&&totals.event[..]);
         Self {

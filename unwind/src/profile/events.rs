@@ -2,7 +2,8 @@
 //!
 //! Time and page faults must never be added together, so a profile takes one event: the first, in
 //! the recording's order, that has samples. That is known only at the end, and a pipe cannot be
-//! read twice. So the best event so far is used, and the profile starts again if a better one comes.
+//! read twice. So the best event so far is used, and the profile starts again if a better one
+//! comes.
 
 use foldhash::HashMap;
 
@@ -104,8 +105,9 @@ impl Selection {
         self.ranks[event].is_some()
     }
 
-    /// Whether the samples of `event` are those among which threads' running time is shared out: it is
-    /// the first that is wanted, and that is not of switches, of probes or a mere carrier of records.
+    /// Whether the samples of `event` are those among which threads' running time is shared out: it
+    /// is the first that is wanted, and that is not of switches, of probes or a mere carrier of
+    /// records.
     pub fn stands_for_running(&self, event: usize, events: &[Event]) -> bool {
         let can =
             |it: &Event| !it.samples_switches() && !it.is_probe() && !answers_to(&it.name, "dummy");

@@ -1,4 +1,5 @@
-//! From traces to answers: which samples count and for how much, the report, and each output format.
+//! From traces to answers: which samples count and for how much, the report, and each output
+//! format.
 //!
 //! An output is a function of [`Traces`]. It says beforehand what it [`Needs`] of them.
 

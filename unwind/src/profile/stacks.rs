@@ -1,7 +1,8 @@
 //! Distinct stacks and their weights, in little memory.
 //!
 //! A recursive program has about as many distinct stacks as samples. A stack is a list of small
-//! numbers, so each is packed into as few bytes as it needs, in a code that sorts as the numbers do.
+//! numbers, so each is packed into as few bytes as it needs, in a code that sorts as the numbers
+//! do.
 
 use std::iter;
 use std::ops::Range;
@@ -79,8 +80,8 @@ impl Stacks {
     }
 }
 
-/// The stacks that start with the same `len` bytes. In a sorted list they lie together, so the list is
-/// a tree without any more memory.
+/// The stacks that start with the same `len` bytes. In a sorted list they lie together, so the list
+/// is a tree without any more memory.
 #[derive(Clone)]
 pub struct Node {
     pub stacks: Range<usize>,

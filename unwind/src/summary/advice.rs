@@ -49,8 +49,8 @@ impl Circumstances<'_> {
         )
     }
 
-    /// Whether a sample that lacks user registers is of a task that has no user stack: the idle task,
-    /// a kernel thread, or one that is late in its exit.
+    /// Whether a sample that lacks user registers is of a task that has no user stack: the idle
+    /// task, a kernel thread, or one that is late in its exit.
     pub fn is_kernel_only(&self) -> bool {
         let was_asked = self.event.has_user_registers() || self.event.has_user_chains();
         let has_none = self.sample.regs_user.is_none_or(|dump| dump.abi().is_none());

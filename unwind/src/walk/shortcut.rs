@@ -1,8 +1,8 @@
 //! A fast way through the callers that most samples share.
 //!
-//! The general way from a return address to the next one goes through the mapping, the location and its
-//! rule, each in its own place in memory. The stack dumps that stream by keep pushing those out of
-//! the CPU's cache. A shortcut has all that a plain frame needs in one cache line.
+//! The general way from a return address to the next one goes through the mapping, the location and
+//! its rule, each in its own place in memory. The stack dumps that stream by keep pushing those out
+//! of the CPU's cache. A shortcut has all that a plain frame needs in one cache line.
 
 use super::locator::LocationId;
 use crate::process::Space;

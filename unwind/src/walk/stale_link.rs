@@ -1,5 +1,6 @@
-//! PowerPC's call chains. After the pc the kernel records the link register, and then the slot for a
-//! return address in each frame from the second on. It cannot know which of the first two are current.
+//! PowerPC's call chains. After the pc the kernel records the link register, and then the slot for
+//! a return address in each frame from the second on. It cannot know which of the first two are
+//! current.
 //!
 //! | The function has | The link register | The first slot |
 //! |---|---|---|
@@ -12,10 +13,11 @@ use crate::rule::{Cfa, Origin, Place, Step, UnwindAbi};
 const LINK: usize = 1;
 const SLOT: usize = 2;
 
-/// Takes the stale address out of `chain`. Where a caller is missing, it cuts the chain and says no.
+/// Takes the stale address out of `chain`. Where a caller is missing, it cuts the chain and says
+/// no.
 ///
-/// `steps` are those at the pc and at the link register's address. With `repeats`, the two are in one
-/// function.
+/// `steps` are those at the pc and at the link register's address. With `repeats`, the two are in
+/// one function.
 pub fn remove(chain: &mut Vec<u64>, steps: [&Step; 2], repeats: bool, abi: &UnwindAbi) -> bool {
     let frameless = Cfa::Register(abi.registers.sp, 0);
     let Step::Caller(rule) = steps[0] else {

@@ -88,7 +88,8 @@ impl Judge {
         Self { label, witnesses, mappings: Vec::new(), stacks: HashSet::new() }
     }
 
-    /// Judges the task's stack, as it is before its next instruction. Says whether that is a new one.
+    /// Judges the task's stack, as it is before its next instruction. Says whether that is a new
+    /// one.
     pub fn look(&mut self, task: &Task) -> bool {
         let truth = task.true_stack();
         if !self.stacks.insert(truth.clone()) {

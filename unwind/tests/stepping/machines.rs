@@ -14,7 +14,8 @@ pub struct Machine {
     /// What else is usual when size matters.
     pub small: &'static str,
     qemu: &'static str,
-    /// The registers in the order of the gdb stub. A number skips that many bytes, and `r1-r31` is a run.
+    /// The registers in the order of the gdb stub. A number skips that many bytes, and `r1-r31` is
+    /// a run.
     gdb: &'static str,
     /// The registers in which a call may leave its return address.
     pub links: &'static [&'static str],

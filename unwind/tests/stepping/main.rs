@@ -1,5 +1,6 @@
-//! Steps through programs under qemu-user, and holds the stack at every instruction against the true
-//! one. The unwinder must give that, or its inner frames and a reason to stop. No frame may be false.
+//! Steps through programs under qemu-user, and holds the stack at every instruction against the
+//! true one. The unwinder must give that, or its inner frames and a reason to stop. No frame may be
+//! false.
 
 mod delay_slots;
 mod emulator;

@@ -112,7 +112,8 @@ fn both_forms_come_through_a_pipe_in_pieces() {
     }
 }
 
-/// The first CPU's buffer is larger than what may wait in memory, and the last one's has the `exec`.
+/// The first CPU's buffer is larger than what may wait in memory, and the last one's has the
+/// `exec`.
 #[test]
 fn a_round_of_any_size_is_put_in_order() {
     let mut b = Builder::new();

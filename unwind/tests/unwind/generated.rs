@@ -174,7 +174,8 @@ fn a_running_containers_map_is_found_by_the_id_that_it_sees() {
     assert_eq!(leaves(&Unwound::of(&builder.bytes())), ["[anon]"]);
 }
 
-/// A table for 16 bytes of code that it follows, with the return address `depth` words up the stack.
+/// A table for 16 bytes of code that it follows, with the return address `depth` words up the
+/// stack.
 fn unwinding_info(depth: u8) -> (u32, u64, Vec<u8>) {
     let cie = [
         20, 0, 0, 0, 0, 0, 0, 0, 1, b'z', b'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1, 0, 0,

@@ -22,7 +22,8 @@ fn gos_own_table_gives_the_names_lines_and_frames_that_dwarf_gives() {
     ));
     let (file, mut samples) = (place.path("full/app"), 0);
     let (mut recording, _) = mapped(&file, "/app");
-    // Each word of the stack returns into another place in `main.main`, whose frame is then too large.
+    // Each word of the stack returns into another place in `main.main`, whose frame is then too
+    // large.
     let main = function(&file, "main.main");
     let returns: Vec<u64> = (1..64).map(|word| main.start + word).collect();
     for name in ["main.main", "runtime.growslice", "runtime.mallocgc"] {

@@ -44,7 +44,8 @@ pub fn function(file: &Path, name: &str) -> Range<u64> {
     symbol.address()..symbol.address() + symbol.size()
 }
 
-/// A recording in which `file` is mapped as `path`, where it was linked, and its event without stacks.
+/// A recording in which `file` is mapped as `path`, where it was linked, and its event without
+/// stacks.
 pub fn mapped(file: &Path, path: &str) -> (Builder, u64) {
     let (bytes, mut builder) = (fs::read(file).unwrap(), Builder::empty());
     let event = builder.event("faults", Attr::default());

@@ -1,6 +1,7 @@
 //! What one sample teaches the unwinder must never change another's stack.
 //!
-//! Shortcuts are learnt from earlier frames, so a sample that is unwound alone takes the general way.
+//! Shortcuts are learnt from earlier frames, so a sample that is unwound alone takes the general
+//! way.
 
 use std::io::Cursor;
 

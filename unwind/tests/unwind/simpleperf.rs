@@ -5,7 +5,8 @@ use perf_regs_uapi::sample::misc;
 use crate::builder::{Attr, Builder, PID};
 use crate::made::frames;
 
-/// A path, a `DsoType`, the lowest address, its offset in the file, and one function's address and name.
+/// A path, a `DsoType`, the lowest address, its offset in the file, and one function's address and
+/// name.
 type File = (&'static str, u8, u8, Option<u8>, u8, &'static str);
 
 const FILES: [File; 4] = [

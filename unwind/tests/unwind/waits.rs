@@ -11,8 +11,8 @@ fn at(b: &mut Builder, microsecond: u64) -> &mut Builder {
     b.at(1001 + microsecond * 1000 - 1)
 }
 
-/// In microseconds, the thread runs for 1000, is blocked in `middle` for 6000, runs for 500, is preempted
-/// in `outer` for 2000, runs for 400 and ends.
+/// In microseconds, the thread runs for 1000, is blocked in `middle` for 6000, runs for 500, is
+/// preempted in `outer` for 2000, runs for 400 and ends.
 fn recording(has_records: bool) -> Builder {
     let [_, _, middle, outer, start] = addresses();
     let mut b = Builder::new();

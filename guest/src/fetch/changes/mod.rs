@@ -75,7 +75,8 @@ fn hash(bytes: &[u8]) -> String {
 
 impl Changes {
     pub fn new(host: &Path, guest_top: PathBuf, is_roots: bool) -> Self {
-        // The links that the user's path passes through are followed now, before the guest adds any.
+        // The links that the user's path passes through are followed now, before the guest adds
+        // any.
         let real = |folder: &Path| {
             Some(join(&folder.canonicalize().ok()?, host.strip_prefix(folder).ok()?))
         };

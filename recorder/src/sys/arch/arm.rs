@@ -14,7 +14,8 @@ core::arch::global_asm!(".globl _start", "_start:", "mov r0, sp", "bl recorder_s
 #[inline]
 pub unsafe fn syscall(number: u32, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result;
-    // SAFETY: The caller answers for the call, and these are the registers that it reads and changes.
+    // SAFETY: The caller answers for the call, and these are the registers that it reads and
+    // changes.
     unsafe {
         core::arch::asm!(
             "svc 0", in("r7") number, inlateout("r0") a => result,

@@ -23,7 +23,8 @@ pub unsafe fn syscall(number: u32, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     // The compiler keeps esi and ebp for itself, so their values go through memory.
     let rest = [d, f, number as usize];
     let result;
-    // SAFETY: The caller answers for the call, and these are the registers that it reads and changes.
+    // SAFETY: The caller answers for the call, and these are the registers that it reads and
+    // changes.
     unsafe {
         core::arch::asm!(
             "push esi", "push ebp", "mov esi, [eax]", "mov ebp, [eax + 4]", "mov eax, [eax + 8]",

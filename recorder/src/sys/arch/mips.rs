@@ -39,8 +39,8 @@ macro_rules! call {
 #[inline(never)]
 pub unsafe fn syscall(number: u32, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let (result, has_failed): (isize, usize);
-    // SAFETY: The caller answers for the call, and these are the registers that it reads and changes.
-    // It changes hi and lo too, which hold nothing across a call of this function.
+    // SAFETY: The caller answers for the call, and these are the registers that it reads and
+    // changes. It changes hi and lo too, which hold nothing across a call of this function.
     unsafe {
         core::arch::asm!(
             call!(), inlateout("$2") number as isize => result,

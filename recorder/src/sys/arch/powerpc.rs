@@ -25,7 +25,8 @@ core::arch::global_asm!(
 #[inline]
 pub unsafe fn syscall(number: u32, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result;
-    // SAFETY: The caller answers for the call, and these are the registers that it reads and changes.
+    // SAFETY: The caller answers for the call, and these are the registers that it reads and
+    // changes.
     unsafe {
         core::arch::asm!(
             "sc", "bns 2f", "neg 3, 3", "2:",

@@ -14,7 +14,8 @@ core::arch::global_asm!(".globl _start", "_start:", "mv a0, sp", "call recorder_
 #[inline]
 pub unsafe fn syscall(number: u32, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result;
-    // SAFETY: The caller answers for the call, and these are the registers that it reads and changes.
+    // SAFETY: The caller answers for the call, and these are the registers that it reads and
+    // changes.
     unsafe {
         core::arch::asm!(
             "ecall", in("a7") number as usize, inlateout("a0") a => result,

@@ -30,7 +30,8 @@ pub unsafe fn syscall(number: u32, [a, b, c, d, e, f]: [usize; 6]) -> isize {
         _ => (a, b),
     };
     let result;
-    // SAFETY: The caller answers for the call, and these are the registers that it reads and changes.
+    // SAFETY: The caller answers for the call, and these are the registers that it reads and
+    // changes.
     unsafe {
         core::arch::asm!(
             "svc 0", in("r1") number as usize, inlateout("r2") a => result,

@@ -14,7 +14,8 @@ core::arch::global_asm!(".globl _start", "_start:", "mov rdi, rsp", "call record
 #[inline]
 pub unsafe fn syscall(number: u32, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result;
-    // SAFETY: The caller answers for the call, and these are the registers that it reads and changes.
+    // SAFETY: The caller answers for the call, and these are the registers that it reads and
+    // changes.
     unsafe {
         core::arch::asm!(
             "syscall", inlateout("rax") number as isize => result,

@@ -68,8 +68,8 @@ impl Encoder {
 
     /// Adds a sample of the `event` of this number to `out`. The `record` includes its header.
     ///
-    /// Its process has `code`. The `epoch` must change when that does, and no two processes may share
-    /// one. Nothing is written if the record does not have the `shape`.
+    /// Its process has `code`. The `epoch` must change when that does, and no two processes may
+    /// share one. Nothing is written if the record does not have the `shape`.
     pub fn encode(
         &mut self,
         record: &[u64],

@@ -58,7 +58,8 @@ pub struct Words<const LONGS: usize, const MOST: usize> {
 impl<const LONGS: usize, const MOST: usize> Words<LONGS, MOST> {
     const UNUSED: Self = Self { owner: None, values: [0; LONGS], dropped: [false; MOST] };
 
-    /// The words of the `place` in an epoch, and which are dropped. If they were another's, all are.
+    /// The words of the `place` in an epoch, and which are dropped. If they were another's, all
+    /// are.
     #[inline]
     pub fn of<W: Word>(
         &mut self,

@@ -1,8 +1,8 @@
 //! Samples in few bytes.
 //!
-//! The **delta**: the [`Encoder`] and the [`Decoder`] both remember the stack memory and the registers
-//! that they have seen lately, so a sample holds only the words that have changed. A value that was
-//! sent not long ago takes two bytes.
+//! The **delta**: the [`Encoder`] and the [`Decoder`] both remember the stack memory and the
+//! registers that they have seen lately, so a sample holds only the words that have changed. A
+//! value that was sent not long ago takes two bytes.
 //!
 //! The **sieve**: a word is sent only if unwinding can need it, which [`Code`] helps to decide. The
 //! decoder gives [`DROPPED`] for any other.

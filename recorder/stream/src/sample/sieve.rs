@@ -1,8 +1,8 @@
 //! Which words unwinding can need.
 //!
 //! A rule reads a return address, which points at code, or the address of a frame, which lies near
-//! the word that holds it. A return address of 0 ends a stack. A few rules multiply by a small number:
-//! arm64's vector length, or a count that hand-written code keeps in a register.
+//! the word that holds it. A return address of 0 ends a stack. A few rules multiply by a small
+//! number: arm64's vector length, or a count that hand-written code keeps in a register.
 
 use alloc::vec::Vec;
 

@@ -131,7 +131,8 @@ pub fn is_direct_call(unit: u32) -> bool {
     Word(unit).is(BL) && Word(unit).bits(31, 28) == ALWAYS
 }
 
-/// A PLT stub adds up its slot's address in ip, and loads the pc from there. It has one of two forms:
+/// A PLT stub adds up its slot's address in ip, and loads the pc from there. It has one of two
+/// forms:
 ///
 /// ```text
 /// add ip, pc, #HIGH            ldr ip, [pc, #4]

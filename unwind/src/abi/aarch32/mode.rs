@@ -1,4 +1,5 @@
-//! The two instruction sets, and whether some code is Arm or Thumb. A sample has no status register to say so.
+//! The two instruction sets, and whether some code is Arm or Thumb. A sample has no status register
+//! to say so.
 
 use perf_regs_uapi::RegMask;
 

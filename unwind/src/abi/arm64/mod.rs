@@ -37,8 +37,8 @@ pub static AARCH64: UnwindAbi = UnwindAbi {
     result: Reg::X0.number(),
 };
 
-/// A PLT pushes the return address before it enters glibc's `_dl_runtime_resolve`, whose table takes
-/// sp after that push for the caller's. It shows in a return address above the CFA.
+/// A PLT pushes the return address before it enters glibc's `_dl_runtime_resolve`, whose table
+/// takes sp after that push for the caller's. It shows in a return address above the CFA.
 fn count_stubs_push(spot: &Spot, rule: Rule) -> Rule {
     let pushed = |rule: &Rule| {
         let is_plain = rule.origin == Origin::Dwarf

@@ -1,4 +1,5 @@
-//! The full-size MIPS instructions, of 32-bit and 64-bit CPUs, that shape a frame or change the flow.
+//! The full-size MIPS instructions, of 32-bit and 64-bit CPUs, that shape a frame or change the
+//! flow.
 //!
 //! In the diagrams `s`, `t` and `d` are the manual's rs, rt and rd, and `i` is an immediate.
 
@@ -148,7 +149,8 @@ pub fn may_reveal_start(unit: u32) -> bool {
     [JAL, BAL, LUI].into_iter().any(|encoding| Word(unit).is(encoding))
 }
 
-/// A position-independent o32 function begins with `lui gp, HIGH; addiu gp, gp, LOW; addu gp, gp, t9`.
+/// A position-independent o32 function begins with `lui gp, HIGH; addiu gp, gp, LOW; addu gp, gp,
+/// t9`.
 pub fn sets_up_gp(binary: &Binary, address: u64) -> bool {
     pair(binary, address)
         .is_some_and(|(lui, addiu)| (lui.0 >> 16, addiu.0 >> 16) == (0x3c1c, 0x279c))

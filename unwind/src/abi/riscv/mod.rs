@@ -1,5 +1,5 @@
-//! 64-bit RISC-V. gcc 12 emits no unwind tables here unless it is asked to, so most frames come from
-//! reading the code.
+//! 64-bit RISC-V. gcc 12 emits no unwind tables here unless it is asked to, so most frames come
+//! from reading the code.
 
 mod decode;
 mod helper;

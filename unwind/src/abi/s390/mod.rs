@@ -1,5 +1,5 @@
-//! s390x. A caller leaves room at its sp in which its callee saves registers, and the tables put the
-//! CFA above that room. So the caller's sp is not the CFA.
+//! s390x. A caller leaves room at its sp in which its callee saves registers, and the tables put
+//! the CFA above that room. So the caller's sp is not the CFA.
 
 mod decode;
 #[cfg(test)]
@@ -29,8 +29,8 @@ pub static Z: UnwindAbi = UnwindAbi {
     ends_at_zero: false,
     mend_table,
     optional: &[],
-    // The one with a `siginfo` comes first here: where the other has the pc, it has the address of a
-    // fault. Where it has the pc, the other has access registers that no program uses.
+    // The one with a `siginfo` comes first here: where the other has the pc, it has the address of
+    // a fault. Where it has the pc, the other has access registers that no program uses.
     signal_frames: &[
         SignalFrame { offset: 160 + 8 + 128 + 40, slot_size: 8, slots: SIGNAL_SLOTS },
         SignalFrame { offset: 160 + 16, slot_size: 8, slots: SIGNAL_SLOTS },

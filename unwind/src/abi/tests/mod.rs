@@ -51,7 +51,8 @@ fn objdump(compiler: &str, options: &[String], program: &Path) -> String {
     String::from_utf8(output.unwrap().stdout).unwrap()
 }
 
-/// Whether an instruction of objdump's is data or padding. x86 and PowerPC also pad with moves that do nothing.
+/// Whether an instruction of objdump's is data or padding. x86 and PowerPC also pad with moves that
+/// do nothing.
 fn is_padding(text: &str) -> bool {
     text.starts_with(['.', 'n'])
         || ["nop", "int3", "%eiz", "0x0(%esi),%esi", "%ax,%ax", "%al,(%eax)", "ori     r2,r2,0"]

@@ -88,8 +88,8 @@ fn decode(binary: &Binary, address: u64) -> Option<Instruction> {
     Some(Instruction::new(decoded.len() as u64, effect))
 }
 
-/// What a call of `address` does, if `mov (%esp), %REGISTER; ret` is there. That is the other way in
-/// which i386 code learns its own address, and it needs no frame.
+/// What a call of `address` does, if `mov (%esp), %REGISTER; ret` is there. That is the other way
+/// in which i386 code learns its own address, and it needs no frame.
 fn pc_thunk(binary: &Binary, address: u64) -> Option<Effect> {
     match binary.bytes(address, 4)[..] {
         [0x8b, 0x2c, 0x24, 0xc3] => Some(Effect { ops: vec![Op::Clobber(BP)], flow: Flow::Helper }),
@@ -98,7 +98,8 @@ fn pc_thunk(binary: &Binary, address: u64) -> Option<Effect> {
     }
 }
 
-/// The slot that a call goes through, if it is one of the GOT. On i386 any register may point there.
+/// The slot that a call goes through, if it is one of the GOT. On i386 any register may point
+/// there.
 fn got_slot(binary: &Binary, call: &Decoded) -> Option<u64> {
     if call.op0_kind() != OpKind::Memory || call.memory_index() != Register::None {
         return None;
@@ -216,8 +217,8 @@ fn keeps_sp_32(binary: &Binary, return_address: u64) -> bool {
     dropped.is_some_and(|bytes| bytes.is_multiple_of(16))
 }
 
-/// Instructions cannot be read backwards, and a push may be an argument's. So only two things count:
-/// a frame pointer's prologue, and an aligned prologue that no code runs into.
+/// Instructions cannot be read backwards, and a push may be an argument's. So only two things
+/// count: a frame pointer's prologue, and an aligned prologue that no code runs into.
 fn starts_function(binary: &Binary, address: u64) -> bool {
     const PUSH_BP: u8 = 0x55;
     let sets_frame_pointer = binary.u8(address) == Some(PUSH_BP)

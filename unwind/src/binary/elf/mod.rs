@@ -104,7 +104,8 @@ impl Elf {
         Some(Self { source, ..elf? })
     }
 
-    /// The ELF file that is a `part` of an archive. Its mappings may count from the archive's start.
+    /// The ELF file that is a `part` of an archive. Its mappings may count from the archive's
+    /// start.
     pub fn open_part(archive: PathBuf, part: Range<u64>, counts_archive: bool) -> Option<Self> {
         let cache = ReadCache::new(File::open(&archive).ok()?);
         let elf = Self::parse(cache.range(part.start, part.end - part.start))?;
@@ -112,8 +113,8 @@ impl Elf {
         Some(Self { source: Source::File(archive), start: part.start, mapped_start, ..elf })
     }
 
-    /// What `perf inject --jit` would make of a function that was generated at `address`. Its unwind
-    /// table counts on following it, at the next multiple of 8 bytes.
+    /// What `perf inject --jit` would make of a function that was generated at `address`. Its
+    /// unwind table counts on following it, at the next multiple of 8 bytes.
     pub fn generated(kind: Kind, address: u64, mut code: Vec<u8>, eh_frame: &[u8]) -> Option<Self> {
         let section = |name: &str, offset: usize, size: usize| {
             let (offset, size) = (offset as u64, size as u64);
@@ -250,8 +251,8 @@ impl Elf {
         self.segments.iter().find_map(|segment| segment.address.checked_add(within(segment)?))
     }
 
-    /// The address at which a mapping of code was linked, given its offsets. Its first page may start
-    /// with the end of another segment, so the one in its middle decides.
+    /// The address at which a mapping of code was linked, given its offsets. Its first page may
+    /// start with the end of another segment, so the one in its middle decides.
     pub fn address_of_code(&self, offsets: Range<u64>) -> Option<u64> {
         let size = offsets.end.checked_sub(offsets.start)?;
         [size / 2, 0]

@@ -52,7 +52,8 @@ const V8_SHIFT: u64 = 0x40;
 /// The times are the CPU's cycle counter.
 const FLAG_ARCH_TIMESTAMP: u64 = 1;
 
-/// Where a jitdump file has more about a function than its name. It is read only if a sample needs it.
+/// Where a jitdump file has more about a function than its name. It is read only if a sample needs
+/// it.
 #[derive(Clone)]
 pub struct Stored {
     pub code: Range<u64>,
@@ -62,8 +63,8 @@ pub struct Stored {
     pub lines_base: u64,
 }
 
-/// Reads a jitdump file, or gives `None` if this is none. (The reader of the `linux-perf-data` crate
-/// panics on a record whose size is too small.)
+/// Reads a jitdump file, or gives `None` if this is none. (The reader of the `linux-perf-data`
+/// crate panics on a record whose size is too small.)
 pub fn jitdump(file: &[u8], has_same_clock: bool) -> Option<Vec<Function>> {
     let endian = match file.first_chunk()? {
         b"DTiJ" => Endian::Little,

@@ -1,4 +1,5 @@
-//! Names, lines and unwind tables for code that was made at run time, from the files that its runtime wrote.
+//! Names, lines and unwind tables for code that was made at run time, from the files that its
+//! runtime wrote.
 
 mod formats;
 

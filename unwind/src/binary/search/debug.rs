@@ -13,7 +13,8 @@ use crate::binary::identity::has_same_code;
 /// The largest debug file whose checksum is computed, for want of a build id.
 const MAX_CHECKSUMMED: u64 = 1 << 30;
 
-/// What a file can add to a binary, most valuable first. Nothing is richer than one with the first two.
+/// What a file can add to a binary, most valuable first. Nothing is richer than one with the first
+/// two.
 const RICHES: [&str; 3] = [".symtab", ".debug_info", ".debug_frame"];
 
 fn riches(elf: &Elf) -> [bool; 3] {

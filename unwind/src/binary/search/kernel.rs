@@ -77,8 +77,8 @@ pub fn kallsyms_in_sysroots<'a>(
     files.filter_map(read_file)
 }
 
-/// The richest ELF file of the recorded kernel. Without a build id, it is one of the user's that has
-/// the recorded release.
+/// The richest ELF file of the recorded kernel. Without a build id, it is one of the user's that
+/// has the recorded release.
 pub fn vmlinux(search: &Search, recording: &Recording) -> Option<Elf> {
     let (name, release) = (Path::new("vmlinux"), recording.metadata.release.as_deref());
     let paths = VMLINUX.map(|path| PathBuf::from(path.replace('%', release.unwrap_or_default())));

@@ -142,8 +142,8 @@ impl Search {
         in_sysroots.chain(cached).chain(paths.map(PathBuf::from)).chain(after_move).chain(copy)
     }
 
-    /// The places that take long to ask for a build: all of the user's folders, and then debuginfod,
-    /// for which it is of this `kind`.
+    /// The places that take long to ask for a build: all of the user's folders, and then
+    /// debuginfod, for which it is of this `kind`.
     fn far<'a>(
         &'a self,
         id: &'a [u8],
@@ -153,7 +153,8 @@ impl Search {
         self.index.with_id(id, name).chain(self.debuginfod.files(kind, id))
     }
 
-    /// A file is used if other evidence shows that it ran. With none either way, only the user's is.
+    /// A file is used if other evidence shows that it ran. With none either way, only the user's
+    /// is.
     fn binary_without_id(
         &self,
         mapped: &Mapped,

@@ -89,7 +89,8 @@ fn marked(name: &str, owner: Owner) -> String {
         }
 }
 
-/// The shade follows the name, so that neighbours differ and a function has the same in every graph.
+/// The shade follows the name, so that neighbours differ and a function has the same in every
+/// graph.
 fn colour(name: &str, owner: Owner) -> Color {
     let shade = (crc32fast::hash(name.as_bytes()) % 36) as u8;
     let (r, g, b) = match owner {

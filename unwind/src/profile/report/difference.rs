@@ -17,8 +17,8 @@ use crate::profile::traces::Traces;
 use crate::weight::Amount;
 use crate::{Error, Weight};
 
-/// The entries whose cost differs most between two recordings. It prints as a table, and serializes as
-/// `perf-regs diff --json`.
+/// The entries whose cost differs most between two recordings. It prints as a table, and serializes
+/// as `perf-regs diff --json`.
 #[derive(Debug, Serialize)]
 pub struct Difference {
     old: Header,

@@ -95,7 +95,8 @@ impl<'a> Entries<'a> {
         self.stack.clear();
         for &link in &trace.chain.links {
             let location = locations.get(link.location);
-            // Every wait ends in the scheduler, so it counts for the function that entered the kernel.
+            // Every wait ends in the scheduler, so it counts for the function that entered the
+            // kernel.
             if innermost.is_none()
                 && !(trace.is_span && matches!(location.kind, FrameKind::State | FrameKind::Kernel))
             {
@@ -125,8 +126,8 @@ impl<'a> Entries<'a> {
     fn add_path(&mut self, way: Way<&str>, trace: &Trace, amount: Amount) {
         let (Way::Callers(function) | Way::Callees(function)) = way;
         match (way, trace.event().strip_prefix(function)) {
-            // A probe has the name that the user gave, though an indirect function runs under another.
-            // At a return, the function has left the stack.
+            // A probe has the name that the user gave, though an indirect function runs under
+            // another. At a return, the function has left the stack.
             (Way::Callers(_), Some(end @ ("" | RETURN))) => {
                 let own = trace.chain.links.first().filter(|_| end.is_empty());
                 let frames = own.map_or(0, |&link| frames_at(trace.locations, link).count());

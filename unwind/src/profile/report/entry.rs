@@ -67,8 +67,8 @@ impl Entry {
         Self { comm: Some(comm.into()), pid, tid, ..Self::default() }
     }
 
-    /// The same, without what differs between two builds or two runs. A function keeps its module only
-    /// if that is the kernel.
+    /// The same, without what differs between two builds or two runs. A function keeps its module
+    /// only if that is the kernel.
     pub fn lasting(self) -> Self {
         let is_kept = |module: &&str| self.function.is_none() || module.starts_with("[kernel");
         Self {

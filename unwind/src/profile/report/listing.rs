@@ -1,4 +1,5 @@
-//! A function's source, with each line's share. A file is shown only if it may be the one that was compiled.
+//! A function's source, with each line's share. A file is shown only if it may be the one that was
+//! compiled.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

@@ -122,7 +122,8 @@ impl Tree {
         let sums = RunningSums::new(sorted.iter().map(|it| it.1));
         let mut twigs =
             vec![Twig { percent: totals.percent(sums.of(&Node::root(sorted))), ..Twig::default() }];
-        // Each is the weight, the stacks with their shared length, the number, its level and its parent.
+        // Each is the weight, the stacks with their shared length, the number, its level and its
+        // parent.
         let buds = |node: &Node, level: usize, parent: usize| -> BinaryHeap<_> {
             let bud = |(number, node): (u32, Node)| {
                 let stacks = Reverse((node.stacks.start, node.stacks.end, node.len));

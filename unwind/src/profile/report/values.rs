@@ -35,7 +35,8 @@ impl From<Value> for Key {
     }
 }
 
-/// The numbers from one power of two to the next. 0 has a range of its own, and so have all below it.
+/// The numbers from one power of two to the next. 0 has a range of its own, and so have all below
+/// it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Range {
     from: i64,

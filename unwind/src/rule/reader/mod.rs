@@ -23,8 +23,8 @@
 //! instruction, so it is right in a prologue and in an epilogue too.
 //!
 //! With a symbol, the [`function`] is read from its start first. Without one, the search goes from
-//! the pc [to a return](from_return) first, and then the start is [looked for](nameless). Either way
-//! the reader must know which [`calls`] never come back.
+//! the pc [to a return](from_return) first, and then the start is [looked for](nameless). Either
+//! way the reader must know which [`calls`] never come back.
 
 mod calls;
 mod from_return;

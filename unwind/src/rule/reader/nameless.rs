@@ -1,8 +1,8 @@
 //! The function that holds a spot, where no symbol says.
 //!
-//! Functions lie one after another. So the reader begins at the nearest known start before the spot,
-//! and reads that function. If the spot is not in it, the next prologue that it has not read belongs
-//! to a function that is only called through a pointer, and so on.
+//! Functions lie one after another. So the reader begins at the nearest known start before the
+//! spot, and reads that function. If the spot is not in it, the next prologue that it has not read
+//! belongs to a function that is only called through a pointer, and so on.
 
 use std::sync::Arc;
 
@@ -27,8 +27,8 @@ pub fn rule(set: &'static InstructionSet, spot: &Spot) -> Option<Rule> {
     let known = nearest(set, spot);
     let reached = known.as_deref().and_then(|reading| Some(reading.rule(reading.state_at(spot)?)));
     let from_return = || from_return::rule(set, spot, true);
-    // Where calls use the stack, it is hard to tell when either search runs on after a call that never
-    // returns. So each must not contradict the other.
+    // Where calls use the stack, it is hard to tell when either search runs on after a call that
+    // never returns. So each must not contradict the other.
     if set.pushed_by_call != 0
         && let Some(rule) = from_return()
     {

@@ -85,8 +85,9 @@ pub struct State {
     saves: [Option<i32>; COUNT],
     /// A bit for each register that has been loaded back from there. A tail call may save it anew.
     reloaded: u64,
-    /// The last few words that were loaded and then stored elsewhere, newest first: where each is now,
-    /// and where it was. A tail call saves the return address anew, in a frame of another size.
+    /// The last few words that were loaded and then stored elsewhere, newest first: where each is
+    /// now, and where it was. A tail call saves the return address anew, in a frame of another
+    /// size.
     moves: [Option<[Relative; 2]>; MOVES],
     /// The highest sp at which a call was made, as an offset from the initial sp.
     highest_call: Option<i64>,

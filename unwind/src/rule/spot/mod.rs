@@ -80,8 +80,8 @@ impl<'a> Spot<'a> {
             || go::ends_goroutine(self)
     }
 
-    /// Whether this is the return address that `makecontext`, or Boost's `make_fcontext`, put at the
-    /// bottom of a new stack.
+    /// Whether this is the return address that `makecontext`, or Boost's `make_fcontext`, put at
+    /// the bottom of a new stack.
     pub fn ends_context(&self) -> bool {
         // The tables rule out nearly every address, and save reading its code.
         let is_glibcs = || {

@@ -1,7 +1,7 @@
 //! The 16-bit instructions of RV64C. The manual scatters the bits of their immediates.
 //!
-//! In the diagrams `d` is rd or rs1, `s` is rs2, and `i` is an immediate. A field of three bits names
-//! one of x8 to x15.
+//! In the diagrams `d` is rd or rs1, `s` is rs2, and `i` is an immediate. A field of three bits
+//! names one of x8 to x15.
 
 use super::{Instruction, RA, SP, ZERO};
 use crate::rule::reader::{Encoding, Word};

@@ -1,7 +1,8 @@
 //! The Firefox Profiler's "processed profile", version 55. The profiler upgrades it as it loads it.
 //!
 //! The `fxprof-processed-profile` crate writes that version too, but as of 0.8 with no files, lines
-//! or inlined frames, and with 32-bit weights. A test loads our output with the profiler's own code.
+//! or inlined frames, and with 32-bit weights. A test loads our output with the profiler's own
+//! code.
 //!
 //! A table is an object with a list for each column. Each thread has tables of its own, and
 //! refers to a name by its index in its `stringArray`.
