@@ -1,12 +1,13 @@
 //! Cross-builds our static guest programs, from source that is embedded here.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 use perf_regs_kernel_build::files::Files;
-use perf_regs_kernel_build::process::{logged, output};
-use perf_regs_kernel_build::rust::{LOCK_FILE, Toolchain};
+use perf_regs_kernel_build::process::output;
+use perf_regs_kernel_build::rust::{CrossBuild, LOCK_FILE, Toolchain};
 use perf_regs_kernel_build::target::UserAbi;
 use perf_regs_kernel_build::{Cache, Target};
 use toml_edit::{Array, DocumentMut, value};
@@ -58,40 +59,20 @@ impl Program<'_> {
         let key = key.with(output(abi.gcc().arg("--version"))?).finish();
 
         let entry = cache.entry(&format!("{name}-{triple}-{key}"), |entry| {
-            let work = cache.work(&format!("programs-{triple}"))?;
-            let folder = work.path.join("source");
-            files.write(&folder)?;
-            // Cargo drops from the lock file what this part of the workspace does not use.
-            fs_err::write(folder.join("Cargo.lock"), LOCK_FILE)?;
-
-            let mut cargo = rust.cargo(&folder);
-            cargo.args([
-                "rustc",
-                "--profile=guest",
-                "--package",
-                &package,
-                "--target",
+            let progress = (&*format!("Building the guest's {name} for {}", abi.name), 24);
+            let build = CrossBuild {
+                workspace: &files,
+                package: &package,
+                profile: "guest",
                 triple,
-                "--target-dir=../target",
-            ]);
-            if !rust.has_std(triple) {
-                cargo.arg("-Zbuild-std=std,panic_abort");
-            }
-            cargo.args(["--bin", &package, "--", LINK_LOW]);
-            cargo.env("RUSTFLAGS", format!("{RUSTFLAGS} -Clinker={}", abi.tool("gcc")));
-            cargo
-                .envs(variables.iter().copied())
-                .env("CARGO_TERM_COLOR", "never")
-                .stdin(work.lock.try_clone()?);
-            logged(
-                cargo,
-                &format!("Building the guest's {name} for {}", abi.name),
-                24,
-                &work.path.join("build.log"),
-            )?;
-
-            let built = work.path.join("target").join(triple).join("guest").join(&package);
-            Ok(fs_err::copy(built, entry.join(&package)).map(drop)?)
+                progress,
+            };
+            let adjust = |cargo: &mut Command| {
+                cargo.args((!rust.has_std(triple)).then_some("-Zbuild-std=std,panic_abort"));
+                cargo.args(["--", LINK_LOW]).envs(variables.iter().copied());
+                cargo.env("RUSTFLAGS", format!("{RUSTFLAGS} -Clinker={}", abi.tool("gcc")));
+            };
+            build.run(&cache.work(&format!("programs-{triple}"))?, adjust, entry)
         })?;
         Ok(entry.join(package))
     }

@@ -1,12 +1,12 @@
 //! Builds the recorder, from source that is embedded here.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use perf_regs_kernel_build::files::Files;
-use perf_regs_kernel_build::process::logged;
-use perf_regs_kernel_build::rust::{LOCK_FILE, Toolchain};
+use perf_regs_kernel_build::rust::{CrossBuild, LOCK_FILE, Toolchain};
 use perf_regs_kernel_build::{Cache, Target, tools};
 use perf_regs_uapi::Endian::{self, Big, Little};
 use toml_edit::{Array, DocumentMut, value};
@@ -119,36 +119,20 @@ impl Build {
                 "the recorder for {name} needs {toolchain}-ld: run `apt-get install binutils-{}`",
                 toolchain.replace('_', "-")
             );
-            let work = cache.work(&format!("recorder-{name}"))?;
-            let folder = work.path.join("source");
-            files.write(&folder)?;
-            // Cargo drops from the lock file what this part of the workspace does not use.
-            fs_err::write(folder.join("Cargo.lock"), LOCK_FILE)?;
-
-            let mut cargo = rust.cargo(&folder);
-            cargo.args([
-                "rustc",
-                "--profile=recorder",
-                "--target-dir=../target",
-                "--target",
+            let progress = (&*format!("Building the recorder for {name}"), 11);
+            let build = CrossBuild {
+                workspace: &files,
+                package: PACKAGE,
+                profile: "recorder",
                 triple,
-            ]);
-            cargo.args(["-Zbuild-std=core,alloc", "-Zbuild-std-features=compiler-builtins-mem"]);
-            cargo
-                .args(["--package", PACKAGE, "--bin", PACKAGE, "--"])
-                .args(LINK_FLAGS.split_whitespace());
-            cargo
-                .env("RUSTFLAGS", &flags)
-                .env("CARGO_TERM_COLOR", "never")
-                .stdin(work.lock.try_clone()?);
-            logged(
-                cargo,
-                &format!("Building the recorder for {name}"),
-                11,
-                &work.path.join("build.log"),
-            )?;
-            let built = work.path.join("target").join(triple).join("recorder").join(PACKAGE);
-            Ok(fs_err::copy(built, entry.join(PACKAGE)).map(drop)?)
+                progress,
+            };
+            let adjust = |cargo: &mut Command| {
+                cargo
+                    .args(["-Zbuild-std=core,alloc", "-Zbuild-std-features=compiler-builtins-mem"]);
+                cargo.arg("--").args(LINK_FLAGS.split_whitespace()).env("RUSTFLAGS", &flags);
+            };
+            build.run(&cache.work(&format!("recorder-{name}"))?, adjust, entry)
         })?;
         Ok(entry.join(PACKAGE))
     }

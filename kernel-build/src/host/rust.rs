@@ -8,9 +8,9 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result};
 use toml_edit::DocumentMut;
 
-use crate::host::cache::Cache;
+use crate::host::cache::{Cache, Work};
 use crate::host::files::Files;
-use crate::host::process::{command, output, tethered};
+use crate::host::process::{command, logged, output, tethered};
 
 /// The workspace's lock file, which pins what is built for guests and kernels too.
 pub const LOCK_FILE: &[u8] = include_bytes!("../../../Cargo.lock");
@@ -69,6 +69,40 @@ impl Toolchain {
         }
         cargo.current_dir(folder).env("RUSTC", self.tool("rustc")).env("RUSTC_BOOTSTRAP", "1");
         cargo
+    }
+}
+
+/// A program of ours for another machine. It is built from a cut-down copy of the workspace.
+pub struct CrossBuild<'a> {
+    /// That copy.
+    pub workspace: &'a Files,
+    /// The package, which has a program of the same name.
+    pub package: &'a str,
+    /// A profile of the workspace's.
+    pub profile: &'a str,
+    /// Rust's name for the target.
+    pub triple: &'a str,
+    /// What the user is told, and about how many crates it takes.
+    pub progress: (&'a str, u64),
+}
+
+impl CrossBuild<'_> {
+    /// Builds it in `work`, with the flags that `adjust` gives to `cargo rustc`, and copies it to
+    /// the folder `to`.
+    pub fn run(&self, work: &Work, adjust: impl FnOnce(&mut Command), to: &Path) -> Result<()> {
+        let Self { workspace, package, profile, triple, progress: (title, crates) } = *self;
+        let folder = work.path.join("source");
+        workspace.write(&folder)?;
+        // Cargo drops from the lock file what this part of the workspace does not use.
+        fs_err::write(folder.join("Cargo.lock"), LOCK_FILE)?;
+
+        let mut cargo = Toolchain::find()?.cargo(&folder);
+        cargo.args(["rustc", "--target-dir=../target", "--profile", profile, "--target", triple]);
+        cargo.args(["--package", package, "--bin", package]);
+        adjust(cargo.env("CARGO_TERM_COLOR", "never").stdin(work.lock.try_clone()?));
+        logged(cargo, title, crates, &work.path.join("build.log"))?;
+        let built = work.path.join("target").join(triple).join(profile).join(package);
+        Ok(fs_err::copy(built, to.join(package)).map(drop)?)
     }
 }
 
