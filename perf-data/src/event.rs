@@ -148,6 +148,12 @@ impl Event {
             || event_name::answers_to(&self.name, "sched:sched_switch")
     }
 
+    /// Whether its samples tell where threads run: they are not of switches or of probes, and it
+    /// is no mere carrier of records.
+    pub fn measures_running(&self) -> bool {
+        !self.samples_switches() && !self.is_probe() && !event_name::answers_to(&self.name, "dummy")
+    }
+
     /// Whether it samples chosen instructions, as a tracepoint or a breakpoint does, and is no
     /// counter.
     pub fn is_probe(&self) -> bool {

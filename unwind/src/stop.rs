@@ -79,8 +79,9 @@ impl Stop {
             ),
             Self::StackDumpTooSmall => (
                 "stack dump too small",
-                "record with a larger one, up to --call-graph dwarf,65528; on a perf-regs kernel, \
-                 boot with perf_regs.stack=live so that this costs only the stack in use",
+                "record with a larger one, up to --stack-size 65528, or for perf --call-graph \
+                 dwarf,65528; on a perf-regs kernel, boot with perf_regs.stack=live so that this \
+                 costs only the stack in use",
             ),
             Self::StackUnreadable => (
                 "stack not readable",

@@ -106,12 +106,9 @@ impl Selection {
     }
 
     /// Whether the samples of `event` are those among which threads' running time is shared out: it
-    /// is the first that is wanted, and that is not of switches, of probes or a mere carrier of
-    /// records.
+    /// is the first that is wanted and can be.
     pub fn stands_for_running(&self, event: usize, events: &[Event]) -> bool {
-        let can =
-            |it: &Event| !it.samples_switches() && !it.is_probe() && !answers_to(&it.name, "dummy");
-        let ranks = events.iter().zip(&self.ranks).filter(|(event, _)| can(event));
+        let ranks = events.iter().zip(&self.ranks).filter(|(event, _)| event.measures_running());
         self.ranks[event].is_some()
             && self.ranks[event] == ranks.filter_map(|(_, &rank)| rank).min()
     }

@@ -207,9 +207,13 @@ impl Builder {
         all[12] = Reg::Ip.mask().bits();
         self.head.extend(record(64, 0, &[words(&all), words(&[id])].concat()));
         if !name.is_empty() {
-            self.head.extend(record(78, 0, &[words(&[2, id]), text(name.as_bytes())].concat()));
+            self.name_event(id, name);
         }
         id
+    }
+
+    pub fn name_event(&mut self, id: u64, name: &str) {
+        self.head.extend(record(78, 0, &[words(&[2, id]), text(name.as_bytes())].concat()));
     }
 
     /// A recording in which the program has started, as `tiny`.

@@ -116,3 +116,22 @@ fn a_recording_without_switches_is_refused() {
     let mut unwinder = unwinder(Builder::new().leaf(), |options| options.measure = Measure::Wall);
     assert!(matches!(unwinder.report(&Query::default()), Err(Error::NoSwitches)));
 }
+
+#[test]
+fn cycles_end_a_wait_as_a_clock_does() {
+    let mut b = recording(false);
+    b.name_event(DWARF, "cpu-cycles");
+    assert_eq!(folded(&b, Measure::OffCpu, None), folded(&recording(false), Measure::OffCpu, None));
+}
+
+#[test]
+fn code_that_is_older_than_the_recording_starts_no_wait() {
+    let mut b = Builder::empty();
+    b.event("dummy", Attr { flags: flag::CONTEXT_SWITCH, ..Attr::default() });
+    at(&mut b, 0).mmap(PID, [0x7000_0000, 4096, 0], b"[JIT app cache]");
+    at(&mut b, 9000).switch(PID, SWITCH_IN);
+    at(&mut b, 9500).switch(PID, BLOCKED);
+    at(&mut b, 9700).switch(PID, SWITCH_IN);
+    let waits = folded(&b, Measure::OffCpu, None);
+    assert!(waits.ends_with(";[blocked] 200000\n") && waits.lines().count() == 1, "{waits}");
+}
