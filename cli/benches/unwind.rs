@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use perf_regs_kernel_build::tools::on_path;
@@ -28,15 +29,16 @@ fn children_time() -> Result<u64> {
     fields.split(' ').skip(13).take(2).map(|ticks| Ok(ticks.parse::<u64>()?)).sum()
 }
 
-/// The CPU milliseconds of one run.
-fn time(command: &mut Command) -> Result<f64> {
-    let (before, mut runs) = (children_time()?, 0);
+/// The elapsed and the CPU milliseconds of one run.
+fn time(command: &mut Command) -> Result<[f64; 2]> {
+    let (start, before, mut runs) = (Instant::now(), children_time()?, 0);
     while children_time()? - before < MIN_TICKS {
         let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
         ensure!(status.success(), "{command:?} failed");
         runs += 1;
     }
-    Ok((children_time()? - before) as f64 * MILLIS_PER_TICK / f64::from(runs))
+    let on_cpu = (children_time()? - before) as f64 * MILLIS_PER_TICK;
+    Ok([start.elapsed().as_secs_f64() * 1e3, on_cpu].map(|all| all / f64::from(runs)))
 }
 
 fn main() -> Result<()> {
@@ -53,12 +55,14 @@ fn main() -> Result<()> {
             }
         }
     }
-    println!("CPU milliseconds, the median of {ROUNDS} rounds:");
+    println!("Milliseconds, the median of {ROUNDS} rounds:\nElapsed     CPU");
     for ((program, arguments), mut times) in COMMANDS.into_iter().zip(times) {
         let program = program.rsplit('/').next().unwrap_or(program);
-        times.sort_by(f64::total_cmp);
+        times.sort_by(|a, b| a[0].total_cmp(&b[0]));
         match times.get(ROUNDS / 2) {
-            Some(median) => println!("{median:7.0}  {program} {}", arguments.join(" ")),
+            Some([elapsed, on_cpu]) => {
+                println!("{elapsed:7.0} {on_cpu:7.0}  {program} {}", arguments.join(" "))
+            }
             None => println!("skipped  {program}: it is not on PATH"),
         }
     }

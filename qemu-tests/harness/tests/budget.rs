@@ -7,6 +7,8 @@ use perf_regs_kernel_build::Target;
 
 /// Counts repeat within 1%, and a budget allows as much again.
 const SLACK_PERCENT: i64 = 2;
+/// `PERF_REGS_MOST_STACK`, on which the kernel relies when it erases its stack.
+const MOST_STACK: u64 = 1024;
 
 /// Each row of `target`'s table, with our instructions for the whole sample.
 fn budgets(target: &str) -> Vec<(String, i64)> {
@@ -43,7 +45,8 @@ fn a_dearer_sample_or_a_missing_row_is_a_fault() {
 fn extended_every_sample_keeps_to_its_budget() {
     let lab = Lab::open(Choice::default()).unwrap();
     let over = |target: &'static Target| {
-        let rows = Bench::run(&lab, target).unwrap().rows;
+        let Bench { rows, stack_bytes, .. } = Bench::run(&lab, target).unwrap();
+        assert!(stack_bytes.rust.unwrap() <= MOST_STACK, "{}: {stack_bytes:?}", target.name);
         let measured: Vec<_> = rows.iter().map(|it| (it.name.clone(), it.sample.rust)).collect();
         let faults = faults(&measured, &budgets(target.name));
         faults.into_iter().map(|fault| format!("{}: {fault}", target.name))
