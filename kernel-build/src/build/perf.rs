@@ -59,7 +59,8 @@ impl Perf<'_> {
         let gcc = output(target.native().gcc().arg("--version"))?;
         let key = overlay.patches.key().with(&source.content).with(gcc).with(OPTIONS.join(" "));
 
-        let entry = cache.entry(&format!("perf-{}-{}", target.name, key.finish()), |entry| {
+        let name = format!("perf-{}-{}", target.native().toolchain, key.finish());
+        let entry = cache.entry(&name, |entry| {
             // One source folder serves all targets. The objects are not worth keeping.
             let work = cache.work(&format!("perf-{}", source.lineage))?;
             source_copy::update(&work.path, source, &overlay)?;

@@ -5,8 +5,7 @@
 	.arm
 
 .macro find_saved_sp
-	movw	r1, #:lower16:saved_sp
-	movt	r1, #:upper16:saved_sp
+	ldr	r1, =saved_sp
 .endm
 
 .macro plant

@@ -6,7 +6,7 @@ use crate::kernel::{Kernel, LAST_ADDRESS, UserAbi};
 
 pub const ARM: Port = Port {
     kernel: Kernel {
-        machines: &["armv7l"],
+        machines: &["armv7l", "armv6l", "armv5tejl", "armv5tel"],
         numbering: &AARCH32,
         // As on arm64, but this kernel has only one numbering.
         abis: &[UserAbi { derived: &[], ..arm64::AARCH32 }],
