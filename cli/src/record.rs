@@ -24,9 +24,8 @@ use crate::recording::sysroot;
 use crate::signals;
 use crate::terminal::printable;
 
-/// Each CPU's ring on this machine, and in a guest. An emulated recorder is slow to drain one, and
-/// one lost mapping spoils a whole process.
-const HOST_RING_KIB: u32 = 2 << 10;
+/// Each CPU's ring in a guest. An emulated recorder is slow to drain one, and one lost mapping
+/// spoils a whole process.
 const GUEST_RING_KIB: u32 = 16 << 10;
 /// The time that a guest gets on top of its program's, to start and to finish the recording.
 const GUEST_SLACK: Duration = Duration::from_secs(180);
@@ -84,7 +83,8 @@ pub struct Args {
     /// without live stacks]
     #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(8..=65528))]
     stack_size: Option<u32>,
-    /// The size of each CPU's ring buffer [default: 512 on a device, 2048 here, 16384 in a guest]
+    /// The size of each CPU's ring buffer [default: 16384 in a guest, and elsewhere from 512, by the
+    /// machine's memory]
     #[arg(long, value_name = "KIB", value_parser = clap::value_parser!(u32).range(128..=1 << 20))]
     ring_size: Option<u32>,
     /// Bring every register and every word of the stacks from a device, not just what unwinding
@@ -186,7 +186,7 @@ impl Args {
         );
         self.program.sysroot.iter().try_for_each(|path| sysroot(path).map(drop))?;
         let (destination, cache) = (Destination::new(&self.output)?, Cache::open()?);
-        let (mut settings, signals) = (self.settings(), signals::stopping());
+        let (settings, signals) = (self.settings(), signals::stopping());
         let device = self.via.as_deref().map(Device::via).transpose()?;
         let link = match device.or(self.ssh.as_deref().map(Device::ssh)) {
             Some(mut device) => {
@@ -197,7 +197,6 @@ impl Args {
             None => {
                 let mut recorder = Command::new(Build::named("host")?.program(&cache)?);
                 recorder.envs(self.program.env.clone());
-                settings.ring_kib.get_or_insert(HOST_RING_KIB);
                 Link::to_host(recorder, &settings, &signals)?
             }
         };

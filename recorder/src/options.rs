@@ -22,7 +22,7 @@ Usage: perf-regs-recorder [OPTIONS] [-- PROGRAM [ARGUMENT...]]
   --duration SECONDS  Stop after this long
   -o FILE             The file to make [default: perf.data]
   --stack-size BYTES  The bytes of stack that the kernel copies for each sample
-  --ring-size KIB     The size of each CPU's ring buffer [default: 512]
+  --ring-size KIB     The size of each CPU's ring buffer [default: 512, or more with much memory]
   --whole-stacks      Keep every word of the stacks and every register
 ";
 

@@ -10,11 +10,21 @@ use perf_regs_events::{Record, Ring, flag};
 use super::{fit, refusal};
 use crate::failure::Result;
 use crate::sys::{self, Errno, Fd, File, RingMemory};
+use crate::text;
 
 /// What the default of `kernel.perf_event_mlock_kb` allows.
 const USUAL_KIB: u32 = 512;
 /// Room for two of the largest samples.
 const LEAST_KIB: u32 = 128;
+
+/// The size of each ring if the user gives none. Samples at a frequency come evenly. Those of every
+/// Nth event can come in bursts that no reader keeps up with, so they get more of the memory.
+pub fn default_kib(cpus: usize, has_bursts: bool) -> u32 {
+    let (share, most) = if has_bursts { (64, 64 << 10) } else { (1024, 2 << 10) };
+    let memory = text::read("/proc/meminfo").unwrap_or_default();
+    let memory: Option<usize> = memory.split_ascii_whitespace().nth(1).and_then(text::number);
+    1 << (memory.unwrap_or(0) / share / cpus).clamp(USUAL_KIB as usize, most).ilog2()
+}
 
 /// What takes the records.
 pub trait Visit {
@@ -58,9 +68,8 @@ pub struct Rings {
 
 impl Rings {
     /// Each has `kib`, or as much of that as we may lock.
-    pub fn new(cpus: &[u32], kib: Option<u32>, notes: &mut Vec<String>) -> Result<Self> {
-        let (mut size, page_size) =
-            (kib.unwrap_or(USUAL_KIB).next_power_of_two(), sys::page_size());
+    pub fn new(cpus: &[u32], kib: u32, notes: &mut Vec<String>) -> Result<Self> {
+        let (mut size, page_size) = (kib.next_power_of_two(), sys::page_size());
         loop {
             let mut attr = fit::dummy().with(flag::WATERMARK);
             attr.wakeup = (size << 10) / 4;
@@ -72,7 +81,7 @@ impl Rings {
             };
             match cpus.iter().map(open).collect() {
                 Ok(cpus) => {
-                    if size < USUAL_KIB.min(kib.unwrap_or(USUAL_KIB)) {
+                    if size < USUAL_KIB.min(kib) {
                         notes.push(format!(
                             "each CPU's ring has only {size} KiB: `ulimit -l` allows no more"
                         ));
