@@ -72,7 +72,7 @@ impl Args {
 
     fn change_tree(&self) -> Result<ExitCode> {
         let plan = match self.revert {
-            true => Plan::revert(&self.kernel_dir)?,
+            true => Plan::revert(&Cache::open()?, &self.kernel_dir)?,
             false => Plan::install(&Cache::open()?, &self.kernel_dir)?,
         };
         let line = |(action, path): (Action, &Path)| {

@@ -51,7 +51,14 @@ impl Overlay {
 
     fn with_patches(cache: &Cache, root: &Path, wanted: fn(&Patch) -> bool) -> Result<Self> {
         let patches = series::select(root, Scope::All)?.files(wanted);
-        let mut overlay = Self { files: own_files::all(), patches };
+        let mut files = Self::imported(cache)?.files;
+        files.0.extend(own_files::all().0);
+        Ok(Self { files, patches })
+    }
+
+    /// The files that come from the registry.
+    pub(crate) fn imported(cache: &Cache) -> Result<Self> {
+        let mut overlay = Self::default();
         overlay.add_crate(cache, "static_assertions")?;
         Ok(overlay)
     }

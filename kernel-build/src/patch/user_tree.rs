@@ -50,10 +50,21 @@ impl Plan {
     }
 
     /// Plans to take out whatever [`Plan::install`] put in.
-    pub fn revert(root: &Path) -> Result<Self> {
-        let plan = || {
+    pub fn revert(cache: &Cache, root: &Path) -> Result<Self> {
+        let plan = || -> Result<Self> {
             fs::metadata(root.join("Kbuild")).context("it is not Linux source")?;
-            Self::new(root, &Overlay::default())
+            let mut plan = Self::new(root, &Overlay::default())?;
+            // Without a manifest, the crate that we import is known only by its content.
+            if !root.join(installed::manifest()).exists()
+                && root.join(Overlay::HOME).join("vendor").exists()
+            {
+                for (path, content) in Overlay::imported(cache)?.files.0 {
+                    if fs::read(root.join(&path)).is_ok_and(|it| it == *content) {
+                        plan.changes.insert(path, None);
+                    }
+                }
+            }
+            Ok(plan)
         };
         plan().with_context(|| format!("cannot revert {}, so it is unchanged", root.display()))
     }
