@@ -61,7 +61,7 @@ fn check_waits(folder: &Folder, record: &str) {
             "{record}: {name} has {time}: {wall:#}"
         );
     }
-    assert!(total(&off, "[blocked]") > 0.5 * life, "{record}: {off:#}");
+    assert!(total(&off, "[blocked]") > 0.9 * total(&off, "take_lock"), "{record}: {off:#}");
 }
 
 fn values(folder: &Folder, options: &str) -> Vec<String> {

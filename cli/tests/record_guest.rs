@@ -6,6 +6,8 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
+use perf_regs_kernel_build::Target;
+use support::recorded::Folder;
 use support::{Ran, perf_regs, run, shell, started, with_guest};
 
 fn record(folder: &Path, line: &str) -> Ran {
@@ -143,8 +145,8 @@ fn live_stacks_hold_a_deep_stack_unless_a_size_is_given_or_the_kernel_has_none()
 #[test]
 #[ignore = "boots guests: make test runs it"]
 fn a_tracepoint_is_sampled_at_every_event_and_perf_reads_its_fields() {
-    let folder = with_guest("mips", &["-static"]);
-    record(folder.path(), "mips -e sched:sched_process_ex* -- ./guest echo").is(42, ": 2 samples");
-    run(&mut shell(folder.path(), "perf script -F event,trace"))
-        .is(0, "sched:sched_process_exit: comm=guest");
+    let folder = Folder::for_abi(Target::named("mips").unwrap().native(), "");
+    let line = "mips -e signal:signal_gen* --copy library.so -- ./recorded scenes ./library.so";
+    record(folder.path(), line).is(0, ": 2 samples");
+    folder.run("perf script -F event,trace").is(0, "signal:signal_generate: sig=16 errno=0");
 }

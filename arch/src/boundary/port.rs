@@ -33,6 +33,7 @@ pub unsafe trait Port: Backend + Sized {
     ///
     /// `task` must be alive, and not running on another CPU.
     #[inline(always)]
+    #[allow(clippy::bad_bit_mask, reason = "the flag is 0 on some architectures")]
     unsafe fn task_abi(task: *mut c::task_struct) -> Abi {
         // SAFETY: The caller vouches for the task.
         let compat = COMPAT_FLAG != 0 && unsafe { thread_flags(task) } & COMPAT_FLAG != 0;

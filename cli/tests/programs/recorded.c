@@ -41,8 +41,8 @@ static FRAME void touch(volatile char *page)
 // Takes one page fault in touch(), with a secret on the stack.
 static FRAME void fault(void)
 {
-	volatile char secret[32];
 	static __thread char *page;
+	volatile char secret[32];
 
 	page = page ?: fresh_memory(1, 0);
 	for (size_t at = 0; at < sizeof(secret); at++)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 // Stacks with unusual ends, for the single-stepping test.
 
+#include "ends.h"
+
 #define FUNCTION(name, body)                                                                       \
 	__asm__(".text; .type " name ", @function; " name ": .cfi_startproc; " body                \
 		"; .cfi_endproc; .size " name ", . - " name)
@@ -10,7 +12,6 @@
 // The table says what gcc 14's does of a frame with one vector: CFA = sp + vlenb.
 FUNCTION("vector_frame", "nop; .cfi_escape 0x0f, 7, 0x72, 0, 0x92, 0xa2, 0x38, 0, 0x22;"
 			 "in_vector_frame: ret");
-void vector_frame(void);
 
 void _start(void)
 {
@@ -42,11 +43,6 @@ FUNCTION("preempted", "push %rbx; lea 1f(%rip), %rax; push %rax; jmp runtime.asy
 		      "1: .cfi_def_cfa_offset 16; pop %rbx; .cfi_def_cfa_offset 8; ret");
 FUNCTION("runtime.asyncPreempt", "ret");
 __attribute__((used, section(".go.buildinfo"))) static const char go_mark[] = "Go";
-
-void red_zone(void), preempted(void);
-int entry_point(int (*function)(void));
-void *make_fcontext(void *top, unsigned long size, void (*function)(void));
-void jump_fcontext(void *context, void *argument);
 
 static int in_library(void)
 {

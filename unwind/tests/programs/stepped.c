@@ -86,7 +86,7 @@ static FRAME long recursive(long n)
 	static FRAME void name(void)                                                               \
 	{                                                                                          \
 		volatile char buffer[size];                                                        \
-                                                                                                   \
+												   \
 		buffer[0] = 1;                                                                     \
 		leaf(buffer[0]);                                                                   \
 		buffer[size - 1] = 1;                                                              \
@@ -165,16 +165,33 @@ FRAME void uses_floating(void)
 }
 
 #define CASES(n, last)                                                                             \
-	switch (n) {                                                                               \
-	case 0: a = leaf(0); break;                                                                \
-	case 1: b = 1; break;                                                                      \
-	case 2: c = leaf(2); break;                                                                \
-	case 3: d = 3; break;                                                                      \
-	case 4: e = saves_few(4); break;                                                           \
-	case 5: f = 5; break;                                                                      \
-	case 6: sink = 6; break;                                                                   \
-	case 7: last;                                                                              \
-	}
+	do {                                                                                       \
+		switch (n) {                                                                       \
+		case 0:                                                                            \
+			a = leaf(0);                                                               \
+			break;                                                                     \
+		case 1:                                                                            \
+			b = 1;                                                                     \
+			break;                                                                     \
+		case 2:                                                                            \
+			c = leaf(2);                                                               \
+			break;                                                                     \
+		case 3:                                                                            \
+			d = 3;                                                                     \
+			break;                                                                     \
+		case 4:                                                                            \
+			e = saves_few(4);                                                          \
+			break;                                                                     \
+		case 5:                                                                            \
+			f = 5;                                                                     \
+			break;                                                                     \
+		case 6:                                                                            \
+			sink = 6;                                                                  \
+			break;                                                                     \
+		case 7:                                                                            \
+			last;                                                                      \
+		}                                                                                  \
+	} while (0)
 
 // Only a jump through a table leads to its cases, and to its return.
 static FRAME void interpreter(void)
@@ -182,7 +199,7 @@ static FRAME void interpreter(void)
 	for (;;) {
 		static volatile int next;
 
-		CASES(next++ & 7, return)
+		CASES(next++ & 7, return);
 	}
 }
 
@@ -215,7 +232,7 @@ static NORETURN void never_returns(void)
 {
 	for (int n = 0;; n++) {
 		leaf(n);
-		CASES(n, die(1, a))
+		CASES(n, die(1, a));
 	}
 }
 
