@@ -59,11 +59,11 @@ fn check_with_our_option_off(name: &str) {
     let groups = WITH_PERF.iter().filter(|(group, _)| ["", target.kbuild.folder].contains(group));
     let with_perf = groups.map(|(_, objects)| *objects).collect::<Vec<_>>().join(" ");
     // PERF_REGS_STACK_TOP is what a config keeps from a time when our option was on. x86 cannot
-    // turn perf off.
+    // turn perf off, and has no IBS without an APIC.
     let script = format!(
         r##"for tree in stock patched; do
                 out=$PWD/out-$tree
-                configure -e PERF_EVENTS -e MODULES -e MODVERSIONS -e PERF_REGS_STACK_TOP >&2
+                configure -e X86_UP_APIC -e PERF_EVENTS -e MODULES -e MODVERSIONS -e PERF_REGS_STACK_TOP >&2
                 has PERF_EVENTS && has MODVERSIONS && ! has PERF_REGS_RUST || exit 1
                 kmake {EVERYWHERE} {with_perf} >&2
                 find "$out" -name '.*.o.cmd' -exec grep -h '^#SYMVER' {{}} + | sort

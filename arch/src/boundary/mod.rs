@@ -11,4 +11,4 @@ pub mod ring;
 pub mod sample;
 pub mod skid;
 
-pub use port::{NO_REGS, Port};
+pub use port::Port;

@@ -12,7 +12,8 @@ use perf_regs_uapi::sample::field;
 use super::port::{Frame, Native, slot};
 use crate::bindings::generated as c;
 use crate::boundary::sample::Sample;
-use crate::boundary::{NO_REGS, Port, skid};
+use crate::boundary::port::NO_REGS;
+use crate::boundary::{Port, skid};
 
 export! {
     fn perf_regs_clean_record(
