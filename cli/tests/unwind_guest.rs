@@ -225,7 +225,9 @@ fn arm64_skidded_samples_unwind() {
 fn x86_64_frames_agree_with_perf_script() {
     let folder = Folder::new();
     folder.compile(Target::named("x86_64").unwrap().native(), "scenes.c", "scenes", "-fPIE -pie");
-    let perf = "/usr/bin/perf record -N -z -e cpu-clock:u -F 499 --call-graph dwarf -o packed.data";
+    // With -z, perf notes no build ids of its own.
+    let perf = "/usr/bin/perf record -N -z --buildid-mmap -e cpu-clock:u -F 499 --call-graph dwarf \
+                -o packed.data";
     folder
         .run(&format!("perf-regs run x86_64 --copy scenes --fetch packed.data -- {perf} ./scenes"));
     let samples = folder.unwind("packed.data");
