@@ -122,7 +122,9 @@ static int scenes(char *library)
 	raise(SIGUSR1);
 
 	getcontext(&coroutine);
-	coroutine.uc_stack = (stack_t){ .ss_sp = fresh_memory(STACK_BYTES, 0), .ss_size = STACK_BYTES };
+	// arm64 copies in blocks, and drops the last one before a page that it cannot read.
+	coroutine.uc_stack.ss_sp = fresh_memory(STACK_BYTES, 0);
+	coroutine.uc_stack.ss_size = STACK_BYTES - 256;
 	coroutine.uc_link = &caller;
 	makecontext(&coroutine, in_coroutine, 0);
 	swapcontext(&caller, &coroutine);
