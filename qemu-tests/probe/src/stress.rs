@@ -12,7 +12,7 @@ use crate::machine::Machine;
 use crate::outcome::{Attempt, PATIENCE, Result, ensure};
 use crate::perf::{Sampler, Taken, flag, pmu};
 use crate::sys;
-use crate::workload::{Command, Hello, Plant, Rows, Task, Workload, action};
+use crate::workload::{Command, Hello, Plant, ROW_BYTES, Rows, Task, Workload, action};
 
 const PERIOD_NS: u64 = 100_000;
 /// The timer's ring overflows when the probe pauses, and that of the page faults in any burst.
@@ -114,7 +114,7 @@ impl Lane {
         let mut samplers = Vec::new();
         for cpu in sys::allowed_cpus().attempt("list the CPUs")? {
             for (attr, ring) in [(clock, CLOCK_RING), (pmu::page_faults(), FAULT_RING)] {
-                let attr = attr.with(flag::INHERIT).dumps(cx.mask()).stack(256);
+                let attr = attr.with(flag::INHERIT).dumps(cx.mask()).stack(ROW_BYTES as u32);
                 let target = task.target().on_cpu(cpu);
                 let event =
                     target.open(&attr.in_kernel(), None).or_else(|_| target.open(&attr, None));
