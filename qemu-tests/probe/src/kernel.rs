@@ -22,6 +22,8 @@ pub struct Kernel {
     pub thread_word: Abi,
     /// Whether it notices that a task unmaps its vDSO.
     pub forgets_vdso: bool,
+    /// Whether interrupts come on after a context switch before the task's memory can be read.
+    pub switches_blind: bool,
     /// The index of the pc among the words of the frame that BPF programs see.
     pub bpf_pc: i16,
 }

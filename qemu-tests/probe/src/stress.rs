@@ -96,7 +96,7 @@ fn churn(cx: &Context, duration: Duration, tally: &mut Tally) -> Result {
         tally.overflows = 0;
         for lane in &mut lanes {
             for sampler in &mut lane.samplers {
-                sampler.drain(|taken| check(&programs, taken, tally))?;
+                sampler.drain(|taken| check(cx, &programs, taken, tally))?;
                 tally.overflows += sampler.overflows;
             }
             lane.advance(&programs, tally)?;
@@ -144,14 +144,20 @@ impl Lane {
 }
 
 /// The record has parsed already. Each ABI has its own addresses, so the pc tells whose it is.
-fn check(programs: &[Program], taken: &Taken, tally: &mut Tally) -> Result {
+fn check(cx: &Context, programs: &[Program], taken: &Taken, tally: &mut Tally) -> Result {
     tally.samples += 1;
     for Program { hello, rows, .. } in programs {
         let user_pc = || taken.user(rows.abi.numbering.pc).unwrap_or(0);
         let pc = if taken.in_user_mode() { taken.ip() } else { user_pc() };
         if hello.spin.contains(pc) || hello.store.contains(pc) {
             let expect = rows.at(pc);
-            expect.check_user(taken)?;
+            let is_blind = cx.kernel.switches_blind
+                && !taken.in_user_mode()
+                && taken.stack_user.is_some_and(|stack| stack.bytes.is_empty());
+            match taken.regs_user.filter(|_| is_blind) {
+                Some(dump) => expect.check("REGS_USER", &dump)?,
+                None => expect.check_user(taken)?,
+            };
             if taken.in_user_mode() {
                 expect.check_dumps(taken)?;
             }

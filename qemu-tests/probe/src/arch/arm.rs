@@ -15,6 +15,7 @@ pub const ARM: Port = Port {
         addresses: &[0xbf00_0000..=LAST_ADDRESS as u32 as u64],
         thread_word: Abi::BITS_32,
         forgets_vdso: false,
+        switches_blind: false,
         bpf_pc: 15,
     },
     cases: &[],

@@ -22,6 +22,7 @@ pub const ARM64: Port = Port {
         addresses: &[0xfff0_0000_0000_0000..=LAST_ADDRESS],
         thread_word: Abi::BITS_64,
         forgets_vdso: false,
+        switches_blind: false,
         bpf_pc: 32,
     },
     cases: &[CASES],

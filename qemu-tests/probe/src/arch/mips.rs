@@ -18,6 +18,7 @@ pub const MIPS64: Port = Port {
         addresses: &[0x4000_0000_0000_0000..=LAST_ADDRESS],
         thread_word: Abi::BITS_64,
         forgets_vdso: false,
+        switches_blind: false,
         bpf_pc: 37,
     },
     cases: &[CASES],

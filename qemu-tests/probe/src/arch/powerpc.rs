@@ -25,6 +25,7 @@ pub const PPC64LE: Port = Port {
         addresses: &[0xc000_0000_0000_0000..=0xc00f_ffff_ffff_ffff],
         thread_word: Abi::BITS_64,
         forgets_vdso: true,
+        switches_blind: false,
         bpf_pc: 32,
     },
     cases: &[&[

@@ -25,6 +25,7 @@ pub const RISCV64: Port = Port {
         addresses: &[0xff00_0000_0000_0000..=0xffff_ffff_bfff_ffff],
         thread_word: Abi::BITS_64,
         forgets_vdso: false,
+        switches_blind: false,
         bpf_pc: 0,
     },
     cases: &[&[Case::once("rv32_abi_word", rv32_abi_word).difference("rv32-abi")]],

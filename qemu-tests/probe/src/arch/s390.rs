@@ -20,6 +20,7 @@ pub const S390X: Port = Port {
         addresses: &[],
         thread_word: Abi::BITS_64,
         forgets_vdso: false,
+        switches_blind: true,
         bpf_pc: 2,
     },
     cases: &[&[
