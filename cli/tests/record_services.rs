@@ -99,8 +99,8 @@ fn extended_ssh_reaches_a_mips_router_without_an_fpu() {
         "$router/cc" -Os daemon.c -o root/bin/daemon
         mips-linux-gnu-gcc -static daemon.c -o root/bin/hard-float
         (cd root; chmod -R go-w .; find . | cpio --quiet -oH newc -R 0:0) >initramfs
-        echo CONFIG_MIPS_FP_SUPPORT=n >fragment
-        image=$(perf-regs build mips --backend stock --config fragment)
+        printf 'CONFIG_%s=n\n' MIPS_FP_SUPPORT FTRACE BPF_SYSCALL KUNIT >fragment
+        image=$(perf-regs build mips --backend stock --kernel-version 6.1 --config fragment)
         printf '%s\n' 'IdentityFile key' 'IdentityAgent none' 'User root' \
             'UserKnownHostsFile /dev/null' 'StrictHostKeyChecking no' \
             "ProxyCommand qemu-system-mips -nodefaults -nic none -display none -no-reboot -M malta \

@@ -1,28 +1,34 @@
 //! The Rust object has the protections that the kernel's config promises, and only then.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use perf_regs_guest::Choice;
 use perf_regs_harness::{Extras, Lab};
 use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::process::{command, output};
-use perf_regs_kernel_build::{Backend, Target};
+use perf_regs_kernel_build::{Backend, Overlay, Target};
 
-/// The Rust object's code. A `fragment` from `qemu-tests/configs` is for the newest kernel.
+/// The Rust object's attributes and code. With a `fragment` from `qemu-tests/configs`, only our own
+/// folder is built.
 fn disassembly(target: &str, flavor: Option<Flavor>, fragment: Option<&str>) -> String {
     let target = Target::named(target).unwrap();
     let configs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../configs");
     let options = fragment.map(|name| Config::read(&configs.join(name)).unwrap());
     let choice = Choice { flavor, fragment: options.unwrap_or_default(), ..Choice::default() };
-    let mut lab = Lab::open(choice).unwrap();
-    if fragment.is_some() {
-        lab = lab.with_release("7.3".parse().unwrap());
+    let lab = Lab::open(choice).unwrap();
+    let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
+    let read = |object: PathBuf| {
+        let mut objdump = command(target.native().tool("objdump"));
+        objdump.args(["--disassemble", "--reloc", "--no-show-raw-insn"]);
+        Ok(output(command("readelf").arg("-A").arg(&object))? + &output(objdump.arg(object))?)
+    };
+    let ours = format!("{}/", Overlay::HOME);
+    match fragment {
+        Some(_) => kernel.make(&lab.cache, &[&ours], |out| read(out.join(&ours).join("rust.o"))),
+        None => read(kernel.build(&lab.cache).unwrap().backend_object()),
     }
-    let image = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap().build(&lab.cache);
-    let mut objdump = command(target.native().tool("objdump"));
-    objdump.args(["--disassemble", "--reloc", "--no-show-raw-insn"]);
-    output(objdump.arg(image.unwrap().backend_object())).unwrap()
+    .unwrap()
 }
 
 /// Hardening must bring the code that is `gained`, and leave none that is `lost`.
@@ -91,7 +97,7 @@ impl Zeroing {
 }
 
 #[test]
-#[ignore = "builds a whole kernel: make test-all runs it"]
+#[ignore = "compiles in a kernel tree: make test-all runs it"]
 fn extended_x86_64_zeroes_registers_at_every_return() {
     let zeroing = Zeroing {
         scratch: |word| {
@@ -112,7 +118,7 @@ fn extended_x86_64_zeroes_registers_at_every_return() {
 }
 
 #[test]
-#[ignore = "builds a whole kernel: make test-all runs it"]
+#[ignore = "compiles in a kernel tree: make test-all runs it"]
 fn extended_arm64_has_the_protections_of_android() {
     let zeroing = Zeroing {
         scratch: |word| {
@@ -126,7 +132,26 @@ fn extended_arm64_has_the_protections_of_android() {
     zeroing.check("arm64", &code);
     // The kernel turns these into a shadow call stack's at boot, and x18 is that stack's pointer.
     assert!(code.contains("paciasp") && !code.contains("x18") && !code.contains("w18"));
-    // A function that C may call through a pointer follows the hash of its type.
-    let before_entry = code.split("<perf_reg_value>:").next().unwrap();
-    assert!(before_entry.trim_end().lines().rev().take(3).any(|line| line.contains(".word")));
+    assert!(before_entry(&code).contains(".word"));
+}
+
+/// The lines before a function. With CFI they hold the hash of its type.
+fn before_entry(code: &str) -> String {
+    code.split("<perf_reg_value>:").next().unwrap().trim_end().lines().rev().take(3).collect()
+}
+
+#[test]
+#[ignore = "compiles in kernel trees: make test-all runs it"]
+fn extended_the_object_follows_the_other_fragments() {
+    let (gcc, llvm) = (Some(Flavor::Hardened), Some(Flavor::Llvm));
+    for (target, flavor, fragment, mark) in [
+        ("arm", gcc, "armv5.config", "Tag_CPU_arch: v5TE\n"),
+        ("arm", gcc, "armv6.config", "Tag_CPU_arch: v6"),
+        ("arm", gcc, "thumb2.config", "\tldr.w\t"),
+        ("riscv64", llvm, "shadow-stack.config", "ra,-8(gp)"),
+        ("x86_64", llvm, "cfi.config", "<__cfi_perf_reg_value>:"),
+    ] {
+        assert!(disassembly(target, flavor, Some(fragment)).contains(mark), "{fragment}");
+        assert!(!disassembly(target, None, None).contains(mark), "{fragment}");
+    }
 }
