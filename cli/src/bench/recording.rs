@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 const WORK: &str = include_str!("work.c");
 /// The nanoseconds between samples, and the work that takes about a thousand of them.
 const PERIOD: u32 = 100_000;
-const ROUNDS: &str = "4000";
+const ROUNDS: &str = "1000";
 /// The instructions of the work's first loop.
 const KNOWN_INSTRUCTIONS: f64 = 1e7;
 
