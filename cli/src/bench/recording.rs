@@ -13,11 +13,9 @@ use perf_regs_record::{Build, Files, convert};
 use serde_json::{Value, json};
 
 const WORK: &str = include_str!("work.c");
-/// The nanoseconds between samples, and the work that takes about a thousand of them.
+/// The instructions between samples, and the work that takes about a thousand of them.
 const PERIOD: u32 = 100_000;
-const ROUNDS: &str = "1000";
-/// The instructions of the work's first loop.
-const KNOWN_INSTRUCTIONS: f64 = 1e7;
+const ROUNDS: &str = "4000";
 
 const PERL: &str = r#"my %seen; for my $n (1 .. 1500000) {
     my $text = join ",", map { $_ * $n % 1009 } 1 .. 5; $seen{$1}++ while $text =~ /(\d+),/g }"#;
@@ -44,9 +42,9 @@ pub fn in_guests(lab: &Lab, target: &'static Target) -> Result<Value> {
     let folder = tempfile::tempdir()?;
     let (work, recorder) =
         (compile(folder.path(), target)?, Build::named(target.name)?.program(&lab.cache)?);
-    let event = format!("-e cpu-clock -c {PERIOD}");
-    let ours = format!("recorder {event} -o /tmp/ours --");
-    let perfs = format!("perf record -B -N --call-graph dwarf {event} -o /tmp/perfs --");
+    let (scale, event) = (format!("work scale {PERIOD}"), "-e cpu-clock -c PERIOD");
+    let ours = format!("{scale} recorder {event} -o /tmp/ours --");
+    let perfs = format!("{scale} perf record -B -N --call-graph dwarf {event} -o /tmp/perfs --");
 
     let measure = |backend, recorders: &[&str]| -> Result<Vec<f64>> {
         let mut guest = lab.with_choice(Choice { backend, ..lab.choice.clone() })?.guest(target)?;
@@ -72,19 +70,14 @@ pub fn in_guests(lab: &Lab, target: &'static Target) -> Result<Value> {
                 .flat_map(str::parse)
                 .collect::<Vec<f64>>()[..]
             {
-                [known, all, own, all_long, own_long] => {
-                    Ok((known, all_long - all, own_long - own))
-                }
+                [all, own, all_long, own_long] => Ok((all_long - all, own_long - own)),
                 _ => bail!("the work's output is garbled"),
             }
         });
         let times = times.collect::<Result<Vec<_>>>()?;
-        let &[(known, bare, _), ref recorded @ ..] = &times[..] else {
-            bail!("the work did not run")
-        };
-        let cost = |&(_, all, own): &(f64, f64, f64)| {
-            (all - bare) * KNOWN_INSTRUCTIONS / known / (own / f64::from(PERIOD))
-        };
+        let &[(bare, _), ref recorded @ ..] = &times[..] else { bail!("the work did not run") };
+        // Samples come every `PERIOD` instructions of the work's own time, so the scale cancels.
+        let cost = |&(all, own): &(f64, f64)| (all - bare) / (own / f64::from(PERIOD));
         Ok(recorded.iter().map(cost).map(f64::round).collect())
     };
     let (stock, rust) =

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 // What the benchmark of recording records.
-//   work time ROUNDS   Times a loop of known length, then two lengths of work with 1 to 2 KiB of stack.
+//   work time ROUNDS   Times two lengths of work with 1 to 2 KiB of stack.
+//   work scale COUNT COMMAND...  Runs it with the time of that many instructions for "PERIOD".
 //   work threads COUNT Runs that many threads, then prints its parent's status.
 
 #include <pthread.h>
@@ -50,14 +51,33 @@ static FRAME void descend(int depth, int rounds)
 	sink += locals[0];
 }
 
-// Prints the nanoseconds of 10 million instructions, and then for each length the machine's and its own.
-static int time_work(int rounds)
+// The nanoseconds of 10 million instructions.
+static long long time_known(void)
 {
-	long long start = now(CLOCK_MONOTONIC), own;
+	long long start = now(CLOCK_MONOTONIC);
 
 	for (int turn = 0; turn < 10000; turn++)
 		asm volatile(".rept 997\nnop\n.endr");
-	printf("%lld", now(CLOCK_MONOTONIC) - start);
+	return now(CLOCK_MONOTONIC) - start;
+}
+
+// Malta's clock has another speed in each boot.
+static int run_scaled(long long instructions, char **command)
+{
+	char period[24];
+
+	snprintf(period, sizeof(period), "%lld", instructions * time_known() / 10000000);
+	for (char **word = command; *word; word++)
+		if (!strcmp(*word, "PERIOD"))
+			*word = period;
+	return execvp(command[0], command);
+}
+
+// Prints the machine's nanoseconds and its own, for each length.
+static int time_work(int rounds)
+{
+	long long start, own;
+
 	for (int length = 1; length <= 3; length += 2) {
 		start = now(CLOCK_MONOTONIC);
 		own = now(CLOCK_THREAD_CPUTIME_ID);
@@ -82,6 +102,8 @@ int main(int argc, char **argv)
 	char command[64];
 	pthread_t unused;
 
+	if (argc > 3 && !strcmp(argv[1], "scale"))
+		return run_scaled(atoi(argv[2]), argv + 3);
 	if (!strcmp(argv[1], "time"))
 		return time_work(count);
 	pthread_barrier_init(&barrier, NULL, count + 1);

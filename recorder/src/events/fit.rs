@@ -59,6 +59,11 @@ pub fn dummy() -> Attr {
     with_clock(Attr::new(pmu::SOFTWARE, DUMMY, 0))
 }
 
+/// Whether it is cpu-clock or task-clock.
+pub fn is_clock(attr: &Attr) -> bool {
+    attr.kind == pmu::SOFTWARE && attr.config < 2
+}
+
 /// This clock agrees between CPUs, and the recorder can read it too.
 fn with_clock(mut attr: Attr) -> Attr {
     attr.clockid = CLOCK_MONOTONIC as i32;
@@ -182,7 +187,7 @@ impl Fitter<'_> {
                 }
             }
         }
-        let is_clock = attr.kind == pmu::SOFTWARE && attr.config < 2;
+        let is_clock = is_clock(&attr);
         let has_address = match attr.kind {
             pmu::SOFTWARE | pmu::BREAKPOINT => !is_clock && !attr.has(flag::CONTEXT_SWITCH),
             _ => spec.is_most_precise || attr.precision() > 0,

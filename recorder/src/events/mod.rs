@@ -68,7 +68,8 @@ impl Events {
             online.ok_or_else(|| failure!("cannot list the CPUs: `mount -t sysfs sysfs /sys`"))?;
         let cpus: Vec<u32> = online.into_iter().flatten().collect();
         let all = fit::events(options, subject, &cpus, probes, notes)?;
-        let has_bursts = all.iter().any(|event| !event.attr.has(flag::FREQ));
+        let has_bursts =
+            all.iter().any(|event| !event.attr.has(flag::FREQ) && !fit::is_clock(&event.attr));
         let kib = options.ring_kib.unwrap_or_else(|| rings::default_kib(cpus.len(), has_bursts));
         let rings = Rings::new(&cpus, kib, notes)?;
         let mut events = Self { all, ids: Vec::new(), rings, files: Vec::new() };

@@ -17,7 +17,7 @@ const USUAL_KIB: u32 = 512;
 /// Room for two of the largest samples.
 const LEAST_KIB: u32 = 128;
 
-/// The size of each ring if the user gives none. Samples at a frequency come evenly. Those of every
+/// The size of each ring if the user gives none. Samples by time come evenly. Those of every
 /// Nth event can come in bursts that no reader keeps up with, so they get more of the memory.
 pub fn default_kib(cpus: usize, has_bursts: bool) -> u32 {
     let (share, most) = if has_bursts { (64, 64 << 10) } else { (1024, 2 << 10) };
