@@ -16,6 +16,8 @@ const WORK: &str = include_str!("work.c");
 /// The instructions between samples, and the work that takes about a thousand of them.
 const PERIOD: u32 = 100_000;
 const ROUNDS: &str = "4000";
+/// What stock copies depends on where a run's stack starts in its page, so runs are averaged.
+const RUNS: usize = 5;
 
 const PERL: &str = r#"my %seen; for my $n (1 .. 1500000) {
     my $text = join ",", map { $_ * $n % 1009 } 1 .. 5; $seen{$1}++ while $text =~ /(\d+),/g }"#;
@@ -43,8 +45,8 @@ pub fn in_guests(lab: &Lab, target: &'static Target) -> Result<Value> {
     let (work, recorder) =
         (compile(folder.path(), target)?, Build::named(target.name)?.program(&lab.cache)?);
     let (scale, event) = (format!("work scale {PERIOD}"), "-e cpu-clock -c PERIOD");
-    let ours = format!("{scale} recorder {event} -o /tmp/ours --");
-    let perfs = format!("{scale} perf record -B -N --call-graph dwarf {event} -o /tmp/perfs --");
+    let ours = format!("{scale} recorder {event} -o /tmp/samples --");
+    let perfs = format!("{scale} perf record -B -N --call-graph dwarf {event} -o /tmp/samples --");
 
     let measure = |backend, recorders: &[&str]| -> Result<Vec<f64>> {
         let mut guest = lab.with_choice(Choice { backend, ..lab.choice.clone() })?.guest(target)?;
@@ -58,9 +60,10 @@ pub fn in_guests(lab: &Lab, target: &'static Target) -> Result<Value> {
         {
             job.tool(name, program)?;
         }
-        [""].iter()
-            .chain(recorders)
-            .for_each(|line| job.run(line.split_whitespace().chain(["work", "time", ROUNDS])));
+        job.run(["work", "time", ROUNDS]);
+        for line in recorders.iter().flat_map(|line| [line; RUNS]) {
+            job.run(line.split(' ').chain(["work", "time", ROUNDS]));
+        }
         let steps = guest.run(&job)?.steps;
         let times = steps.iter().map(|step| {
             let said = String::from_utf8_lossy(&step.stderr);
@@ -78,7 +81,8 @@ pub fn in_guests(lab: &Lab, target: &'static Target) -> Result<Value> {
         let &[(bare, _), ref recorded @ ..] = &times[..] else { bail!("the work did not run") };
         // Samples come every `PERIOD` instructions of the work's own time, so the scale cancels.
         let cost = |&(all, own): &(f64, f64)| (all - bare) / (own / f64::from(PERIOD));
-        Ok(recorded.iter().map(cost).map(f64::round).collect())
+        let mean = |runs: &[_]| (runs.iter().map(cost).sum::<f64>() / RUNS as f64).round();
+        Ok(recorded.chunks(RUNS).map(mean).collect())
     };
     let (stock, rust) =
         (measure(Backend::Stock, &[&perfs, &ours])?, measure(Backend::Rust, &[&ours])?);

@@ -70,6 +70,8 @@ static int run_scaled(long long instructions, char **command)
 	for (char **word = command; *word; word++)
 		if (!strcmp(*word, "PERIOD"))
 			*word = period;
+	// A guest has no room for the last run's file as well.
+	unlink("/tmp/samples");
 	return execvp(command[0], command);
 }
 
