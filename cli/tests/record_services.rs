@@ -19,7 +19,7 @@ fn extended_redis_is_recorded_under_its_own_benchmark() {
     let script = r#"cp /usr/bin/{redis-benchmark,redis-cli,busybox} .
         cp /usr/bin/redis-check-rdb redis-server # Debian's is a link to that.
         perf-regs record x86_64 -e cpu-clock --copy redis-server --copy redis-benchmark --copy redis-cli -- ./busybox sh -c '
-            ./redis-server --save "" | { ./busybox sed "/Ready to accept/q"
+            ./redis-server --save "" | { ./busybox grep -q "Ready to accept"
                 ./redis-benchmark -q -n 5000 -t set,get; ./redis-cli shutdown; ./busybox cat; }'"#;
     folder.run(script).is(0, "requests per second");
     let samples = folder.samples("--comm redis-server");
@@ -50,7 +50,9 @@ fn extended_twenty_seconds_of_go_fit_a_mips_guest() {
     let ran = folder.run("perf-regs record mips --duration 20 -- ./program");
     assert!(!ran.is(0, "wrote ").stderr.contains("lost"));
     let samples = folder.samples("");
-    assert!(samples.len() > 19 * 499 && whole_share(&samples) > 0.99, "{} samples", samples.len());
+    // The recorder and its link have the guest's one CPU for part of the time.
+    assert!(samples.len() > 14 * 499, "{} samples", samples.len());
+    assert!(whole_share(&samples) > 0.99, "{}", whole_share(&samples));
 }
 
 #[test]
@@ -60,10 +62,9 @@ fn extended_ssh_reaches_a_busybox_guest_with_a_stock_kernel() {
     let folder = Folder::for_host();
     let script = r#"ssh-keygen -qt ed25519 -N '' -f key; cp /usr/bin/busybox .
         echo "router $(cat key.pub)" >known_hosts
-        printf '%s\n' 'busybox --install -s /bin; mkdir -p /etc /run/sshd /usr/bin; mv recorded /bin/daemon' \
+        printf '%s\n' 'mkdir -p /bin /etc /run/sshd; ./busybox --install -s /bin; mv recorded /bin/daemon' \
             'printf "root::0:0::/:/bin/sh\nsshd:*:1:1::/:/bin/false\n" >/etc/passwd' \
-            "exec /usr/sbin/sshd -i -f /dev/null -h $PWD/key -o AuthorizedKeysFile=$PWD/key.pub -o StrictModes=no" |
-            sed '1s|^|./|' >boot
+            "exec /usr/sbin/sshd -i -f /dev/null -h $PWD/key -o AuthorizedKeysFile=$PWD/key.pub -o StrictModes=no" >boot
         copies='--copy /usr/sbin/sshd --copy key --copy key.pub --copy boot --copy recorded'
         printf '%s\n' 'IdentityFile key' 'IdentityAgent none' 'UserKnownHostsFile known_hosts' 'User root' \
             "ProxyCommand perf-regs run x86_64 --backend stock --stdin $copies -- ./busybox sh boot" >config

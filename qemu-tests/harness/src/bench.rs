@@ -140,6 +140,8 @@ impl Side {
         (guest.cpus, guest.count_instructions) = (1, true);
         // x86 would calibrate that timer by spinning, which takes a minute when instructions count.
         guest.append.extend([STACK_USE, "nolapic_timer"].map(str::to_owned));
+        // What is copied of a main thread depends on where its stack starts.
+        guest.append.push("norandmaps".to_owned());
 
         let mut job = Job::new(target, &[])?;
         job.tool("probe", &lab.probe(target, target.native())?)?;
