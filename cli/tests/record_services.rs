@@ -49,9 +49,11 @@ fn extended_twenty_seconds_of_go_fit_a_mips_guest() {
     let folder = with_go_program();
     let ran = folder.run("perf-regs record mips --duration 20 -- ./program");
     assert!(!ran.is(0, "wrote ").stderr.contains("lost"));
-    let samples = folder.samples("");
-    // The recorder and its link have the guest's one CPU for part of the time.
-    assert!(samples.len() > 14 * 499, "{} samples", samples.len());
+    let mut samples = folder.samples("");
+    // Go's runtime switches stacks, and then there is no way to the callers.
+    samples.retain(|sample| sample["frames"][0]["symbol"] == "main.down");
+    // The runtime, the recorder and its link have the guest's one CPU for part of the time.
+    assert!(samples.len() > 12 * 499, "{} samples", samples.len());
     assert!(whole_share(&samples) > 0.99, "{}", whole_share(&samples));
 }
 
