@@ -50,14 +50,18 @@ fn check_waits(folder: &Folder, record: &str) {
     };
     // The program cannot tell how much of a call it spent on the CPU.
     let running = off["on_cpu_ns"].as_f64().unwrap();
+    // On s390x a sample at the end of a context switch has no stack dump.
+    let is_blind = record.contains("s390x");
+    let blind = if is_blind { total(&wall, "finish_task_switch.isra.0") } else { 0.0 };
     for (name, time) in [("take_lock", lock), ("doze", sleep)] {
         let lack = time - total(&off, name);
         assert!(
             lack > -0.03 * life && lack - running < 0.03 * life,
             "{record}: {name} has {time}: {off:#}"
         );
+        let lack = time - total(&wall, name);
         assert!(
-            (time - total(&wall, name)).abs() < 0.03 * life,
+            lack > -0.03 * life && lack - blind < 0.03 * life,
             "{record}: {name} has {time}: {wall:#}"
         );
     }
