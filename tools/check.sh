@@ -142,7 +142,7 @@ extended_cargo_tests() {
 			if [[ $name == *firefox_profiler* && ! -x target/node/bin/profiler-cli ]]; then
 				skip "profiler-cli is not installed, and neither is micromamba to fetch Node.js for it"
 			else
-				PATH=$PWD/target/node/bin:$PATH:/usr/lib/llvm-19/bin check cargo_test --test "$program" -- --ignored --exact "$name"
+				PATH=$PWD/target/node/bin:/usr/lib/llvm-19/bin:$PATH check cargo_test --test "$program" -- --ignored --exact "$name"
 			fi
 		done
 	done

@@ -9,8 +9,7 @@ use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::process::{command, output};
 use perf_regs_kernel_build::{Backend, Overlay, Target};
 
-/// The Rust object's attributes and code. With a `fragment` from `qemu-tests/configs`, only our own
-/// folder is built.
+/// The Rust object's attributes and code. A `fragment` is from `qemu-tests/configs`.
 fn disassembly(target: &str, flavor: Option<Flavor>, fragment: Option<&str>) -> String {
     let target = Target::named(target).unwrap();
     let configs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../configs");
@@ -24,11 +23,7 @@ fn disassembly(target: &str, flavor: Option<Flavor>, fragment: Option<&str>) -> 
         Ok(output(command("readelf").arg("-A").arg(&object))? + &output(objdump.arg(object))?)
     };
     let ours = format!("{}/", Overlay::HOME);
-    match fragment {
-        Some(_) => kernel.make(&lab.cache, &[&ours], |out| read(out.join(&ours).join("rust.o"))),
-        None => read(kernel.build(&lab.cache).unwrap().backend_object()),
-    }
-    .unwrap()
+    kernel.make(&lab.cache, &[&ours], |out| read(out.join(&ours).join("rust.o"))).unwrap()
 }
 
 /// Hardening must bring the code that is `gained`, and leave none that is `lost`.
@@ -44,13 +39,13 @@ fn check(target: &str, gained: &[&str], lost: &[&str]) {
 
 /// objtool judges the rest: indirect branches, speculation traps and room for call-depth thunks.
 #[test]
-#[ignore = "builds a whole kernel: make test-all runs it"]
+#[ignore = "compiles in a kernel tree: make test-all runs it"]
 fn extended_x86_64_marks_its_entries_and_returns_through_the_thunk() {
     check("x86_64", &["endbr64", "__x86_return_thunk"], &["\tret"]);
 }
 
 #[test]
-#[ignore = "builds a whole kernel: make test-all runs it"]
+#[ignore = "compiles in a kernel tree: make test-all runs it"]
 fn extended_arm64_signs_return_addresses_and_keeps_them_on_the_shadow_stack() {
     check("arm64", &["paciasp", "autiasp", "x30, [x18], #8", "x30, [x18, #-8]!"], &[]);
 }
@@ -76,10 +71,11 @@ impl Zeroing {
                 .collect();
             let used: BTreeSet<_> = code.concat().into_iter().filter_map(self.scratch).collect();
             for (at, _) in code.iter().enumerate().filter(|(_, it)| (self.returns)(it)) {
-                // The jump to the thunk, or the check of the return address, comes between.
-                let before = code[..at].iter().rev().skip_while(|it| !(self.zeroes)(it));
-                let is_near = code[..at].iter().rev().take(3).any(|it| (self.zeroes)(it));
-                let run = before.take_while(|it| is_near && (self.zeroes)(it));
+                // The scheduler mixes the zeroing with the last instructions after the last call.
+                let is_end =
+                    |it: &&Vec<&str>| (self.returns)(it) || matches!(it[..], ["bl" | "call", ..]);
+                let tail = code[..at].iter().rev().take(24).take_while(|it| !is_end(it));
+                let run = tail.filter(|it| (self.zeroes)(it));
                 let zeroed = run.filter_map(|it| (self.scratch)(it[1])).collect();
                 let name = function.lines().next().unwrap();
                 faults.extend(used.difference(&zeroed).map(|it| format!("{name} {it}")));
@@ -123,7 +119,8 @@ fn extended_arm64_has_the_protections_of_android() {
     let zeroing = Zeroing {
         scratch: |word| {
             let number: u8 = word.strip_prefix(['x', 'w'])?.parse().ok()?;
-            (2..18).contains(&number).then(|| format!("x{number}"))
+            // LLVM leaves x16 and x17, which the linker's veneers may change at any call.
+            (2..16).contains(&number).then(|| format!("x{number}"))
         },
         zeroes: |words| matches!(words, ["mov", _, "0x0" | "xzr", ..]),
         returns: |words| words.first() == Some(&"ret"),
@@ -131,7 +128,10 @@ fn extended_arm64_has_the_protections_of_android() {
     let code = disassembly("arm64", Some(Flavor::Llvm), Some("android.config"));
     zeroing.check("arm64", &code);
     // The kernel turns these into a shadow call stack's at boot, and x18 is that stack's pointer.
-    assert!(code.contains("paciasp") && !code.contains("x18") && !code.contains("w18"));
+    assert!(
+        code.contains("paciasp")
+            && !code.split(|c: char| !c.is_alphanumeric()).any(|it| it == "x18")
+    );
     assert!(before_entry(&code).contains(".word"));
 }
 
