@@ -11,8 +11,8 @@ use perf_regs_uapi::sample::field;
 
 use super::port::{Frame, Native, slot};
 use crate::bindings::generated as c;
-use crate::boundary::sample::Sample;
 use crate::boundary::port::NO_REGS;
+use crate::boundary::sample::Sample;
 use crate::boundary::{Port, skid};
 
 export! {

@@ -145,11 +145,11 @@ fn before_entry(code: &str) -> String {
 fn extended_the_object_follows_the_other_fragments() {
     let (gcc, llvm) = (Some(Flavor::Hardened), Some(Flavor::Llvm));
     for (target, flavor, fragment, mark) in [
+        ("riscv64", llvm, "shadow-stack.config", "ra,-8(gp)"),
+        ("x86_64", llvm, "cfi.config", "<__cfi_perf_reg_value>:"),
         ("arm", gcc, "armv5.config", "Tag_CPU_arch: v5TE\n"),
         ("arm", gcc, "armv6.config", "Tag_CPU_arch: v6"),
         ("arm", gcc, "thumb2.config", "\tldr.w\t"),
-        ("riscv64", llvm, "shadow-stack.config", "ra,-8(gp)"),
-        ("x86_64", llvm, "cfi.config", "<__cfi_perf_reg_value>:"),
     ] {
         assert!(disassembly(target, flavor, Some(fragment)).contains(mark), "{fragment}");
         assert!(!disassembly(target, None, None).contains(mark), "{fragment}");
