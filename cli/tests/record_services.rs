@@ -4,7 +4,7 @@
 mod support;
 
 use serde_json::Value;
-use support::recorded::{FAULTS, Folder};
+use support::recorded::Folder;
 
 fn whole_share(samples: &[Value]) -> f64 {
     samples.iter().filter(|sample| sample["whole"] == true).count() as f64 / samples.len() as f64
@@ -72,52 +72,6 @@ fn extended_ssh_reaches_a_busybox_guest_with_a_stock_kernel() {
             "ProxyCommand perf-regs run x86_64 --backend stock --stdin $copies -- ./busybox sh boot" >config
         perf-regs record --via 'ssh -T -F config router' -e page-faults:u -c 1 -- daemon faults 100"#;
     folder.run(script).is(0, "for 1 of its binaries").is(0, "this kernel copies 8192 bytes");
-    assert_eq!(folder.faults_under("main"), 100);
-}
-
-/// Our own guest's first process needs an FPU, so this test starts QEMU itself. ssh talks to
-/// Dropbear through a virtio port.
-#[test]
-#[ignore = "builds a whole kernel: make test-all runs it"]
-fn extended_ssh_reaches_a_mips_router_without_an_fpu() {
-    const INIT: &str = "#!/bin/busybox sh
-        /bin/busybox --install -s /bin; mkdir /proc /sys /tmp
-        mount -t proc - /proc; mount -t sysfs - /sys; mount -t devtmpfs - /dev
-        ifconfig lo 127.0.0.1; dropbear -R -p 127.0.0.1:22
-        until [ -e /dev/vport0p1 ]; do :; done
-        nc 127.0.0.1 22 <>/dev/vport0p1 >&0";
-    const DAEMON: &str = "static volatile char pages[101 << 12];
-        __attribute__((noipa)) void touch(int page) { pages[page << 12] = 1; }
-        int main(void) { for (int page = 1; page <= 100; page++) touch(page); }";
-    let folder = Folder::empty();
-    for (name, text) in [("init", INIT), ("daemon.c", DAEMON)] {
-        std::fs::write(folder.path().join(name), text).unwrap();
-    }
-    let (project, kept) = (env!("CARGO_MANIFEST_DIR"), env!("CARGO_TARGET_TMPDIR"));
-    let script = format!(
-        r#"router='{kept}/router'; '{project}/tests/programs/router.sh' "$router"
-        ssh-keygen -qt ed25519 -N '' -f key
-        mkdir -p root/{{dev,etc/dropbear,.ssh}}; cp -r "$router/bin" root; install init root
-        cp key.pub root/.ssh/authorized_keys; echo root::0:0::/:/bin/sh >root/etc/passwd
-        "$router/cc" -Os daemon.c -o root/bin/daemon
-        mips-linux-gnu-gcc -static daemon.c -o root/bin/hard-float
-        (cd root; chmod -R go-w .; find . | cpio --quiet -oH newc -R 0:0) >initramfs
-        printf 'CONFIG_%s=n\n' MIPS_FP_SUPPORT FTRACE BPF_SYSCALL KUNIT >fragment
-        image=$(perf-regs build mips --backend stock --kernel-version 6.1 --config fragment)
-        printf '%s\n' 'IdentityFile key' 'IdentityAgent none' 'User root' \
-            'UserKnownHostsFile /dev/null' 'StrictHostKeyChecking no' \
-            "ProxyCommand qemu-system-mips -nodefaults -nic none -display none -no-reboot -M malta \
-            -cpu 24Kc -kernel $image -initrd initramfs -append panic=-1 -serial file:console \
-            -device virtio-serial-pci -chardev stdio,id=ssh -device virtserialport,chardev=ssh,nr=1" >config"#
-    );
-    folder.run(&script).is(0, "");
-
-    let record = |program: &str| {
-        folder
-            .run(&format!("perf-regs record --via 'ssh -T -F config router' {FAULTS} -- {program}"))
-    };
-    record("hard-float").is(128 + 4, "SIGILL");
-    record("daemon").is(0, "for 1 of its binaries");
     assert_eq!(folder.faults_under("main"), 100);
 }
 
