@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use md5::{Digest, Md5};
 use serde::Serialize;
 
+use super::cost::Cost;
 use super::entries::Entries;
 use crate::Error;
 use crate::locations::Declaration;
@@ -43,12 +44,8 @@ struct Part {
 #[derive(Debug, Serialize)]
 struct Line {
     line: u32,
-    #[serde(rename = "self")]
-    own: u64,
-    #[serde(rename = "self_percent")]
-    own_percent: f64,
-    total: u64,
-    total_percent: f64,
+    #[serde(flatten)]
+    cost: Cost,
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
 }
@@ -88,7 +85,7 @@ impl Listing {
         });
         let mut files: Vec<Part> = parts.collect();
         files.sort_by_key(|part| {
-            Reverse(part.lines.iter().map(|line| u128::from(line.total)).sum::<u128>())
+            Reverse(part.lines.iter().map(|line| u128::from(line.cost.total)).sum::<u128>())
         });
         Ok(Self { source_of: function.into(), files })
     }
@@ -130,10 +127,7 @@ impl Part {
             let [own, total] = shares.get(&line).copied().unwrap_or_default();
             Line {
                 line,
-                own: own.get(totals.weight),
-                own_percent: totals.percent(own),
-                total: total.get(totals.weight),
-                total_percent: totals.percent(total),
+                cost: Cost::new(own, total, totals),
                 text: text
                     .as_ref()
                     .ok()
@@ -223,8 +217,8 @@ impl Display for Listing {
                 let share = |weight, percent: f64| {
                     if weight > 0 { format!("{percent:6.2}%") } else { String::new() }
                 };
-                let (own, total) =
-                    (share(line.own, line.own_percent), share(line.total, line.total_percent));
+                let Cost { own, own_percent, total, total_percent } = line.cost;
+                let (own, total) = (share(own, own_percent), share(total, total_percent));
                 let number = if line.line == 0 { "?".into() } else { line.line.to_string() };
                 let text = line.text.as_deref().unwrap_or_default().replace('\t', "    ");
                 writeln!(

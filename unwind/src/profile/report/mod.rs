@@ -1,5 +1,6 @@
 //! Answers as tables: the hottest entries, paths, values or source lines, and what changed.
 
+mod cost;
 mod difference;
 mod entries;
 mod entry;
@@ -15,6 +16,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
+use self::cost::Cost;
 pub use self::difference::Difference;
 use self::entries::{Entries, Sums};
 use self::entry::Entry;
@@ -52,12 +54,8 @@ enum Body {
 struct Row {
     #[serde(flatten)]
     entry: Entry,
-    #[serde(rename = "self")]
-    own: u64,
-    #[serde(rename = "self_percent")]
-    own_percent: f64,
-    total: u64,
-    total_percent: f64,
+    #[serde(flatten)]
+    cost: Cost,
 }
 
 impl Report {
@@ -105,10 +103,7 @@ fn rows(entries: &Entries, sorts_by_total: bool, totals: &Totals, limit: usize) 
     });
     let row = |(entry, sums): (&Entry, &Sums)| Row {
         entry: entry.clone(),
-        own: sums.own.get(totals.weight),
-        own_percent: totals.percent(sums.own),
-        total: sums.total.get(totals.weight),
-        total_percent: totals.percent(sums.total),
+        cost: Cost::new(sums.own, sums.total, totals),
     };
     all.into_iter().take(limit).map(row).collect()
 }
@@ -125,7 +120,8 @@ impl Display for Report {
         let titles = ["   Self", "  Total"].iter().chain(Entry::titles(self.by));
         let mut lines = vec![titles.map(|&title| title.into()).collect()];
         lines.extend(rows.iter().map(|row| {
-            let shares = [row.own_percent, row.total_percent].map(|share| format!("{share:6.2}%"));
+            let shares =
+                [row.cost.own_percent, row.cost.total_percent].map(|share| format!("{share:6.2}%"));
             shares.into_iter().chain(row.entry.cells(self.by)).collect::<Vec<_>>()
         }));
         table::write(f, &lines, 2)?;
