@@ -21,8 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=workload");
     println!("cargo::rerun-if-env-changed=PERF_REGS_ABIS");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    // To Rust, MIPS release 6 is an architecture of its own.
-    let arch = env::var("CARGO_CFG_TARGET_ARCH")?.replace("32r6", "").replace("r6", "");
+    let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
     let own = UserAbi::ALL.iter().find(|abi| abi.rust_arch == Some(&arch)).map(|abi| abi.name);
     println!("cargo::rustc-env=PERF_REGS_READER={}", own.unwrap_or(&arch));
 
