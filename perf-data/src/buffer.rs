@@ -9,6 +9,17 @@ use crate::bytes::Bytes;
 pub const HEADROOM: usize = 64 << 10;
 const CHUNK: usize = HEADROOM + (448 << 10);
 const HEADER: usize = 8;
+const CACHE_LINE: usize = 64;
+/// How much of a sample its registers and most stacks fill.
+const USUAL_SAMPLE: usize = 3 << 10;
+/// How many records' headers are loaded at once.
+const LOOKAHEAD: usize = 16;
+
+/// Brings these bytes into the CPU's cache. Another thread has written them, and each leads to the
+/// next, so reading them as they are needed would wait for each in turn. These loads wait at once.
+fn preload<'a>(bytes: impl Iterator<Item = &'a u8>) {
+    std::hint::black_box(bytes.fold(0, |all, byte| all | byte));
+}
 
 pub fn empty_chunk() -> Box<[u8]> {
     vec![0; CHUNK].into()
@@ -38,6 +49,12 @@ pub struct Pool {
 impl Pool {
     pub fn body(&self, raw: Raw) -> &[u8] {
         &self.chunks[raw.chunk as usize].bytes[raw.start as usize..][..raw.len.into()]
+    }
+
+    /// Prepares for the reading of a record.
+    pub fn preload(&self, raw: Raw) {
+        let body = self.body(raw);
+        preload(body.last().into_iter().chain(body.iter().take(USUAL_SAMPLE).step_by(CACHE_LINE)));
     }
 
     /// Keeps a copy of a record. It takes a chunk, so few should be kept at once.
@@ -83,11 +100,13 @@ pub struct Splitter {
     start: usize,
     end: usize,
     skip: u64,
+    /// How many more records are guessed to have their headers in the CPU's cache.
+    preloaded: usize,
 }
 
 impl Splitter {
     pub fn new(pool: &mut Pool) -> Self {
-        Self { chunk: pool.acquire(), start: 0, end: 0, skip: 0 }
+        Self { chunk: pool.acquire(), start: 0, end: 0, skip: 0, preloaded: 0 }
     }
 
     /// The next record, if all of it has arrived.
@@ -105,6 +124,12 @@ impl Splitter {
         if bytes.rest.len() < len.into() {
             return Ok(None);
         }
+        if self.preloaded == 0 {
+            // Most records are as large as the one before.
+            preload(chunk.bytes[self.start..self.end].iter().step_by(size.into()).take(LOOKAHEAD));
+            self.preloaded = LOOKAHEAD;
+        }
+        self.preloaded -= 1;
         let start = (self.start + HEADER) as u32;
         chunk.users += 1;
         self.start += usize::from(size);
@@ -128,7 +153,7 @@ impl Splitter {
         let start = HEADROOM - partial.len();
         bytes[start..HEADROOM].copy_from_slice(partial);
         pool.leave(self.chunk);
-        *self = Self { chunk: pool.acquire(), start, end: HEADROOM + count, skip: self.skip };
+        *self = Self { start, end: HEADROOM + count, skip: self.skip, ..Self::new(pool) };
         std::mem::replace(&mut pool.chunks[self.chunk as usize].bytes, bytes)
     }
 
@@ -141,7 +166,7 @@ impl Splitter {
         if self.end == CHUNK {
             let partial = pool.chunks[self.chunk as usize].bytes[self.start..].to_vec();
             pool.leave(self.chunk);
-            *self = Self { chunk: pool.acquire(), start: 0, end: partial.len(), skip: self.skip };
+            *self = Self { end: partial.len(), skip: self.skip, ..Self::new(pool) };
             pool.chunks[self.chunk as usize].bytes[..self.end].copy_from_slice(&partial);
         }
         let count = source(&mut pool.chunks[self.chunk as usize].bytes[self.end..])?;

@@ -86,6 +86,7 @@ impl Reader {
             }
             if let Some((time, raw)) = self.order.pop(&mut self.pool).map_err(Error::Temporary)? {
                 (self.recording.now, self.shares) = (time, None);
+                self.pool.preload(raw);
                 let is_linked = self.recording.metadata.events.has_linked_records;
                 if (is_linked && self.link(raw).is_some()) || raw.kind == kind::CALLCHAIN_DEFERRED {
                     self.pool.release(raw);
@@ -117,6 +118,14 @@ impl Reader {
             self.stream = None;
             self.order.finish();
         }
+    }
+
+    /// Whether [`Self::current`] is a sample, unless it is damaged. This decodes nothing.
+    pub fn is_at_sample(&self) -> bool {
+        self.current.as_ref().is_some_and(|current| match current {
+            Current::Pooled(raw) => raw.kind == kind::SAMPLE,
+            Current::Held(_) => true,
+        })
     }
 
     /// The record that [`Self::advance`] moved to.

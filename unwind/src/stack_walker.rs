@@ -106,8 +106,8 @@ impl StackWalker {
         stack: &[u8],
     ) -> (impl Iterator<Item = Frame<'_>> + use<'_, R>, Option<Stop>) {
         self.links.clear();
-        self.locations.trim(std::iter::empty());
         let end = self.target.as_ref().ok_or(Stop::Unmapped).and_then(|&(abi, ref recording)| {
+            self.locations.trim(std::iter::empty(), recording);
             let mut dump = Stack::default();
             (dump.bytes, dump.reserved) = (stack, stack.len());
             let registers = registers.into_iter().filter(|&(number, _)| number < u64::BITS);

@@ -1,25 +1,18 @@
 //! Names for kernel addresses, from kallsyms, `vmlinux`, `System.map` and the files of modules.
-//!
-//! A copy of kallsyms may be from another boot. KASLR then has put the kernel elsewhere, and each
-//! module has a place of its own, so every part is moved to where the recording says that it was.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::Path;
 
 use foldhash::HashMap;
 
 use super::elf::Elf;
 use super::inline::{Inlines, Origin, SourceFrame};
-use super::search::{Search, kernel, read_file};
-use super::symbols::{Binding, Symbol, Symbols};
+use super::kallsyms::{KallsymsReader, Placement};
+use super::search::{Search, kernel};
+use super::symbols::Symbols;
 use crate::warning::Warning;
-use perf_regs_perf_data::{KERNEL, KernelModule, Metadata, Recording};
+use perf_regs_perf_data::{KERNEL, Recording};
 
-/// kallsyms gives no sizes. An address this far past a symbol is taken to be something else's.
-const MAX_FUNCTION: u64 = 256 << 10;
-/// A module starts at a page boundary, and its first symbol is in its first 4 KiB.
-const MODULE_ALIGNMENT: u64 = 4 << 10;
 /// These mark where code ends.
 const END_MARKS: [&[u8]; 2] = [b"_etext", b"_einittext"];
 
@@ -75,44 +68,28 @@ impl Vmlinux {
     }
 }
 
-/// What lies at a kernel address.
-pub struct KernelPlace<'a> {
-    pub module: Option<&'a KernelModule>,
-    /// The function's name, and the offset in it.
-    pub function: Option<(&'a [u8], u64)>,
-}
-
 impl KernelSymbols {
-    pub fn new(search: &Search, recording: &Recording) -> Self {
+    pub fn new(kallsyms: KallsymsReader, search: &Search, recording: &Recording) -> Self {
         let metadata = &recording.metadata;
-        let (anchor, address) = &metadata.kernel_anchor;
-        let placed = |text| {
-            let parsed = Kallsyms::parse(text);
-            let shift = address.wrapping_sub(parsed.address(anchor)?);
-            Some(parsed.place(shift, metadata))
-        };
         let is_listed = metadata.symbols.contains_key(KERNEL);
-        let mut vmlinux = None;
-        let kallsyms = if *address == 0 {
+        let (mut kallsyms, mut vmlinux) = (kallsyms.wait(), None);
+        if metadata.kernel_anchor.1 == 0 {
             if !is_listed {
                 search.warn(Warning::KernelAddressUnknown);
             }
-            let mut given = kernel::kallsyms_in_sysroots(search, recording).map(Kallsyms::parse);
-            given.find(|kallsyms| !kallsyms.kernel.is_empty()).map(|it| it.place(0, metadata))
-        } else {
-            kernel::kallsyms(search, recording).find_map(placed).or_else(|| {
-                if vmlinux.insert(Vmlinux::find(search, recording)).is_some() || is_listed {
-                    return None;
-                }
-                let mut maps = kernel::system_maps(search, recording);
-                let map = maps.find_map(|file| Some((placed(read_file(file.clone())?)?, file)));
-                search.warn(match &map {
-                    Some((_, file)) => Warning::Unchecked(file.display().to_string()),
-                    None => Warning::NoKernelSymbols,
-                });
-                map.map(|(symbols, _)| symbols)
-            })
-        };
+        } else if kallsyms.is_none()
+            && vmlinux.insert(Vmlinux::find(search, recording)).is_none()
+            && !is_listed
+        {
+            let placement = Placement::of(metadata);
+            let mut maps = kernel::system_maps(search, recording);
+            let map = maps.find_map(|file| Some((placement.read(file.clone())?, file)));
+            search.warn(match &map {
+                Some((_, file)) => Warning::Unchecked(file.display().to_string()),
+                None => Warning::NoKernelSymbols,
+            });
+            kallsyms = map.map(|(symbols, _)| symbols);
+        }
         Self { kallsyms: kallsyms.unwrap_or_default(), vmlinux, from_files: HashMap::default() }
     }
 
@@ -135,12 +112,13 @@ impl KernelSymbols {
         inlines.get_or_insert_with(|| Inlines::read(elf, origin)).as_mut()?.at(linked, elf, origin)
     }
 
+    /// The name of the function at `address`, and the offset in it.
     pub fn find<'a>(
         &'a mut self,
         address: u64,
         search: &Search,
         recording: &'a Recording,
-    ) -> KernelPlace<'a> {
+    ) -> Option<(&'a [u8], u64)> {
         let modules = &recording.metadata.kernel_modules;
         let index_of = |address| modules.iter().position(|module| module.contains(address));
         let index = index_of(address);
@@ -168,96 +146,8 @@ impl KernelSymbols {
             let (path, start) = module.map_or((KERNEL, 0), |it| (&it.path[..], it.addresses.start));
             recording.metadata.symbols.get(path)?.find(address, start)
         };
-        KernelPlace { module, function: function.or_else(from_recording) }
+        function.or_else(from_recording)
     }
-}
-
-/// The functions in the text of `/proc/kallsyms`, at the addresses that it gives.
-#[derive(Default)]
-struct Kallsyms {
-    text: Vec<u8>,
-    kernel: Vec<Symbol>,
-    /// By the name in brackets, which may also be `bpf`.
-    modules: HashMap<String, Vec<Symbol>>,
-}
-
-impl Kallsyms {
-    /// A line is `ADDRESS TYPE NAME`, and in a module that is followed by `\t[MODULE]`.
-    fn parse(mut text: Vec<u8>) -> Self {
-        let mut all = Self::default();
-        text.push(b'\n');
-        let mut start = 0;
-        while let Some(len) = memchr::memchr(b'\n', &text[start..]) {
-            let line = text[start..start + len].trim_ascii_end();
-            if let Some((symbol, name)) = function(line, start) {
-                let module = line[name.end - start..].trim_ascii();
-                match module.strip_prefix(b"[").and_then(|rest| rest.strip_suffix(b"]")) {
-                    Some(module) => {
-                        let module = String::from_utf8_lossy(module).into_owned();
-                        all.modules.entry(module).or_default().push(symbol);
-                    }
-                    None => all.kernel.push(symbol),
-                }
-                // Names end with a NUL, as in ELF.
-                text[name.end] = 0;
-            }
-            start += len + 1;
-        }
-        Self { text, ..all }
-    }
-
-    fn address(&self, name: &[u8]) -> Option<u64> {
-        let found = self.kernel.iter().find(|symbol| symbol.name_in(&self.text) == name);
-        found.map(|symbol| symbol.start)
-    }
-
-    /// Moves the kernel by `shift`, and each module to its recorded place.
-    fn place(mut self, shift: u64, metadata: &Metadata) -> Symbols {
-        let moved = |symbols: Vec<Symbol>, shift: u64| {
-            symbols.into_iter().map(move |mut symbol| {
-                symbol.start = symbol.start.wrapping_add(shift);
-                symbol.end = symbol.start.saturating_add(MAX_FUNCTION);
-                symbol
-            })
-        };
-        let mut placed: Vec<_> = moved(self.kernel, shift).collect();
-        let mut is_same_boot = shift == 0;
-        for module in metadata.kernel_modules.iter().filter(|module| module.addresses.start != 0) {
-            let symbols = module.name().and_then(|name| self.modules.remove(&name));
-            let Some(symbols) = symbols else { continue };
-            let lowest = symbols.iter().map(|symbol| symbol.start).min().unwrap_or(0);
-            let page = |address: u64| address & !(MODULE_ALIGNMENT - 1);
-            let shift = page(module.addresses.start).wrapping_sub(page(lowest));
-            is_same_boot &= shift == 0;
-            placed.extend(moved(symbols, shift).filter(|symbol| module.contains(symbol.start)));
-        }
-        // BPF programs, and modules that were loaded after the recording began, have no known
-        // place.
-        if is_same_boot {
-            placed.extend(self.modules.into_values().flat_map(|symbols| moved(symbols, 0)));
-        }
-        Symbols::without_sizes(placed, self.text)
-    }
-}
-
-/// The function on a `line` that is at `position` in the text, and where in the text its name is.
-fn function(line: &[u8], position: usize) -> Option<(Symbol, Range<usize>)> {
-    let digits = [16, 8].into_iter().find(|&digits| line.get(digits) == Some(&b' '))?;
-    let binding = match line.get(digits + 1)? {
-        b'w' | b'W' => Binding::Weak,
-        b't' => Binding::Local,
-        b'T' => Binding::Global,
-        _ => return None,
-    };
-    // Without privilege, every address reads as 0.
-    let address = line[..digits].iter().try_fold(0, |number: u64, &digit| {
-        Some(number << 4 | u64::from(char::from(digit).to_digit(16)?))
-    });
-    let name = line.get(digits + 3..)?;
-    let start = position + digits + 3;
-    let end = start + memchr::memchr2(b'\t', b' ', name).unwrap_or(name.len());
-    let symbol = Symbol::label(address.filter(|&it| it != 0)?, start.try_into().ok()?, binding);
-    Some((symbol, start..end))
 }
 
 /// The functions of a `.ko` file that was loaded at `start`. The kernel lays out the sections of

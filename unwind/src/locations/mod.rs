@@ -16,9 +16,9 @@ pub use self::names::{NameId, Names};
 use self::source::Source;
 pub use self::source::{Declaration, Detail};
 use crate::Stop;
+use crate::binary;
 use crate::binary::jit::Generated;
-use crate::binary::{self, KernelPlace};
-use crate::process::{Backing, Identity, Mapping, ModuleId, Modules, Space};
+use crate::process::{Backing, Mapping, ModuleId, Modules, Space};
 use crate::rule::{Code, Origin, PcKind, Rule, Spot, Step, UnwindAbi};
 use crate::schedule::State;
 use crate::walk::{Arrival, Link, LocationId, Locator};
@@ -26,6 +26,17 @@ use crate::warning::Warning;
 
 /// More locations than this are forgotten between two samples, and found again as they are needed.
 const MAX_LOCATIONS: usize = 200_000;
+/// After this many kernel frames, their names are waited for. Until then, two stacks that differ
+/// only in a place within a kernel function each take memory.
+const MAX_LATE_FRAMES: usize = 100_000;
+
+/// Kernel frames that get their names later, since the kernel's symbols are still being read.
+#[derive(Default)]
+struct Late {
+    frames: usize,
+    /// Each address, and the label that stands for its function.
+    labels: Vec<(u64, NameId)>,
+}
 
 pub struct Location {
     pub kind: FrameKind,
@@ -56,6 +67,7 @@ pub struct Locations {
     /// The binaries that have functions without a name, since they are stripped.
     pub stripped: Vec<ModuleId>,
     detail: Detail,
+    late: Option<Late>,
     /// The process of the current sample.
     process: Option<u32>,
     all: Vec<Location>,
@@ -75,6 +87,7 @@ impl Locations {
             modules,
             names,
             detail,
+            late: None,
             process: None,
             stripped: Vec::new(),
             all: Vec::new(),
@@ -97,8 +110,10 @@ impl Locations {
 
     /// If there are too many, makes every [`LocationId`] void but those of `kept`, which it
     /// renumbers.
-    pub fn trim<'a>(&mut self, kept: impl Iterator<Item = &'a mut Link>) {
-        if self.all.len() > self.kept + MAX_LOCATIONS {
+    pub fn trim<'a>(&mut self, kept: impl Iterator<Item = &'a mut Link>, recording: &Recording) {
+        let is_too_late = self.late.as_ref().is_some_and(|late| late.frames > MAX_LATE_FRAMES);
+        if is_too_late || self.all.len() > self.kept + MAX_LOCATIONS {
+            self.finish_names(recording);
             let mut old: Vec<_> = self.all.drain(..).map(Ok).collect();
             self.clear();
             for link in kept {
@@ -141,6 +156,22 @@ impl Locations {
         self.detail.lines |= more.lines;
         self.detail.declarations |= more.declarations;
         self.clear();
+    }
+
+    /// Lets the labels of kernel frames have their true text only after [`Self::finish_names`]. One
+    /// function may then have several.
+    pub fn allow_late_names(&mut self) {
+        self.late = (!self.detail.inlined && !self.detail.lines).then(Late::default);
+    }
+
+    pub fn finish_names(&mut self, recording: &Recording) {
+        for (address, label) in self.late.take().into_iter().flat_map(|late| late.labels) {
+            if let Some((name, _)) = self.modules.kernel_function(address, recording) {
+                let name = self.names.symbol(name);
+                self.names.all[label as usize] = self.names.get(name).into();
+            }
+        }
+        self.modules.note_warnings();
     }
 
     fn clear(&mut self) {
@@ -222,22 +253,22 @@ impl Locations {
                 },
             );
         }
+        self.late.iter_mut().for_each(|late| late.frames += 1);
         self.lookup(Key::bare(ModuleId::KERNEL, address, arrival), |locations, _| {
-            let KernelPlace { module, function } =
-                locations.modules.kernel_function(address, recording);
-            let function = function.map(|(name, offset)| (locations.names.symbol(name), offset));
-            let identity = module.map(|module| Identity {
-                path: module.path.clone(),
-                build_id: module.build_id.clone(),
-                ..Identity::default()
-            });
-            let module = locations.modules.add_kernel(identity, &recording.metadata);
+            let module = locations.modules.add_kernel(address, &recording.metadata);
             let mut location = Location {
                 kind: FrameKind::Kernel,
                 ..locations.nameless(&Key::bare(module, address, Arrival::Interrupted))
             };
-            if let Some((label, offset)) = function {
-                (location.label, location.symbol_offset) = (label, Some(offset));
+            if let Some(late) = &mut locations.late {
+                locations.modules.prepare_kernel(recording);
+                location.label = locations.names.copy(location.label);
+                late.labels.push((address, location.label));
+            } else if let Some((name, offset)) =
+                locations.modules.kernel_function(address, recording)
+            {
+                (location.label, location.symbol_offset) =
+                    (locations.names.symbol(name), Some(offset));
             }
             if module == ModuleId::KERNEL && (locations.detail.inlined || locations.detail.lines) {
                 let inside = address.wrapping_sub((arrival == Arrival::Return).into());

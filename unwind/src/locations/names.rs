@@ -33,6 +33,12 @@ impl Names {
         })
     }
 
+    /// A number of its own for a name, whose text can then be replaced.
+    pub fn copy(&mut self, id: NameId) -> NameId {
+        self.all.push(self.get(id).into());
+        self.all.len() as NameId - 1
+    }
+
     pub fn symbol(&mut self, stored: &[u8]) -> NameId {
         self.symbols.get(stored).copied().unwrap_or_else(|| {
             let name = String::from_utf8_lossy(stored);

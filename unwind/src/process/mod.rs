@@ -4,6 +4,6 @@ mod modules;
 mod space;
 mod tasks;
 
-pub use self::modules::{Backing, Identity, ModuleId, Modules};
+pub use self::modules::{Backing, ModuleId, Modules};
 pub use self::space::{Mapping, Space};
 pub use self::tasks::{Tasks, Thread};

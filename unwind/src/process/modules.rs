@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::binary::jit::{Answer, JitNames};
 use crate::binary::{
-    self, Binary, BuildId, Found, KernelCode, KernelPlace, KernelSymbols, Mapped, Search,
+    self, Binary, BuildId, Found, KallsymsReader, KernelCode, KernelSymbols, Mapped, Search,
     SourceFrame, as_path,
 };
 use crate::rule::{Code, UnwindAbi};
@@ -153,6 +153,7 @@ pub struct Modules {
     search: Arc<Search>,
     /// The inode for which the binary at each path was used.
     used_for: HashMap<Box<[u8]>, Inode>,
+    kallsyms: Option<KallsymsReader>,
     kernel: Option<KernelSymbols>,
     kernel_code: KernelCode,
     jit: JitNames,
@@ -162,10 +163,17 @@ pub struct Modules {
 
 impl Modules {
     pub fn new(search: Search) -> Self {
-        let (all, by_identity, used_for, kernel, kernel_code, jit, warnings) = Default::default();
-        let search = Arc::new(search);
-        let mut modules =
-            Self { all, by_identity, search, used_for, kernel, kernel_code, jit, warnings };
+        let mut modules = Self {
+            all: Vec::new(),
+            by_identity: HashMap::default(),
+            search: Arc::new(search),
+            used_for: HashMap::default(),
+            kallsyms: None,
+            kernel: None,
+            kernel_code: KernelCode::default(),
+            jit: JitNames::default(),
+            warnings: Vec::new(),
+        };
         for path in [b"[unknown]", KERNEL] {
             modules.intern(Identity { path: path.into(), ..Identity::default() });
         }
@@ -209,9 +217,13 @@ impl Modules {
         ModuleId(self.all.len() as u32 - 1)
     }
 
-    /// The module of the kernel, or of one of its own modules.
-    pub fn add_kernel(&mut self, identity: Option<Identity>, metadata: &Metadata) -> ModuleId {
-        let id = identity.map_or(ModuleId::KERNEL, |identity| self.intern(identity));
+    /// The module of the kernel, or of that one of its own modules which has `address`.
+    pub fn add_kernel(&mut self, address: u64, metadata: &Metadata) -> ModuleId {
+        let loaded = metadata.kernel_modules.iter().find(|module| module.contains(address));
+        let id = loaded.map_or(ModuleId::KERNEL, |module| {
+            let (path, build_id) = (module.path.clone(), module.build_id.clone());
+            self.intern(Identity { path, build_id, ..Identity::default() })
+        });
         self.all[id.0 as usize].note_recorded_build_id(metadata);
         id
     }
@@ -276,12 +288,24 @@ impl Modules {
         }
     }
 
+    /// Starts to read the kernel's symbols, so that [`Self::kernel_function`] need not wait later.
+    pub fn prepare_kernel(&mut self, recording: &Recording) {
+        if self.kernel.is_none() && self.kallsyms.is_none() {
+            self.kallsyms = Some(KallsymsReader::start(&self.search, recording));
+        }
+    }
+
+    /// The name of the function at a kernel address, and the offset in it.
     pub fn kernel_function<'a>(
         &'a mut self,
         address: u64,
         recording: &'a Recording,
-    ) -> KernelPlace<'a> {
-        let kernel = self.kernel.get_or_insert_with(|| KernelSymbols::new(&self.search, recording));
+    ) -> Option<(&'a [u8], u64)> {
+        self.prepare_kernel(recording);
+        if let Some(kallsyms) = self.kallsyms.take() {
+            self.kernel = Some(KernelSymbols::new(kallsyms, &self.search, recording));
+        }
+        let kernel = self.kernel.as_mut()?;
         kernel.find(address, &self.search, recording)
     }
 

@@ -39,6 +39,8 @@ pub struct Needs {
     /// Unless it has user registers.
     pub registers: bool,
     pub detail: Detail,
+    /// It reads a frame's name only after the last trace, and joins names that are alike.
+    pub names_at_end: bool,
     /// What their `value` is to be.
     pub operand: Option<Operand>,
     /// The function whose callers are asked for.
@@ -52,6 +54,7 @@ impl Needs {
         stacks: true,
         registers: true,
         detail: Detail::NONE,
+        names_at_end: false,
         operand: None,
         function: None,
     };

@@ -180,6 +180,9 @@ impl Unwinder {
         self.selection.operand.clone_from(&needs.operand);
         self.selection.function.clone_from(&needs.function);
         self.locations.add_detail(needs.detail);
+        if needs.names_at_end {
+            self.locations.allow_late_names();
+        }
         self.needs = needs;
     }
 

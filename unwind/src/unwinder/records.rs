@@ -41,13 +41,16 @@ impl Unwinder {
     }
 
     fn follow_record(&mut self) -> Result<(), Error> {
+        if self.reader.is_at_sample() {
+            self.schedule.set_time(self.reader.recording.now);
+            return self.follow_sample();
+        }
         let record = self.reader.current();
         // simpleperf dates JIT code by when it was made, which may be long before the recording.
         if !matches!(record, Record::Change(Change::Mmap(_))) {
             self.schedule.set_time(self.reader.recording.now);
         }
         match record {
-            Record::Sample { .. } => return self.follow_sample(),
             Record::Change(change) => {
                 match change {
                     _ if self.is_checked && self.summary.split.is_none() => {}
@@ -63,7 +66,7 @@ impl Unwinder {
                     self.schedule.switch(task, cpu, switch);
                 }
             }
-            Record::Damaged => self.reader.losses.skipped += 1,
+            Record::Sample { .. } | Record::Damaged => self.reader.losses.skipped += 1,
         }
         Ok(())
     }
@@ -72,6 +75,7 @@ impl Unwinder {
     fn follow_sample(&mut self) -> Result<(), Error> {
         self.check()?;
         let Record::Sample { event: index, mode, sample } = self.reader.current() else {
+            self.reader.losses.skipped += 1;
             return Ok(());
         };
         let (recording, measure) = (&self.reader.recording, self.options.measure);
@@ -125,7 +129,7 @@ impl Unwinder {
 
         let (locations, chain, space) =
             (&mut self.locations, &mut stack.chain, &mut thread.space());
-        locations.trim(self.schedule.stacks().flat_map(|held| &mut held.chain.links));
+        locations.trim(self.schedule.stacks().flat_map(|held| &mut held.chain.links), recording);
         (*comm, *is_span) = (locations.names.text(&thread.name), false);
         locations.set_process(sample.pid);
         let mut walk = Walk {
@@ -237,6 +241,8 @@ impl Unwinder {
     /// What is said after the last record.
     fn conclude(&mut self) -> Result<(), Error> {
         self.check()?;
+        self.locations.finish_names(&self.reader.recording);
+        self.locations.modules.warnings.drain(..).for_each(|warning| self.summary.warn(warning));
         self.selection.note().into_iter().for_each(|note| self.summary.note(note));
         if self.summary.split.is_some() && self.options.measure == Measure::Events {
             self.summary.note(

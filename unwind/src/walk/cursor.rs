@@ -24,10 +24,6 @@ pub const LARGEST_DUMP: usize = 63 << 10;
 /// No signal frame that is larger could be in a dump.
 const MAX_SIGNAL_FRAME: u64 = 64 << 10;
 
-const CACHE_LINE: usize = 64;
-/// How much of a dump most stacks fill.
-const USUAL_STACK: usize = 3 << 10;
-
 /// A register's value, or why it is not known.
 type Known = Result<u64, Stop>;
 
@@ -57,11 +53,6 @@ impl<'a> Cursor<'a> {
         requested: usize,
         endian: Endian,
     ) -> Self {
-        // Each frame leads to the next, so the walk would wait for memory line by line. These loads
-        // all wait at once.
-        let lines = stack.bytes.iter().take(USUAL_STACK).step_by(CACHE_LINE);
-        std::hint::black_box(lines.fold(0, |all, byte| all | byte));
-
         let past_end = if stack.reserved == 0 || stack.bytes.len() < stack.reserved {
             Stop::StackUnreadable
         } else if stack.reserved < requested.min(LARGEST_DUMP) {

@@ -61,20 +61,18 @@ pub fn vdso(search: &Search, abi: &'static dyn Abi, recording: &Recording) -> Fo
 pub fn kallsyms<'a>(
     search: &'a Search,
     recording: &'a Recording,
-) -> impl Iterator<Item = Vec<u8>> + 'a {
+) -> impl Iterator<Item = PathBuf> + 'a {
     let build_id = recording.metadata.kernel_build_id();
     let cached = build_id.into_iter().flat_map(|id| search.cached(id, "kallsyms"));
     let own = is_this_kernel(recording).then(|| KALLSYMS.into());
-    kallsyms_in_sysroots(search, recording).chain(cached.chain(own).filter_map(read_file))
+    kallsyms_in_sysroots(search, recording).chain(cached).chain(own)
 }
 
 pub fn kallsyms_in_sysroots<'a>(
     search: &'a Search,
     recording: &'a Recording,
-) -> impl Iterator<Item = Vec<u8>> + 'a {
-    let files =
-        roots(search, recording).flat_map(|root| in_root(root, KernelFolder::KALLSYMS.as_ref()));
-    files.filter_map(read_file)
+) -> impl Iterator<Item = PathBuf> + 'a {
+    roots(search, recording).flat_map(|root| in_root(root, KernelFolder::KALLSYMS.as_ref()))
 }
 
 /// The richest ELF file of the recorded kernel. Without a build id, it is one of the user's that

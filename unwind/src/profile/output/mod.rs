@@ -62,6 +62,7 @@ impl Format {
                 Self::Pprof => Detail::ALL,
                 _ => Detail::NONE,
             },
+            names_at_end: matches!(self, Self::Folded | Self::Svg),
             ..Needs::TRACES
         }
     }

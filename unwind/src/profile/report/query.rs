@@ -65,6 +65,7 @@ impl Query {
     pub(crate) fn needs(&self) -> Needs {
         let has_lines = matches!(self.by, By::Line | By::Address);
         Needs {
+            names_at_end: false,
             one_event: true,
             stacks: self.way().is_some(),
             registers: false,
