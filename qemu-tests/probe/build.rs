@@ -21,7 +21,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=workload");
     println!("cargo::rerun-if-env-changed=PERF_REGS_ABIS");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let arch = env::var("CARGO_CFG_TARGET_ARCH")?;
+    // To Rust, MIPS release 6 is an architecture of its own.
+    let arch = env::var("CARGO_CFG_TARGET_ARCH")?.replace("32r6", "").replace("r6", "");
     let own = UserAbi::ALL.iter().find(|abi| abi.rust_arch == Some(&arch)).map(|abi| abi.name);
     println!("cargo::rustc-env=PERF_REGS_READER={}", own.unwrap_or(&arch));
 
@@ -74,7 +75,8 @@ fn compile(
     command.args(FLAGS.split_whitespace()).args(flags.split_whitespace());
     command.arg(format!("-Wl,-Ttext-segment={base:#x}")).arg("-o").arg(image);
     command.args(sources(numbering).iter().map(|source| Path::new("workload").join(source)));
-    match command.status() {
+    // Armv5 has no atomic instructions, and gets them from there.
+    match command.arg("-lgcc").status() {
         Ok(status) if status.success() => Ok(()),
         Ok(status) => Err(format!("the {name} workload did not compile ({status})").into()),
         Err(error) => {
