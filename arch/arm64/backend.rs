@@ -5,6 +5,8 @@
 #[cfg(kernel)]
 #[expect(unsafe_code, reason = "this is the kernel boundary")]
 pub mod kernel;
+#[cfg(any(not(kernel), kernel_vectors))]
+pub mod vectors;
 
 use perf_regs_core::Backend;
 use perf_regs_uapi::arm64::{self, Reg};
@@ -27,7 +29,7 @@ pub trait Sve {
     /// Whether every CPU has it.
     fn supported(&self) -> bool;
 
-    /// The current task's vector length, in bytes.
+    /// The current task's vector length in its present mode, in bytes.
     fn vector_bytes(&self) -> u32;
 }
 

@@ -65,6 +65,13 @@ bool perf_regs_helper_user_mode(struct pt_regs *regs)
 	return user_mode(regs);
 }
 
+#ifdef CONFIG_PERF_REGS_RUST_VECTORS
+bool perf_regs_helper_is_own_user_frame(struct pt_regs *regs)
+{
+	return regs == task_pt_regs(current) && user_mode(regs);
+}
+#endif
+
 void perf_regs_helper_warn_bad_index(void)
 {
 	WARN_ONCE(1, "perf_reg_value: no such register\n");

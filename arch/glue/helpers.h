@@ -28,6 +28,7 @@ bool perf_regs_live_stacks(void);
 struct task_struct *perf_regs_helper_current(void);
 struct pt_regs *perf_regs_helper_task_pt_regs(struct task_struct *task);
 bool perf_regs_helper_user_mode(struct pt_regs *regs);
+bool perf_regs_helper_is_own_user_frame(struct pt_regs *regs);
 void perf_regs_helper_warn_bad_index(void);
 
 bool perf_regs_helper_skid_zero(void);

@@ -33,6 +33,20 @@ void perf_regs_output(struct perf_output_handle *handle,
 void perf_regs_output_intr(struct perf_output_handle *handle,
 			   const struct perf_sample_data *data, const u64 *mask);
 
+/* Whether the vector registers that @attr asks for go with the rest of it. */
+bool perf_regs_vectors_fit(const struct perf_event_attr *attr);
+
+/* Whether @data, which is being prepared at @regs, will have vector registers. */
+bool perf_regs_prepare_vectors(struct perf_sample_data *data, struct pt_regs *regs);
+
+/*
+ * Write the block of the dump whose PERF_SAMPLE_ bit is @dump. It must have
+ * been sized as the function above has said, and interrupts must be off.
+ */
+void perf_regs_output_vectors(struct perf_output_handle *handle,
+			      const struct perf_event_attr *attr,
+			      const struct perf_sample_data *data, u64 dump);
+
 /*
  * Take the kernel's state out of @data, which was sampled at @regs and has not
  * been prepared yet. Returns the frame to use in place of @regs. The result,

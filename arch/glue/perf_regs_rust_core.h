@@ -4,6 +4,7 @@
 #define _LINUX_PERF_REGS_RUST_CORE_H
 
 #include <linux/perf_regs_rust.h>
+#include <linux/perf_regs_rust_vectors.h>
 
 /* With an argument of 1, this event and those inherited from it take live stacks. */
 #define PERF_EVENT_IOC_LIVE_STACK	_IO('$', 0x70)
@@ -52,15 +53,22 @@ static inline u16 perf_regs_ustack_size(struct perf_event *event,
 	return size ? __perf_regs_ustack_size(event, data, size) : 0;
 }
 
-/* A dump that the perf core has sized for a block of SIMD registers is left to the core. */
-static inline bool perf_regs_can_output(const struct perf_regs *regs)
+static __always_inline void perf_regs_dump_user(struct perf_output_handle *handle,
+						struct perf_event *event,
+						struct perf_sample_data *data)
 {
 	perf_regs_track_stack();
-#ifdef PERF_PMU_CAP_SIMD_REGS
-	return !(regs->abi & PERF_SAMPLE_REGS_ABI_SIMD);
-#else
-	return true;
-#endif
+	perf_regs_output(handle, &data->regs_user, &event->attr.sample_regs_user);
+	perf_regs_output_block(handle, event, data, data->regs_user.abi, PERF_SAMPLE_REGS_USER);
+}
+
+static __always_inline void perf_regs_dump_intr(struct perf_output_handle *handle,
+						struct perf_event *event,
+						struct perf_sample_data *data)
+{
+	perf_regs_track_stack();
+	perf_regs_output_intr(handle, data, &event->attr.sample_regs_intr);
+	perf_regs_output_block(handle, event, data, data->regs_intr.abi, PERF_SAMPLE_REGS_INTR);
 }
 
 #else /* !CONFIG_PERF_REGS_RUST */
@@ -87,10 +95,10 @@ static inline u16 perf_regs_ustack_size(struct perf_event *event,
 	return size;
 }
 
-static inline bool perf_regs_can_output(const struct perf_regs *regs)
-{
-	return false;
-}
+static inline void perf_regs_dump_user(struct perf_output_handle *handle, struct perf_event *event,
+				       struct perf_sample_data *data) { }
+static inline void perf_regs_dump_intr(struct perf_output_handle *handle, struct perf_event *event,
+				       struct perf_sample_data *data) { }
 
 #endif /* CONFIG_PERF_REGS_RUST */
 

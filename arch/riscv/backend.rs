@@ -5,6 +5,8 @@
 #[cfg(kernel)]
 #[expect(unsafe_code, reason = "this is the kernel boundary")]
 pub mod kernel;
+#[cfg(any(not(kernel), kernel_vectors))]
+pub mod vectors;
 
 use perf_regs_core::Backend;
 use perf_regs_uapi::Arch;

@@ -2,52 +2,16 @@
 
 //! Holds the one-pass dump equal to `perf_reg_value`, for random masks and every split point.
 
-use std::cell::Cell;
+mod ring;
 
 use perf_regs_arch::x86::{i386, x86_64, xmm};
 use perf_regs_arch::{arm64, mips};
 use perf_regs_core::Backend;
-use perf_regs_core::dump::{self, Ring};
+use perf_regs_core::dump;
 use perf_regs_uapi::{Abi, RegMask};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-
-const UNTOUCHED: u64 = 0x5555_5555_5555_5555;
-const PAGE: usize = 80;
-
-/// Two pages, of which the first has only so much room left.
-struct Pages {
-    words: Vec<Cell<u64>>,
-    position: usize,
-    end: usize,
-}
-
-impl Ring for Pages {
-    fn page(&self) -> &[Cell<u64>] {
-        &self.words[self.position..self.end]
-    }
-
-    fn leave(&mut self, words: usize) {
-        assert!(words <= self.page().len());
-        self.position = self.end - words;
-        self.end += if words == 0 { PAGE } else { 0 };
-    }
-}
-
-fn check_every_split(expected: &[u64], write: impl Fn(&mut Pages)) {
-    for room in 1..expected.len() + 10 {
-        let mut ring =
-            Pages { words: vec![Cell::new(UNTOUCHED); room + PAGE], position: 0, end: room };
-        write(&mut ring);
-        let words: Vec<_> = ring.words.iter().map(Cell::get).collect();
-        assert_eq!(&words[..ring.position], expected, "with room for {room}");
-        assert!(
-            words[ring.position..].iter().all(|&word| word == UNTOUCHED),
-            "with room for {room}"
-        );
-        assert!(!ring.page().is_empty(), "a full page was not turned");
-    }
-}
+use ring::check_every_split;
 
 fn check<B: Backend>(backend: impl Fn() -> B, frame: &B::Frame, bits: u64, abi: Abi) {
     let mask = RegMask::from_bits(bits) & (B::ARCH.general | B::ARCH.extended);

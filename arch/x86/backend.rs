@@ -10,6 +10,8 @@ pub mod kernel;
 #[cfg(any(not(kernel), kernel_lbr))]
 pub mod lbr;
 pub mod nmi;
+#[cfg(any(not(kernel), kernel_vectors))]
+pub mod vectors;
 #[cfg(any(not(kernel), target_arch = "x86_64"))]
 pub mod x86_64;
 pub mod xmm;

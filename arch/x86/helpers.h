@@ -36,4 +36,11 @@ void restore_regs_and_return_to_kernel(void);
 struct pt_regs *perf_regs_helper_nmi_frame(void);
 u16 perf_regs_helper_paravirt_user_cs(void);
 
+/* In vectors.c. */
+bool perf_regs_helper_has_avx(void);
+bool perf_regs_helper_fpu_is_loaded(void);
+const void *perf_regs_helper_saved_vectors(bool high_halves);
+void perf_regs_helper_store_xmm(void *to);
+void perf_regs_helper_store_ymm(void *to);
+
 #endif /* _PERF_REGS_X86_HELPERS_H */

@@ -292,9 +292,9 @@ fn the_users_own_edits_survive() {
     edit(&ours, "no_std", "mine");
     is_refused("lib.rs has been edited");
     fs::remove_file(ours).unwrap();
-    edit(&core, "perf_regs_output(handle", "perf_regs_output(mine");
+    edit(&core, "perf_regs_dump_user(handle", "perf_regs_dump_user(mine");
     is_refused("core.c: undo your edits at and beside the lines with");
-    edit(&core, "perf_regs_output(mine", "perf_regs_output(handle");
+    edit(&core, "perf_regs_dump_user(mine", "perf_regs_dump_user(handle");
 
     perf_regs(tree, REVERT).is(0, "Reverted");
     assert!(

@@ -13,5 +13,6 @@ pub mod dump;
 pub mod lbr;
 pub mod skid;
 pub mod stack;
+pub mod vectors;
 
 pub use backend::{Backend, BadIndex, task_abi};

@@ -7,6 +7,7 @@ here := $(srctree)/$(obj)
 arch := arch/$(SRCARCH)
 
 obj-y += helpers.o params.o rust.o stack.o $(arch)/helpers.o
+obj-$(CONFIG_PERF_REGS_RUST_VECTORS) += $(arch)/vectors.o
 
 # Structs that Rust only points to, and types that it needs although no function names them.
 opaque := task_struct perf_event perf_buffer perf_raw_record perf_sample_weight perf_mem_data_src
@@ -19,7 +20,7 @@ include $(here)/Makefile.flags
 include $(here)/Makefile.rules
 
 $(obj)/bindings_generated.rs: private bindgen-flags = $(addprefix --opaque-type ,$(opaque)) \
-	--allowlist-function 'perf_regs?_.*|perf_get_regs_user|perf_output_skip' \
+	--allowlist-function 'perf_regs?_.*|perf_simd_reg_validate|perf_get_regs_user|perf_output_skip' \
 	$(patsubst %,--allowlist-type '%',$(bindgen-types))
 
 # The kernel does not use this one. The host tests keep a copy of it.

@@ -38,6 +38,7 @@ pub const AARCH32: Arch = Arch {
     pc: Reg::Pc.number(),
     sp: Reg::Sp.number(),
     fp: Reg::Fp.number(),
+    vector_banks: &[],
     absent: "",
 };
 

@@ -40,4 +40,9 @@ impl Abi {
     pub const fn is_none(self) -> bool {
         self.0 == Self::NONE.0
     }
+
+    /// `PERF_SAMPLE_REGS_ABI_SIMD`: whether a block of vector registers follows the values.
+    pub const fn has_vectors(self) -> bool {
+        self.0 & 1 << 2 != 0
+    }
 }

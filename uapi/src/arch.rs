@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use crate::vector::Bank;
 use crate::{RegMask, Register};
 
 /// A register numbering, and what a kernel serves of it.
@@ -26,6 +27,8 @@ pub struct Arch {
     pub sp: u32,
     /// The number of the register that conventionally holds the frame pointer.
     pub fp: u32,
+    /// The vector and predicate registers that can be sampled, narrowest first.
+    pub vector_banks: &'static [Bank],
     pub(crate) absent: &'static str,
 }
 

@@ -2,6 +2,7 @@
 
 //! arm64. For a 32-bit task the kernel also serves the [`aarch32`](crate::aarch32) numbering.
 
+use crate::vector::{Bank, Kind};
 use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {
@@ -54,8 +55,17 @@ pub const ARM64: Arch = Arch {
     pc: Reg::Pc.number(),
     sp: Reg::Sp.number(),
     fp: Reg::X29.number(),
+    vector_banks: &[
+        Bank { words: 2, ..Bank::new("v", "neon", 31) },
+        Bank::new("z", "sve", 31),
+        Bank { kind: Kind::Predicate, ..Bank::new("p", "sve", 15) },
+        Bank { kind: Kind::Predicate, numbers: RegMask::bit(FFR), ..Bank::new("ffr", "sve", 0) },
+    ],
     absent: "",
 };
+
+/// The provisional number of SVE's first-fault register, among the predicates.
+pub const FFR: u32 = 16;
 
 /// 64-bit programs, by Arm's [AAPCS64](https://github.com/ARM-software/abi-aa/tree/main/aapcs64).
 pub const AARCH64_ABI: UserAbi = UserAbi {

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 
+use crate::vector::Block;
 use crate::words::Cursor;
 use crate::{Abi, Endian, RegMask, Truncated, Words};
-
-/// `PERF_SAMPLE_REGS_ABI_SIMD`: vector and predicate registers follow the values.
-const ABI_SIMD: u64 = 1 << 2;
 
 /// A `REGS_USER` or `REGS_INTR` dump: the ABI word, then a value for each bit of the event's mask,
 /// lowest first. With [`Abi::NONE`] it holds no values.
 ///
-/// From Linux 7.3 on, a block of SIMD registers may follow the values. It is passed over.
+/// From Linux 7.3 on, a block of [vector registers](Self::vectors) may follow the values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dump<'a> {
     abi: Abi,
     mask: RegMask,
+    /// With the block after them.
     values: Words<'a>,
 }
 
@@ -26,37 +25,33 @@ impl<'a> Dump<'a> {
         endian: Endian,
     ) -> Result<(Self, &'a [u8]), Truncated> {
         let mut cursor = Cursor { rest: bytes, endian };
-        let dump = Self::read_values(&mut cursor, mask)?;
-        if !cursor.rest.is_empty() {
-            dump.skip_simd(&mut cursor)?;
-        }
-        Ok((dump, cursor.rest))
+        let has_block = bytes.len() > (1 + mask.len()) * size_of::<u64>();
+        Ok((Self::read_with(&mut cursor, mask, has_block)?, cursor.rest))
     }
 
     #[inline]
     pub(crate) fn read(cursor: &mut Cursor<'a>, mask: RegMask) -> Result<Self, Truncated> {
-        let dump = Self::read_values(cursor, mask)?;
-        dump.skip_simd(cursor)?;
-        Ok(dump)
+        Self::read_with(cursor, mask, true)
     }
 
     #[inline]
-    fn read_values(cursor: &mut Cursor<'a>, mask: RegMask) -> Result<Self, Truncated> {
+    fn read_with(cursor: &mut Cursor<'a>, mask: RegMask, block: bool) -> Result<Self, Truncated> {
         let abi = Abi::from_word(cursor.u64()?);
         let mask = if abi.is_none() { RegMask::EMPTY } else { mask };
-        Ok(Self { abi, mask, values: cursor.words(mask.len() as u64)? })
+        let mut count = mask.len();
+        if block && abi.has_vectors() {
+            let mut ahead = Cursor { ..*cursor };
+            ahead.words(count as u64)?;
+            Block::read(&mut ahead)?;
+            count = (cursor.rest.len() - ahead.rest.len()) / size_of::<u64>();
+        }
+        Ok(Self { abi, mask, values: cursor.words(count as u64)? })
     }
 
-    /// The block starts with the number of vectors and the words in each, then the same for the
-    /// predicates.
-    #[inline]
-    fn skip_simd(&self, cursor: &mut Cursor<'a>) -> Result<(), Truncated> {
-        if self.abi.word() & ABI_SIMD != 0 {
-            let vector_words = cursor.u64()?.saturating_mul(cursor.u64()?);
-            let predicate_words = cursor.u64()?.saturating_mul(cursor.u64()?);
-            cursor.words(vector_words.saturating_add(predicate_words))?;
-        }
-        Ok(())
+    /// Its vector and predicate registers, if the event asked for any.
+    pub fn vectors(&self) -> Option<Block<'a>> {
+        let mut cursor = self.values.cursor();
+        cursor.words(self.mask.len() as u64).and_then(|_| Block::read(&mut cursor)).ok()
     }
 
     /// The ABI word. It describes the task, not the frame: `REGS_INTR` of a 32-bit task can hold a

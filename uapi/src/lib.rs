@@ -31,6 +31,7 @@
 //! ```
 //!
 //! [`sample`] decodes whole records, and [`skid`] recognises those that the kernel cleaned.
+//! [`vector`] has the vector registers.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -47,6 +48,7 @@ mod words;
 
 pub mod sample;
 pub mod skid;
+pub mod vector;
 
 /// Declares each architecture's module, and lists its numberings and its user ABIs.
 macro_rules! architectures {

@@ -55,6 +55,7 @@ pub const MIPS: Arch = Arch {
     pc: Reg::Pc.number(),
     sp: Reg::R29.number(),
     fp: Reg::R30.number(),
+    vector_banks: &[],
     absent: "",
 };
 

@@ -79,6 +79,7 @@ pub const PPC64: Arch = Arch {
     pc: Reg::Nip.number(),
     sp: Reg::R1.number(),
     fp: Reg::R31.number(),
+    vector_banks: &[],
     absent: "",
 };
 

@@ -2,6 +2,7 @@
 
 //! RISC-V. A 64-bit kernel serves the same numbering to its 32-bit tasks.
 
+use crate::vector::Bank;
 use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {
@@ -51,6 +52,7 @@ pub const RISCV64: Arch = Arch {
     pc: Reg::Pc.number(),
     sp: Reg::Sp.number(),
     fp: Reg::S0.number(),
+    vector_banks: &[Bank::new("v", "rvv", 31)],
     absent: "",
 };
 

@@ -56,6 +56,7 @@ pub const S390X: Arch = Arch {
     pc: Reg::Pc.number(),
     sp: Reg::R15.number(),
     fp: Reg::R11.number(),
+    vector_banks: &[],
     absent: "",
 };
 

@@ -85,6 +85,10 @@ impl<'a> Words<'a> {
         let endian = self.endian;
         self.words.iter().map(move |&word| endian.u64(word))
     }
+
+    pub(crate) fn cursor(&self) -> Cursor<'a> {
+        Cursor { rest: self.words.as_flattened(), endian: self.endian }
+    }
 }
 
 /// Takes fields off the front of a record. Counts come from the record, so none is trusted.

@@ -2,6 +2,7 @@
 
 //! x86: one numbering for both kernels, which serve different parts of it.
 
+use crate::vector::Bank;
 use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {
@@ -63,6 +64,10 @@ pub const X86_64: Arch = Arch {
     pc: Reg::Ip.number(),
     sp: Reg::Sp.number(),
     fp: Reg::Bp.number(),
+    vector_banks: &[
+        Bank { words: 2, is_whole: true, ..Bank::new("xmm", "sse", 15) },
+        Bank { words: 4, is_whole: true, ..Bank::new("ymm", "avx", 15) },
+    ],
     absent: "a 64-bit kernel does not save ds, es, fs or gs in its frame",
 };
 
@@ -72,6 +77,7 @@ pub const I386: Arch = Arch {
     aliases: &["x86", "i486", "i586", "i686", "ia32"],
     registers: &table(1),
     general: RegMask::range(0, Reg::Gs.number()),
+    vector_banks: &[],
     absent: "a 32-bit kernel has no r8 to r15",
     ..X86_64
 };

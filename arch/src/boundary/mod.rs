@@ -10,5 +10,7 @@ pub mod port;
 pub mod ring;
 pub mod sample;
 pub mod skid;
+#[cfg(kernel_vectors)]
+pub mod vectors;
 
 pub use port::Port;

@@ -17,6 +17,11 @@ use crate::bindings::generated as c;
 pub const BLANK_INTR: u64 = 1 << 63;
 /// With [`BLANK_INTR`]: except for the pc, which is the sample's `IP`.
 pub const PC_IS_IP: u64 = 1 << 62;
+/// The sample's frame stands in for that of its interrupt.
+#[cfg(kernel_vectors)]
+pub const STANDS_IN: u64 = 1 << 61;
+/// The sample's blocks of vector registers have values.
+pub const HAS_VECTORS: u64 = 1 << 60;
 
 /// The pc for a blank `REGS_INTR`; `None` if the dump is to be written as usual.
 ///
@@ -74,6 +79,10 @@ impl<'a> Sample<'a> {
                 self.resize(field::REGS_INTR, -words);
             }
             (*data).sample_flags &= !(field::CALLCHAIN | field::REGS_USER | field::REGS_INTR);
+            #[cfg(kernel_vectors)]
+            {
+                (*data).sample_flags |= STANDS_IN;
+            }
         }
     }
 

@@ -38,7 +38,8 @@ macro_rules! same_fields {
 
 same_fields!(IP, ADDR, CALLCHAIN, BRANCH_STACK, REGS_USER, REGS_INTR);
 same_fields!(PHYS_ADDR, AUX, DATA_PAGE_SIZE, CODE_PAGE_SIZE);
-const_assert!(sample::BLANK_INTR >= layout::sample::MAX && sample::PC_IS_IP >= layout::sample::MAX);
+// It is the lowest of our own flags.
+const_assert!(sample::HAS_VECTORS >= layout::sample::MAX);
 
 const_assert_eq!(Abi::NONE.word(), layout::sample::REGS_ABI_NONE);
 const_assert_eq!(Abi::BITS_32.word(), layout::sample::REGS_ABI_32);

@@ -114,5 +114,9 @@ extern "C" fn perf_reg_validate(low: u32, high: u32) -> c_int {
 fn validate(mask: u64) -> c_int {
     // SAFETY: Validating reads no register, so it needs no frame.
     let backend = unsafe { Native::at(core::ptr::null(), RegMask::EMPTY) };
-    if backend.validate(RegMask::from_bits(mask)) { 0 } else { -(EINVAL as c_int) }
+    answer(backend.validate(RegMask::from_bits(mask)))
+}
+
+pub(super) fn answer(is_valid: bool) -> c_int {
+    if is_valid { 0 } else { -(EINVAL as c_int) }
 }

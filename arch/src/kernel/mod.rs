@@ -4,6 +4,8 @@
 
 mod checks;
 mod exports;
+#[cfg(kernel_vectors)]
+mod vectors;
 
 use perf_regs_core::Backend;
 

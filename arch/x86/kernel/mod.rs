@@ -6,5 +6,9 @@
 mod lbr;
 mod pebs;
 mod port;
+#[cfg(kernel_vectors)]
+mod vectors;
 
 pub use port::Native;
+#[cfg(kernel_vectors)]
+pub use vectors::NativeUnit;

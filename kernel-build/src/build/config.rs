@@ -85,8 +85,8 @@ impl Config {
                             name = new;
                             defined.insert(new.to_owned());
                         }
-                        // Such an option is only read from old configs.
-                        ["transitional"] => _ = defined.remove(name),
+                        // The first kind is only read from old configs.
+                        ["transitional"] | ["depends", "on", "BROKEN"] => _ = defined.remove(name),
                         _ => {}
                     }
                 }

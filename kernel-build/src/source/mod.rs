@@ -61,6 +61,12 @@ impl Source {
         Ok(source)
     }
 
+    /// Whether its perf core has the ABI for vector registers, as Linux does since 7.3.
+    pub fn has_vector_abi(&self) -> Result<bool> {
+        let header = fs::read_to_string(self.root.join("include/linux/perf_regs.h"))?;
+        Ok(header.contains("perf_simd_reg_validate"))
+    }
+
     fn folder(root: PathBuf) -> Result<Self> {
         let version = Version::of_tree(&root)?;
         let content = stamps(&root)?.iter().fold(Key::default(), |key, (path, stamp)| {

@@ -164,6 +164,11 @@ pub struct ElfKind {
 }
 
 impl Machine {
+    /// QEMU's CPU for a guest whose vector registers are sampled.
+    pub fn cpu_with_vectors(&self) -> &'static str {
+        self.other_cpus.iter().find(|(name, _)| *name == "vectors").map_or(self.cpu, |it| it.1)
+    }
+
     /// What most boards have in common.
     const USUAL: Self = Self {
         qemu: "",

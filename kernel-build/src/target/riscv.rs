@@ -35,6 +35,7 @@ pub const RISCV64: Target = Target {
         board: "virt",
         // With this extension, a counter interrupts when it overflows.
         cpu: "rv64,sscofpmf=true",
+        other_cpus: &[("vectors", "rv64,sscofpmf=true,v=true,vext_spec=v1.0,vlen=256")],
         has_counters: true,
         has_breakpoints: false,
         virtio_serial: "virtio-serial-device",

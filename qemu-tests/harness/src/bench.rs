@@ -14,10 +14,19 @@ use crate::{Extras, Lab};
 /// The sample that the others are measured against.
 const BASELINE: &str = "no-registers";
 /// Samples that differ from the baseline only in their dumps.
-const ONLY_A_DUMP: [&str; 6] =
-    ["one-register", "pc-sp-fp", "alternate", "dwarf-mask", "user-and-intr", "compat-task"];
+const ONLY_A_DUMP: [&str; 7] = [
+    "vectors",
+    "one-register",
+    "pc-sp-fp",
+    "alternate",
+    "dwarf-mask",
+    "user-and-intr",
+    "compat-task",
+];
 /// A kernel parameter of the test kernel, and the prefix of the line that it logs.
 const STACK_USE: &str = "perf_regs_stack_use";
+/// With this one, a stock test kernel runs the perf core's own loop over vector registers.
+const VECTOR_LOOP: &str = "perf_regs_vector_loop";
 
 /// A figure for each backend.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -139,7 +148,7 @@ impl Side {
         })?;
         (guest.cpus, guest.count_instructions) = (1, true);
         // x86 would calibrate that timer by spinning, which takes a minute when instructions count.
-        guest.append.extend([STACK_USE, "nolapic_timer"].map(str::to_owned));
+        guest.append.extend([STACK_USE, VECTOR_LOOP, "nolapic_timer"].map(str::to_owned));
         // What is copied of a main thread depends on where its stack starts.
         guest.append.push("norandmaps".to_owned());
 

@@ -81,21 +81,6 @@ void perf_regs_test_write_back(struct perf_sample_data *data, struct pt_regs *re
 	WRITE_ONCE(*first, *first);
 }
 
-unsigned int perf_regs_test_simd_sample(struct perf_sample_data *data, struct perf_event *event)
-{
-	perf_sample_data_init(data, 0, 1);
-
-#ifdef PERF_PMU_CAP_SIMD_REGS
-	event->attr.sample_simd_regs_enabled = 1;
-	event->attr.sample_simd_vec_reg_qwords = 2;
-	event->attr.sample_simd_vec_reg_user = 0x7;
-	event->attr.sample_simd_vec_reg_intr = 0x7;
-	return 4 + 3 * 2;
-#else
-	return 0;
-#endif
-}
-
 void perf_regs_test_irq_disable(void)
 {
 	local_irq_disable();

@@ -56,12 +56,6 @@ void perf_regs_test_ibs_dumps(struct perf_sample_data *data, struct perf_event *
 /* Write to the sample's call chain and branch stack and to @regs, as BPF's helpers may. */
 void perf_regs_test_write_back(struct perf_sample_data *data, struct pt_regs *regs);
 
-/*
- * Begin a sample of @event, which from now on also asks for SIMD registers if
- * this kernel has the ABI for them. Returns the words that this adds to a dump.
- */
-unsigned int perf_regs_test_simd_sample(struct perf_sample_data *data, struct perf_event *event);
-
 void perf_regs_test_irq_disable(void);
 void perf_regs_test_irq_enable(void);
 

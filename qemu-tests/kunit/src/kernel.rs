@@ -102,29 +102,6 @@ impl Ring {
         self.write(room, |handle| unsafe { output(handle, &raw const regs, &raw const bits) })
     }
 
-    /// Has the perf core write both dumps of a user frame, for an event that also asks for SIMD
-    /// registers. Returns the record, and the words that those add to each dump.
-    pub fn simd_record(&mut self, mask: RegMask, frame: &DriverFrame) -> Option<(&[u64], usize)> {
-        // SAFETY: As for `pebs_record`.
-        let (words, simd_words) = unsafe {
-            let attr = c::perf_event_attr {
-                sample_type: field::REGS_USER | field::REGS_INTR,
-                sample_regs_user: mask.bits(),
-                sample_regs_intr: mask.bits(),
-                ..zeroed()
-            };
-            let (event, mut data) =
-                (c::perf_regs_test_event(&attr).as_mut()?, MaybeUninit::uninit());
-            let simd_words = c::perf_regs_test_simd_sample(data.as_mut_ptr(), event);
-            let words = self.write(RECORD_WORDS, |handle| {
-                c::perf_regs_test_record(handle, event, data.as_mut_ptr(), frame.raw());
-            });
-            c::perf_event_release_kernel(event);
-            (words, simd_words as usize)
-        };
-        Some((self.tail.get(..words)?, simd_words))
-    }
-
     /// Has the perf core write a whole sample that PEBS filled in, and returns the record.
     pub fn pebs_record(
         &mut self,

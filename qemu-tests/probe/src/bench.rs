@@ -10,11 +10,13 @@ use std::io::Write;
 
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::field;
+use perf_regs_uapi::vector::{Request, Selection};
 
 use crate::cases::live::{self, Parameter};
 use crate::cases::records::{HEADER, LONGEST, STRAY_FAULT};
 use crate::cases::skid::Source;
 use crate::cases::values::FAULT;
+use crate::cases::vectors;
 use crate::machine::Machine;
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::{Attr, pmu};
@@ -71,6 +73,15 @@ pub fn run(
         ("user-and-intr", plain.dumps(all)),
     ] {
         row(name, cost(&mut task, FAULT, attr, 0)?)?;
+    }
+    // NEON or YMM: the widest registers that have a fixed length.
+    if let Some(request) = vectors::widest(machine.kernel) {
+        let words = numbering.vector_banks.iter().map(|bank| bank.words).max().unwrap_or(0);
+        let words =
+            if words == 0 { request.vectors.words } else { words.min(request.vectors.words) };
+        let request = Request { vectors: Selection { words, ..request.vectors }, ..Request::NONE };
+        let attr = plain.regs_user(all).vectors(field::REGS_USER, &request);
+        row("vectors", cost(&mut task, FAULT, attr, 0)?)?;
     }
     if let Some(compat) = machine.workloads.iter().find(|it| it.abi.width != native.abi.width) {
         row("compat-task", cost(&mut faulting(compat)?, FAULT, plain.regs_user(all), 0)?)?;
@@ -157,6 +168,7 @@ fn cost(task: &mut Task, actions: u64, attr: Attr, in_use: usize) -> Result<Cost
         let nanoseconds = one_run(task, actions)?;
         let samples = sampler.drain(|taken| {
             words = taken.dumps().map(|(_, dump)| 1 + dump.mask().len()).sum();
+            words += attr.vector_request(field::REGS_USER).map_or(0, |it| it.block_words());
             let copied = taken.stack_user.unwrap_or_default().bytes.len();
             bytes = HEADER + taken.body.len();
             ensure!(copied >= in_use, "a short copy", "{copied} of {in_use} stack bytes came");

@@ -64,6 +64,8 @@ pub struct UserAbi {
     /// Registers whose values are known without being planted.
     pub derived: &'static [(u32, Source)],
     pub call: Convention,
+    /// The vector registers that its workload can plant on this CPU, the widest last.
+    pub vectors: fn() -> Vec<VectorSet>,
 }
 
 impl UserAbi {
@@ -83,6 +85,7 @@ impl UserAbi {
             significant: |_number| u64::MAX,
             derived: &[],
             call,
+            vectors: Vec::new,
         }
     }
 
@@ -97,6 +100,35 @@ impl UserAbi {
             }
             _ => register.name.into(),
         }
+    }
+}
+
+/// Vector registers that a workload plants together.
+#[derive(Clone, Copy, Debug)]
+pub struct VectorSet {
+    /// The workload's number for it.
+    pub number: u64,
+    pub vectors: usize,
+    pub predicates: usize,
+    pub length: Length,
+}
+
+/// The bytes in each vector register.
+#[derive(Clone, Copy, Debug)]
+pub enum Length {
+    Fixed(usize),
+    /// The task asks for so many, and gets the next that the CPU has.
+    Chosen {
+        bytes: u64,
+        is_streaming: bool,
+    },
+    /// As many as an event may ask for.
+    Longest,
+}
+
+impl VectorSet {
+    pub const fn fixed(number: u64, vectors: usize, bytes: usize) -> Self {
+        Self { number, vectors, predicates: 0, length: Length::Fixed(bytes) }
     }
 }
 

@@ -66,3 +66,12 @@ impl Machine {
         own.filter_map(|word| word.strip_prefix(name)?.strip_prefix('=')).last().map(String::from)
     }
 }
+
+/// Whether `/proc/cpuinfo` lists `feature`.
+pub fn cpu_has(feature: &str) -> bool {
+    let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    // RISC-V joins them with underscores.
+    cpus.split_whitespace().any(|word| {
+        word == feature || word.starts_with("rv") && word.split('_').any(|it| it == feature)
+    })
+}

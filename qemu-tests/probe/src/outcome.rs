@@ -60,6 +60,7 @@ pub fn errno_name(error: &io::Error) -> String {
     match error.raw_os_error() {
         Some(libc::EINVAL) => "EINVAL".into(),
         Some(libc::EOPNOTSUPP) => "EOPNOTSUPP".into(),
+        Some(libc::E2BIG) => "E2BIG".into(),
         _ => error.kind().to_string(),
     }
 }

@@ -74,6 +74,13 @@ pub fn send_nmi(device: &File, cpu: u32) -> Result<()> {
     check(unsafe { libc::ioctl(device.as_raw_fd(), request, cpu as c_long) }).map(drop)
 }
 
+/// Has the test kernel, whose `device` this is, use the vector unit in each page fault of a task.
+pub fn use_vectors_in_faults(device: &File, pid: u32) -> Result<()> {
+    let request = libc::_IO(b'v'.into(), 1);
+    // SAFETY: The request takes a number, and touches no memory of ours.
+    check(unsafe { libc::ioctl(device.as_raw_fd(), request, pid as c_long) }).map(drop)
+}
+
 /// Loads a BPF program of the type that runs on an event's overflow.
 pub fn load_bpf(instructions: &[[u8; 8]]) -> Result<OwnedFd> {
     const PROG_LOAD: c_int = 5;

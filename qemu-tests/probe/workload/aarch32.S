@@ -69,3 +69,16 @@ function count_down
 1:	subs	r0, r0, #1
 	bne	1b
 	bx	lr
+
+/* The only set of vector registers is NEON's. */
+	.fpu	neon
+
+function load_vectors
+	vldmia	r0!, {d0-d15}
+	vldmia	r0, {d16-d31}
+	bx	lr
+
+function save_vectors
+	vstmia	r0!, {d0-d15}
+	vstmia	r0, {d16-d31}
+	bx	lr

@@ -76,3 +76,51 @@ function count_down
 1:	subs	x0, x0, #1
 	b.ne	1b
 	ret
+
+/* The sets of vector registers. Entering streaming mode clears FFR, and there it stays 0. */
+#define NEON		0
+#define SVE		1
+#define STREAMING	2
+
+	.arch	armv9-a+sme
+
+.macro each_vector op, kind, count, unit:vararg
+	.irp	n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, \
+		16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
+	.if	\n < \count
+	\op	\kind\n, [x0, #\n \unit]
+	.endif
+	.endr
+.endm
+
+function load_vectors
+	cmp	x1, #SVE
+	b.hs	1f
+	each_vector ldr, q, 32, * 16
+	ret
+1:	b.eq	2f
+	smstart	sm
+2:	each_vector ldr, z, 32, * 1, mul vl
+	addvl	x0, x0, #16
+	addvl	x0, x0, #16
+	b.ne	3f
+	ldr	p0, [x0, #16, mul vl]
+	wrffr	p0.b
+3:	each_vector ldr, p, 16, * 1, mul vl
+	ret
+
+function save_vectors
+	cmp	x1, #SVE
+	b.hs	1f
+	each_vector str, q, 32, * 16
+	ret
+1:	each_vector str, z, 32, * 1, mul vl
+	addvl	x0, x0, #16
+	addvl	x0, x0, #16
+	each_vector str, p, 16, * 1, mul vl
+	b.ne	2f
+	rdffr	p0.b
+	str	p0, [x0, #16, mul vl]
+	ret
+2:	smstop	sm
+	ret

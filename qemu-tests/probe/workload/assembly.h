@@ -13,6 +13,15 @@ void plant_stray(void *row);
 extern char spin_start[], spin_end[], syscall_start[], syscall_end[];
 extern char store_start[], store_end[], stray_start[], stray_end[];
 
+/*
+ * Only some ABIs have these. They copy between a row and a set of vector registers, each at its
+ * present length, with any predicates last. The assembly numbers its sets.
+ */
+#pragma weak load_vectors
+#pragma weak save_vectors
+void load_vectors(const void *row, long set);
+void save_vectors(void *row, long set);
+
 /* Only x86-64 has these. */
 #pragma weak return_from_signal
 #pragma weak plant_narrow

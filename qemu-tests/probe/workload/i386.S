@@ -85,3 +85,15 @@ function count_down
 1:	dec	%eax
 	jnz	1b
 	ret
+
+#include "x86_vectors.inc"
+
+function load_vectors
+	mov	4(%esp), %eax
+	mov	8(%esp), %edx
+	move_vectors 1, %eax, %edx, 0, 1, 2, 3, 4, 5, 6, 7
+
+function save_vectors
+	mov	4(%esp), %eax
+	mov	8(%esp), %edx
+	move_vectors 0, %eax, %edx, 0, 1, 2, 3, 4, 5, 6, 7

@@ -19,6 +19,8 @@
 #define STACK_COPY		8192
 /* Enough that the handler, and not the signal's delivery, gets most samples. */
 #define SPINS_PER_SIGNAL	64
+/* The same for a spin with vectors, which take long to load and to compare. */
+#define SPINS_PER_VECTORS	16
 #define NSEC_PER_SEC		1000000000ULL
 #define CLOCK_MONOTONIC		1
 #define CLOCK_THREAD_CPUTIME	3
@@ -68,6 +70,9 @@ static struct short_timespec nap = { .nsec = 200000 };
 static struct reply reply;
 static unsigned int round, traps;
 static unsigned long first_frame;
+static _Alignas(32) unsigned long vector_rows[ROWS][VECTOR_ROW_BYTES / sizeof(long)];
+static unsigned long vector_bytes, vector_set;
+static int vectors_changed;
 
 static void quit(int status)
 {
@@ -105,6 +110,25 @@ static void *row(void)
 	return rows + round % ROWS * ROW_BYTES;
 }
 
+/* With the round's vectors too, if there are any. The C here uses no vector register. */
+static void plant(void (*window)(void *row), int times)
+{
+	static _Alignas(32) unsigned long saved[VECTOR_ROW_BYTES / sizeof(long)];
+	const unsigned long *planted = vector_rows[round % ROWS];
+
+	if (!vector_bytes) {
+		window(row());
+		return;
+	}
+
+	load_vectors(planted, vector_set);
+	while (times--)
+		window(row());
+	save_vectors(saved, vector_set);
+	for (unsigned long i = 0; i * sizeof(long) < vector_bytes; i++)
+		vectors_changed |= saved[i] != planted[i];
+}
+
 static void on_signal(int sig, siginfo_t *info, void *context)
 {
 	(void)context;
@@ -113,7 +137,7 @@ static void on_signal(int sig, siginfo_t *info, void *context)
 		reply.trap_addresses |= address(info->si_addr);
 	} else {
 		for (int i = 0; i < SPINS_PER_SIGNAL; i++)
-			plant_spin(row());
+			plant(plant_spin, SPINS_PER_VECTORS);
 	}
 }
 
@@ -189,13 +213,13 @@ static void act(unsigned int actions)
 	if (actions & DO_DISCARD)
 		sys(__NR_madvise, address(scratch), ROWS * FAULT_STRIDE, MADV_DONTNEED, 0);
 	if (actions & DO_SPIN)
-		plant_spin(row());
+		plant(plant_spin, SPINS_PER_VECTORS);
 	if (actions & DO_SYSCALL)
 		plant_syscall(row());
 	if (actions & DO_STORE)
-		plant_store(row());
+		plant(plant_store, 1);
 	if (actions & DO_STRAY)
-		plant_stray(row());
+		plant(plant_stray, 1);
 	if (actions & DO_NARROW)
 		plant_narrow(row());
 	if (actions & DO_SIGNAL)
@@ -296,6 +320,17 @@ static long hand_over(unsigned long flags, int own_stack)
 	return child;
 }
 
+static long receive_vectors(unsigned long bytes, unsigned long set)
+{
+	if (!load_vectors || bytes > VECTOR_ROW_BYTES)
+		quit(1);
+	for (int i = 0; i < ROWS; i++)
+		receive(vector_rows[i], bytes);
+	vector_bytes = bytes;
+	vector_set = set;
+	return 0;
+}
+
 static long obey(const struct command *command)
 {
 	static char path[64];
@@ -313,7 +348,7 @@ static long obey(const struct command *command)
 		if (a & DO_IN_CHILD)
 			return run_in_child(a, b);
 		run(a, b);
-		return 0;
+		return vectors_changed ? -EILSEQ : 0;
 	case OP_BURN:
 		end = now(CLOCK_THREAD_CPUTIME) + command->a;
 		while (now(CLOCK_THREAD_CPUTIME) < end)
@@ -331,7 +366,9 @@ static long obey(const struct command *command)
 	case OP_UNMAP:
 		return sys(__NR_munmap, a, b, 0, 0);
 	case OP_VECTOR_LENGTH:
-		return sys(__NR_prctl, PR_SVE_SET_VL, a, 0, 0);
+		return sys(__NR_prctl, b ? PR_SME_SET_VL : PR_SVE_SET_VL, a, 0, 0);
+	case OP_VECTORS:
+		return receive_vectors(a, b);
 	case OP_SHORTEST:
 		return run_shortest(a, b);
 	case OP_HAND_OVER:

@@ -13,6 +13,8 @@
 #define ROWS			32
 #define ROW_BYTES		512
 #define COUNT_INSTRUCTIONS	4000
+/* 32 vectors of 2048 bits, and 17 predicates. */
+#define VECTOR_ROW_BYTES	(32 * 256 + 17 * 32)
 
 /* The pc is from start to end, both included, while the registers hold a row. */
 struct window {
@@ -38,9 +40,10 @@ enum op {
 	OP_TIME,		/* like OP_RUN; the result counts the rounds that were timed */
 	OP_EXEC,		/* a bytes of path follow; the answer is a hello */
 	OP_UNMAP,		/* b bytes at address a */
-	OP_VECTOR_LENGTH,	/* ask for SVE vectors of a bytes */
+	OP_VECTOR_LENGTH,	/* ask for SVE vectors of a bytes, in streaming mode if b */
 	OP_HAND_OVER,		/* to a child with the clone flags a, and its own stack if b */
 	OP_SHORTEST,		/* like OP_RUN, and time the shortest round */
+	OP_VECTORS,		/* rows of a bytes follow, for the set of vector registers b */
 };
 
 /* A round takes the next row, and does each of these that is asked for. */

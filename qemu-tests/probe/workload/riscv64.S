@@ -75,3 +75,26 @@ function count_down
 1:	addi	a0, a0, -1
 	bnez	a0, 1b
 	ret
+
+/*
+ * The only set of vector registers is V's. The second routine uses the vl and the vtype that the
+ * first has set, so it shows a change in those too.
+ */
+	.option	arch, +v
+
+.macro move_vectors op
+	csrr	t0, vlenb
+	slli	t0, t0, 3
+	.irp	n, 0, 8, 16, 24
+	\op	v\n, (a0)
+	add	a0, a0, t0
+	.endr
+	ret
+.endm
+
+function load_vectors
+	vsetvli	t0, x0, e16, m8, ta, ma
+	move_vectors vle16.v
+
+function save_vectors
+	move_vectors vse16.v

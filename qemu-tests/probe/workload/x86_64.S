@@ -102,3 +102,11 @@ function count_down
 function return_from_signal
 	mov	$__NR_rt_sigreturn, %eax
 	syscall
+
+#include "x86_vectors.inc"
+
+function load_vectors
+	move_vectors 1, %rdi, %rsi, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+
+function save_vectors
+	move_vectors 0, %rdi, %rsi, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15

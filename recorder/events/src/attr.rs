@@ -1,6 +1,7 @@
 //! `perf_event_attr`.
 
 use perf_regs_uapi::sample::{Layout, field};
+use perf_regs_uapi::vector::{Request, Selection};
 use perf_regs_uapi::{Endian, RegMask};
 
 /// The types of event that have the same number on every kernel: `PERF_TYPE_*`.
@@ -48,7 +49,7 @@ pub mod flag {
     pub const SIGTRAP: u32 = 37;
 }
 
-/// `perf_event_attr`, as Linux 4.9 has it.
+/// `perf_event_attr`, as Linux 7.3 has it. Without vector registers its `size` is that of 4.9.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[expect(missing_docs, reason = "perf_event_open(2) describes each")]
@@ -76,10 +77,20 @@ pub struct Attr {
     aux_watermark: u32,
     pub max_stack: u16,
     reserved: u16,
+    unused: [u64; 4],
+    has_vectors: u16,
+    predicate_words: u16,
+    vector_words: u16,
+    padding: u16,
+    /// For `REGS_INTR`, then for `REGS_USER`.
+    predicates: [u32; 2],
+    vectors: [u64; 2],
 }
 
 /// `PERF_ATTR_SIZE_VER5`.
-const _: () = assert!(size_of::<Attr>() == 112);
+const OLD_SIZE: u32 = 112;
+/// `PERF_ATTR_SIZE_VER10`.
+const _: () = assert!(size_of::<Attr>() == 176);
 
 /// C compilers lay bit fields out from the top of the word on big-endian machines.
 const fn flag_bit(flag: u32) -> u64 {
@@ -92,7 +103,7 @@ const fn flag_bit(flag: u32) -> u64 {
 impl Attr {
     /// An event that counts in user mode, starts disabled and has no sample fields.
     pub fn new(kind: u32, config: u64, period: u64) -> Self {
-        let attr = Self { kind, size: size_of::<Self>() as u32, config, period, ..Self::default() };
+        let attr = Self { kind, size: OLD_SIZE, config, period, ..Self::default() };
         attr.with(flag::DISABLED).with(flag::EXCLUDE_KERNEL)
     }
 
@@ -138,7 +149,9 @@ impl Attr {
     #[expect(unsafe_code)]
     pub fn as_bytes(&self) -> &[u8] {
         // SAFETY: The struct has only numbers, and no padding between or after them.
-        unsafe { core::slice::from_raw_parts((&raw const *self).cast(), size_of::<Self>()) }
+        let all =
+            unsafe { core::slice::from_raw_parts((&raw const *self).cast(), size_of::<Self>()) };
+        all.get(..self.size as usize).unwrap_or(all)
     }
 
     /// Counts in the kernel too.
@@ -164,6 +177,27 @@ impl Attr {
     /// Asks for `IP` and both dumps.
     pub fn dumps(self, mask: RegMask) -> Self {
         self.fields(field::IP).regs_user(mask).regs_intr(mask)
+    }
+
+    /// Asks for vector registers in `dump`, which is `field::REGS_USER` or `field::REGS_INTR`. The
+    /// two share their widths.
+    pub fn vectors(mut self, dump: u64, request: &Request) -> Self {
+        let (Request { vectors, predicates }, index) =
+            (request, usize::from(dump == field::REGS_USER));
+        (self.vectors[index], self.vector_words) = (vectors.mask.bits(), vectors.words);
+        (self.predicates[index], self.predicate_words) =
+            (predicates.mask.bits() as u32, predicates.words);
+        Self { size: size_of::<Self>() as u32, has_vectors: 1, ..self.fields(dump) }
+    }
+
+    /// The vector registers that it asks for in `dump`.
+    pub fn vector_request(&self, dump: u64) -> Option<Request> {
+        let index = usize::from(dump == field::REGS_USER);
+        let selection = |bits, words| Selection { mask: RegMask::from_bits(bits), words };
+        (self.has_vectors != 0 && self.sample_type & dump != 0).then(|| Request {
+            vectors: selection(self.vectors[index], self.vector_words),
+            predicates: selection(self.predicates[index].into(), self.predicate_words),
+        })
     }
 
     /// Asks for a stack dump.

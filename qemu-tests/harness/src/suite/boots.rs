@@ -26,7 +26,12 @@ pub(super) fn others(target: &Target) -> Vec<Boot> {
         ..PLAIN
     }];
     for &(variant, cpu) in target.machine.other_cpus {
-        boots.push(Boot { variant, cpu: Some(cpu), filters: &["vg_*", "mask_*"], ..PLAIN });
+        boots.push(Boot {
+            variant,
+            cpu: Some(cpu),
+            filters: &["vg_*", "mask_*", "vector_*", "record_mix/*"],
+            ..PLAIN
+        });
     }
     if target.name == "arm64" {
         boots.push(PSEUDO_NMI);
@@ -39,7 +44,13 @@ pub(super) fn others(target: &Target) -> Vec<Boot> {
 const PSEUDO_NMI: Boot = Boot {
     variant: "pseudo-NMI",
     parameters: &["irqchip.gicv3_pseudo_nmi=1"],
-    filters: &["regs_hardware/*", "skid_cleaned/*", "skid_share/*", "skid_sigtrap/*"],
+    filters: &[
+        "regs_hardware/*",
+        "skid_cleaned/*",
+        "skid_share/*",
+        "skid_sigtrap/*",
+        "vector_hardware/*",
+    ],
     log: Some("using NMIs"),
     ..PLAIN
 };

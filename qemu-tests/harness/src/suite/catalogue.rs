@@ -31,7 +31,11 @@ pub fn matching(targets: &[&Target], filter: &str) -> Vec<Entry> {
 
 fn of(targets: &[&Target]) -> Vec<Entry> {
     let is_wanted = |name: &OsStr| {
-        name == "all" || targets.iter().any(|it| name == it.kbuild.folder || name == it.name)
+        let is_for = |it: &&Target| {
+            let has_vectors = !it.registers.vector_banks.is_empty();
+            name == it.kbuild.folder || name == it.name || (name == "vectors" && has_vectors)
+        };
+        name == "all" || targets.iter().any(is_for)
     };
     let lists = LISTS.files().filter(|list| list.path().file_stem().is_some_and(is_wanted));
     lists.flat_map(rows).map(|(name, about)| Entry { name, about }).collect()

@@ -57,9 +57,10 @@ impl<'a> Suite<'a> {
         let image = || Ok(lab.test_kernel(target, backend, Extras::All)?.build(&lab.cache)?.path);
         let suite = Self::on_image(lab, target, image, backend == Backend::Rust)?;
         let has_lbr_model = test_kernel::has_lbr_model(target, lab.source()?)?;
+        let has_vector_abi = lab.source()?.has_vector_abi()?;
         let is_ours = lab.choice.fragment == Config::default();
         Ok(Self {
-            known: is_ours.then_some(TestKernel { target, backend, has_lbr_model }),
+            known: is_ours.then_some(TestKernel { target, backend, has_lbr_model, has_vector_abi }),
             ..suite
         })
     }

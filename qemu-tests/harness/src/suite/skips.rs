@@ -15,6 +15,7 @@ pub(super) struct TestKernel {
     pub target: &'static Target,
     pub backend: Backend,
     pub has_lbr_model: bool,
+    pub has_vector_abi: bool,
 }
 
 impl TestKernel {
@@ -23,6 +24,8 @@ impl TestKernel {
         let (machine, is_stock) = (&self.target.machine, self.backend == Backend::Stock);
         let has_counters = machine.has_counters && variant != "no-pmu";
         let has_sve = variant != "no-sve";
+        let has_vectors =
+            self.has_vector_abi && (self.target.name != "riscv64" || variant == "vectors");
         let rules: &[(bool, &[&str])] = &[
             (!has_counters, &["*_hardware"]),
             (!machine.has_breakpoints, &["*breakpoint"]),
@@ -30,6 +33,7 @@ impl TestKernel {
             (has_sve, &["vg_needs_sve"]),
             (!has_sve, &["vg_hardware", "vg_software", "vg_tracepoint", "vg_breakpoint"]),
             (is_stock, &["kunit", "live_*"]),
+            (!has_vectors, &["vector_*"]),
             (!self.has_lbr_model, &["lbr_*"]),
             // Each of these has a boot of its own.
             (variant.is_empty(), &["lbr_path_kept", "lbr_top_read_only", "lbr_hybrid_*"]),
@@ -57,7 +61,7 @@ mod tests {
     fn verdict(target: &str, variant: &str, name: &str, verdict: Verdict) -> Verdict {
         let target = Target::named(target).unwrap();
         let mut case = Case::new(name, verdict, "");
-        TestKernel { target, backend: Backend::Rust, has_lbr_model: true }
+        TestKernel { target, backend: Backend::Rust, has_lbr_model: true, has_vector_abi: false }
             .judge(variant, &mut case);
         case.verdict
     }

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-use perf_regs_arch::kernel::Native;
-use perf_regs_core::Backend;
 use perf_regs_uapi::{Abi, RegMask};
 
-use super::{ARCH, crafted, name, served};
+use super::{crafted, name, served};
 use crate::kernel::{DriverFrame, RECORD_WORDS, RING, UNTOUCHED};
 use crate::kunit::Test;
 
@@ -22,18 +20,6 @@ pub fn sparse_dump_at_every_offset(test: &Test) {
 
 pub fn dump_without_registers(test: &Test) {
     at_every_offset(test, Abi::NONE, served(), &crafted());
-}
-
-/// No event can be opened with SIMD registers yet, but the core of Linux 7.3 sizes a block for
-/// them.
-pub fn dump_beside_simd(test: &Test) {
-    let (ring, frame) =
-        (&mut *RING.lock(), DriverFrame { frame: Native::BLANK_USER_FRAME, xmm: None });
-    let (record, simd_words) = ring.simd_record(ARCH.general, &frame).unwrap_or_default();
-    let wanted = 1 + 2 * (1 + ARCH.general.len() + simd_words) as u64;
-    let [.., low, high] = record.first().map_or([0; 8], |header| header.to_ne_bytes());
-    test.equal("the size in the header", 0, u16::from_ne_bytes([low, high]), 8 * wanted);
-    test.equal("words written", 0, record.len() as u64, wanted);
 }
 
 /// Wherever the ring wraps, the dump equals `perf_reg_value`, and nothing beside it is touched.

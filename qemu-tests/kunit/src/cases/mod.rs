@@ -21,7 +21,6 @@ kunit_suite! {
     dumps::dump_at_every_offset,
     dumps::sparse_dump_at_every_offset,
     dumps::dump_without_registers,
-    dumps::dump_beside_simd,
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))] xmm::xmm_from_the_driver,
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))] xmm::xmm_without_a_driver,
     #[cfg(target_arch = "x86_64")] nmi::abi_follows_cs,

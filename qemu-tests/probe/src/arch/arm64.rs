@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
-use std::fs;
 
 use perf_regs_uapi::arm64::{self, Reg};
 use perf_regs_uapi::{Abi, RegMask, aarch32};
 
 use super::Port;
 use crate::case::{Case, Context, Observed};
-use crate::cases::{collect_few, masks, values};
-use crate::kernel::{Answer, Convention, Kernel, LAST_ADDRESS, Source, UserAbi};
+use crate::cases::{collect_few, masks, values, vectors};
+use crate::kernel::{Answer, Convention, Kernel, LAST_ADDRESS, Length, Source, UserAbi, VectorSet};
+use crate::machine::cpu_has;
 use crate::outcome::{Stop, ensure};
 use crate::perf::pmu::{self, Pmu};
 use crate::workload::{Command, Plant, action};
@@ -25,7 +25,7 @@ pub const ARM64: Port = Port {
         switches_blind: false,
         bpf_pc: 32,
     },
-    cases: &[CASES],
+    cases: &[CASES, vectors::CASES],
 };
 
 const CALL: Convention = Convention {
@@ -37,10 +37,23 @@ const CALL: Convention = Convention {
     callee_saved: RegMask::EMPTY,
 };
 
-const AARCH64: UserAbi =
-    UserAbi::new(&arm64::AARCH64_ABI, RegMask::range(Reg::X0.number(), Reg::Lr.number()), CALL);
+const AARCH64: UserAbi = UserAbi {
+    vectors: vector_sets,
+    ..UserAbi::new(&arm64::AARCH64_ABI, RegMask::range(Reg::X0.number(), Reg::Lr.number()), CALL)
+};
+
+/// NEON, then streaming SVE and SVE at each length.
+fn vector_sets() -> Vec<VectorSet> {
+    let at = |number, predicates, is_streaming| {
+        move |bytes| VectorSet { number, vectors: 32, predicates, length: Length::Chosen { bytes, is_streaming } }
+    };
+    let streaming = (4..=8).map(|power| 1 << power).map(at(2, 16, true)).filter(|_| cpu_has("sme"));
+    let sve = (16..=256).step_by(16).map(at(1, 17, false)).filter(|_| has_sve());
+    [VectorSet::fixed(0, 32, 16)].into_iter().chain(streaming).chain(sve).collect()
+}
 
 pub const AARCH32: UserAbi = UserAbi {
+    vectors: || vec![VectorSet::fixed(0, 16, 16)],
     derived: &[
         (Reg::Lr.number(), Source::Register(aarch32::Reg::Lr.number())),
         (Reg::Sp.number(), Source::Register(aarch32::Reg::Sp.number())),
@@ -54,8 +67,7 @@ pub const AARCH32: UserAbi = UserAbi {
 };
 
 fn has_sve() -> bool {
-    let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    cpus.split_whitespace().any(|feature| feature == "sve")
+    cpu_has("sve")
 }
 
 fn serves_vg(pmu: Pmu) -> Option<Answer> {
@@ -116,7 +128,7 @@ fn vg(cx: &mut Context, pmu: Pmu) -> Observed {
     let mut seen = BTreeSet::new();
     // The kernel rounds each down to a length that the CPU has.
     for bytes in [16, 256, 32, 64] {
-        let expected = (task.ask(Command::VectorLength { bytes })?.result as u64 & LENGTH) / 8;
+        let expected = (task.ask(Command::VectorLength { bytes, is_streaming: false })?.result as u64 & LENGTH) / 8;
         sampler.drain(|_| Ok(()))?;
         collect_few(&mut task, &mut sampler, actions, |taken| {
             // A sample that skidded has no vg in REGS_INTR. The skid cases check those.

@@ -23,7 +23,7 @@ architectures! {
     arm64: ARM64;
     mips: MIPS64, MIPS32;
     riscv: RISCV64;
-    arm: ARM;
+    arm: ARM, ARMV5;
     powerpc: PPC64LE;
     s390: S390X;
 }

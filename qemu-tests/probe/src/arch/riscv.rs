@@ -8,8 +8,9 @@ use perf_regs_uapi::{Abi, RegMask};
 
 use super::Port;
 use crate::case::{Case, Context, Observed};
-use crate::cases::Budget;
-use crate::kernel::{Convention, Kernel, Source, UserAbi};
+use crate::cases::{Budget, vectors};
+use crate::kernel::{Convention, Kernel, Length, Source, UserAbi, VectorSet};
+use crate::machine::cpu_has;
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::perf::{Target, pmu};
 use crate::sys;
@@ -18,7 +19,7 @@ pub const RISCV64: Port = Port {
     kernel: Kernel {
         machines: &["riscv64"],
         numbering: &riscv::RISCV64,
-        abis: &[UserAbi::new(&riscv::RV64_ABI, PLANTED, CALL)],
+        abis: &[UserAbi { vectors: vector_sets, ..UserAbi::new(&riscv::RV64_ABI, PLANTED, CALL) }],
         private: RegMask::EMPTY,
         extended: |_| None,
         // Nothing lies above its image, which starts 2 GiB from the end.
@@ -28,8 +29,13 @@ pub const RISCV64: Port = Port {
         switches_blind: false,
         bpf_pc: 0,
     },
-    cases: &[&[Case::once("rv32_abi_word", rv32_abi_word).difference("rv32-abi")]],
+    cases: &[&[Case::once("rv32_abi_word", rv32_abi_word).difference("rv32-abi")], vectors::CASES],
 };
+
+fn vector_sets() -> Vec<VectorSet> {
+    let all = VectorSet { number: 0, vectors: 32, predicates: 0, length: Length::Longest };
+    Vec::from_iter(cpu_has("zve32x").then_some(all))
+}
 
 const PLANTED: RegMask = RegMask::range(Reg::Ra.number(), Reg::T6.number()).without(Reg::Sp.mask());
 

@@ -11,6 +11,7 @@ pub mod skid;
 mod stack;
 mod tasks;
 pub mod values;
+pub mod vectors;
 
 pub use collect::{Budget, collect, collect_few};
 
@@ -26,6 +27,7 @@ pub const GROUPS: &[&[Case]] = &[
     records::CASES,
     rings::CASES,
     skid::CASES,
+    vectors::REQUESTS,
 ];
 
 const PLANTED: &str = "the planted values";

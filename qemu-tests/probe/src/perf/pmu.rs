@@ -69,6 +69,11 @@ pub fn page_faults() -> Attr {
     Attr::new(SOFTWARE, 2, 1)
 }
 
+/// These come when the fault has been handled.
+pub fn minor_faults() -> Attr {
+    Attr::new(SOFTWARE, 5, 1)
+}
+
 pub fn context_switches() -> Attr {
     Attr::new(SOFTWARE, 3, 1).in_kernel()
 }

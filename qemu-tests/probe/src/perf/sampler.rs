@@ -133,7 +133,8 @@ impl Sampler {
             let extra = sample.trailing.len();
             ensure!(extra == 0, "malformed record", "{extra} of a sample's {size} bytes are left");
             count += 1;
-            visit(&Taken { sample, body, misc: record.misc, offset: record.offset })?;
+            let attr = &self.event.attr;
+            visit(&Taken { sample, attr, body, misc: record.misc, offset: record.offset })?;
         }
         Ok(count)
     }
@@ -142,6 +143,8 @@ impl Sampler {
 /// A decoded sample, with what its header says.
 pub struct Taken<'a> {
     sample: Sample<'a>,
+    /// The event's.
+    pub attr: &'a Attr,
     pub body: &'a [u8],
     pub misc: u16,
     /// Where in the ring's data the record starts.

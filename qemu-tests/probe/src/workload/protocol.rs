@@ -47,7 +47,8 @@ pub enum Command<'a> {
     Time { actions: u64, rounds: usize },
     Exec { path: &'a str },
     Unmap { start: u64, bytes: u64 },
-    VectorLength { bytes: u64 },
+    VectorLength { bytes: u64, is_streaming: bool },
+    Vectors { rows: &'a [u8], set: u64 },
     HandOver { flags: i32, stack: Stack },
     Shortest { actions: u64, rounds: usize },
 }
@@ -61,7 +62,8 @@ impl Command<'_> {
             Self::Time { actions, rounds } => ([3, actions, rounds as u64], &[]),
             Self::Exec { path } => ([4, path.len() as u64, 0], path.as_bytes()),
             Self::Unmap { start, bytes } => ([5, start, bytes], &[]),
-            Self::VectorLength { bytes } => ([6, bytes, 0], &[]),
+            Self::VectorLength { bytes, is_streaming } => ([6, bytes, is_streaming.into()], &[]),
+            Self::Vectors { rows, set } => ([9, (rows.len() / ROWS) as u64, set], rows),
             Self::HandOver { flags, stack } => {
                 ([7, flags as u64, (stack == Stack::Own).into()], &[])
             }

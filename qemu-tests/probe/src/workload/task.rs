@@ -116,6 +116,13 @@ impl Task {
 
     pub fn reply(&mut self) -> Result<Reply> {
         let reply = Reply::decode(self.receive()?);
+        let has_changed = reply.result == -i64::from(libc::EILSEQ);
+        ensure!(
+            !has_changed,
+            "the task's vectors changed",
+            "the {} workload saw it",
+            self.abi.name
+        );
         if reply.result < 0 {
             let error = io::Error::from_raw_os_error(-reply.result as i32);
             return Err(error).attempt("carry out a command in a workload");

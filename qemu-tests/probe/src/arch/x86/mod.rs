@@ -7,8 +7,9 @@ use perf_regs_uapi::{Abi, RegMask};
 
 use super::Port;
 use crate::case::{Case, Context, Observed};
-use crate::cases::{collect, contexts, skid};
-use crate::kernel::{Answer, Convention, Kernel, LAST_ADDRESS, Source, UserAbi};
+use crate::cases::{collect, contexts, skid, vectors};
+use crate::kernel::{Answer, Convention, Kernel, LAST_ADDRESS, Source, UserAbi, VectorSet};
+use crate::machine::cpu_has;
 use crate::perf::pmu::{self, Pmu};
 use crate::workload::{Plant, action};
 
@@ -25,7 +26,7 @@ pub const X86_64: Port = Port {
         switches_blind: false,
         bpf_pc: 16,
     },
-    cases: &[CASES_64, nmi::CASES, pebs::CASES, lbr::CASES],
+    cases: &[CASES_64, vectors::CASES, nmi::CASES_64, nmi::CASES, pebs::CASES, lbr::CASES],
 };
 
 pub const I386: Port = Port {
@@ -69,7 +70,14 @@ const SYSCALL: Convention = Convention {
     ..INT_80
 };
 
+/// XMM, and with AVX also YMM.
+fn vector_sets<const COUNT: usize>() -> Vec<VectorSet> {
+    let ymm = cpu_has("avx").then_some(VectorSet::fixed(1, COUNT, 32));
+    [VectorSet::fixed(0, COUNT, 16)].into_iter().chain(ymm).collect()
+}
+
 const NATIVE: UserAbi = UserAbi {
+    vectors: vector_sets::<16>,
     loadable: loadable::<DATA>,
     significant,
     derived: &[holds(Reg::Cs, CODE_64), holds(Reg::Ss, DATA)],
@@ -86,6 +94,7 @@ const INT_80: Convention = Convention {
 };
 
 const COMPAT: UserAbi = UserAbi {
+    vectors: vector_sets::<8>,
     loadable: loadable::<DATA>,
     significant,
     derived: &[holds(Reg::Cs, CODE_32), holds(Reg::Ss, DATA)],
@@ -97,6 +106,7 @@ const COMPAT: UserAbi = UserAbi {
 };
 
 const LEGACY: UserAbi = UserAbi {
+    vectors: Vec::new,
     loadable: loadable::<LEGACY_DATA>,
     derived: &[holds(Reg::Cs, LEGACY_CODE), holds(Reg::Ss, LEGACY_DATA), holds(Reg::Gs, 0)],
     call: Convention { changes: &[holds(Reg::Ax, NO_RESULT_YET as u32 as u64)], ..INT_80 },

@@ -6,17 +6,19 @@ use perf_regs_uapi::RegMask;
 use perf_regs_uapi::x86::Reg;
 
 use crate::case::{Case, Context, Observed};
-use crate::cases::Budget;
+use crate::cases::{Budget, vectors};
 use crate::cases::skid::{self, Source};
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::perf::Taken;
 use crate::sys::{self, Pinned};
-use crate::workload::{Command, Plant, ROWS, Rows, action};
+use crate::workload::{Command, Plant, ROWS, Rows, Task, action};
 
 pub const CASES: &[Case] = &[
     Case::each_abi("nmi_in_entry", in_entry).difference("nmi-entry"),
     Case::each_abi("skid_nmi", |cx| skid::in_nmi(cx, untrusted(cx))).difference(skid::DIFFERENCE),
 ];
+
+pub const CASES_64: &[Case] = &[vectors::case("vector_nmi", vectors_in_nmi)];
 
 /// The registers that an NMI in a 64-bit kernel reports as all ones.
 pub fn untrusted(cx: &Context) -> RegMask {
@@ -24,18 +26,54 @@ pub fn untrusted(cx: &Context) -> RegMask {
     if (cx.mask() & upper).is_empty() { RegMask::EMPTY } else { upper | Reg::Bx.mask() }
 }
 
-/// The probe sends NMIs from one CPU while the task makes system calls on another.
+/// Sends NMIs from one CPU to a task on another.
+struct Sender {
+    device: File,
+    there: u32,
+    _here: Pinned,
+}
+
+impl Sender {
+    fn spawn(cx: &Context) -> Result<(Task, Self)> {
+        let [here, there, ..] = sys::allowed_cpus().attempt("list the CPUs")?[..] else {
+            return Err(Stop::skip("this needs two CPUs"));
+        };
+        let device = File::open("/dev/skid_pmu").attempt("open /dev/skid_pmu")?;
+        let pinned = Pinned::on(there).attempt("move to another CPU")?;
+        let task = cx.workload.spawn()?;
+        drop(pinned);
+        Ok((task, Self { device, there, _here: Pinned::on(here).attempt("move to another CPU")? }))
+    }
+
+    fn send(&self) -> Result {
+        sys::send_nmi(&self.device, self.there).attempt("send an NMI")
+    }
+}
+
+fn vectors_in_nmi(cx: &mut Context) -> Observed {
+    const WANTED: usize = 100;
+    let (set, attr) = (vectors::widest_set(cx)?, Source::in_call()?.attr.in_kernel());
+    let (mut task, sender) = Sender::spawn(cx)?;
+    let planted = vectors::Planted::with_rows(cx.kernel, &mut task, set)?;
+    let mut sampler = planted.sample(&task, attr)?;
+    let (mut budget, mut found) = (Budget::new(), 0);
+    while found < WANTED {
+        task.send(Command::Run { actions: action::SPIN, rounds: 1000 })?;
+        while !task.has_answered()? {
+            sender.send()?;
+            sampler.drain(|taken| planted.check(taken).map(|row| found += row.iter().count()))?;
+        }
+        task.reply()?;
+        budget.spend(1, found, WANTED)?;
+    }
+    Ok(vectors::PLANTED.into())
+}
+
+/// The probe sends NMIs while the task makes system calls.
 fn in_entry(cx: &mut Context) -> Observed {
     const WANTED: usize = 20;
     let attr = Source::in_call()?.attr.in_kernel().dumps(cx.mask());
-    let [here, there, ..] = sys::allowed_cpus().attempt("list the CPUs")?[..] else {
-        return Err(Stop::skip("this needs two CPUs"));
-    };
-    let device = File::open("/dev/skid_pmu").attempt("open /dev/skid_pmu")?;
-    let pinned = Pinned::on(there).attempt("move to another CPU")?;
-    let mut task = cx.workload.spawn()?;
-    drop(pinned);
-    let _pinned = Pinned::on(here).attempt("move to another CPU")?;
+    let (mut task, sender) = Sender::spawn(cx)?;
     let rows = task.plant(Plant::call(task.hello.nr_getppid, &[]))?;
     let mut sampler = task.target().sample(&attr)?;
 
@@ -43,7 +81,7 @@ fn in_entry(cx: &mut Context) -> Observed {
     task.send(Command::Run { actions: action::SYSCALL, rounds: i32::MAX as usize })?;
     let (mut budget, mut withheld, mut given) = (Budget::new(), 0, 0);
     while withheld.min(given) < WANTED {
-        sys::send_nmi(&device, there).attempt("send an NMI")?;
+        sender.send()?;
         let samples = sampler.drain(|taken| {
             match check(taken, &rows)? {
                 Some(Frame::Withheld) => withheld += 1,

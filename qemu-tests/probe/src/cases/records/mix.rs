@@ -5,6 +5,7 @@ use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::{context, field};
 
 use super::{HEADER, LATER_FIELDS, LONGEST, STRAY_FAULT};
+use crate::cases::vectors::{self, Planted};
 use crate::cases::{Context, Observed, values};
 use crate::machine::Plan;
 use crate::outcome::{Result, Stop, ensure};
@@ -38,6 +39,7 @@ struct Scene {
     image: Vec<u8>,
     stray_sp: u64,
     end_of_memory: u64,
+    vectors: Option<Planted>,
 }
 
 pub fn random_events(cx: &mut Context) -> Observed {
@@ -45,6 +47,7 @@ pub fn random_events(cx: &mut Context) -> Observed {
     let rng = &mut Rng::with_seed(seed);
     let mut task = cx.workload.spawn()?;
     let end_of_memory = super::end_of_user_memory(&mut task)?;
+    let sets = vectors::served_sets(cx);
     let mut checked = 0;
     while checked < records {
         let stray_sp = match rng.bool() {
@@ -52,8 +55,15 @@ pub fn random_events(cx: &mut Context) -> Observed {
             false => end_of_memory - rng.u64(1..70_000),
         };
         let rows = task.plant(Plant::store_by_row(&task.hello).stray_sp(stray_sp))?;
-        let scene = Scene { image: rows.image(), rows, stray_sp, end_of_memory };
-        let attrs: Vec<_> = (0..rng.usize(2..=5)).map(|_| random_attr(rng, cx.mask())).collect();
+        let vectors =
+            rng.choice(&sets).map(|&set| Planted::new(cx.kernel, &mut task, set)).transpose()?;
+        let scene = Scene { image: rows.image(), rows, stray_sp, end_of_memory, vectors };
+        let attrs: Vec<_> = (0..rng.usize(2..=5))
+            .map(|_| match (random_attr(rng, cx.mask()), &scene.vectors) {
+                (attr, Some(planted)) if rng.bool() => planted.add_some(attr, rng),
+                (attr, _) => attr,
+            })
+            .collect();
         checked += play(&mut task, &scene, &attrs).inspect_err(|_| {
             cx.note(format_args!("seed {seed}, after {checked} records, sp {stray_sp:#x}"));
             attrs.iter().for_each(|attr| cx.note(format_args!("{attr:x?}")));
@@ -114,6 +124,7 @@ fn check(task: &Task, scene: &Scene, attr: &Attr, taken: &Taken) -> Result {
     ensure!(taken.tid.is_none_or(|tid| tid == task.pid()), "wrong TID", "TID is {:?}", taken.tid);
     // Only a fault tells its row.
     let Some(row) = taken.addr.and_then(|address| rows.stored_by(address)) else { return Ok(()) };
+    scene.vectors.iter().try_for_each(|planted| planted.check_row(taken, row))?;
     let (expect, sp) = match ip {
         _ if ip == hello.store.start => (rows.at(ip), rows.value(row, task.abi.numbering.sp)),
         _ if ip == hello.stray.start => (super::stray(task, rows, scene.stray_sp), scene.stray_sp),

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-//! The RISC-V backend needs nothing of the running kernel.
+//! What the RISC-V backend reads of the running kernel.
+
+#[cfg(kernel_vectors)]
+mod vectors;
 
 use perf_regs_uapi::RegMask;
 
+#[cfg(kernel_vectors)]
+pub use self::vectors::NativeUnit;
 pub use super::Riscv as Native;
 use crate::bindings::generated as c;
 use crate::boundary::Port;

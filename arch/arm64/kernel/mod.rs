@@ -2,8 +2,13 @@
 
 //! What the arm64 backend reads of the running kernel.
 
+#[cfg(kernel_vectors)]
+mod vectors;
+
 use perf_regs_uapi::RegMask;
 
+#[cfg(kernel_vectors)]
+pub use self::vectors::NativeUnit;
 use super::{Arm64, Sve};
 use crate::bindings::generated as c;
 use crate::boundary::Port;
