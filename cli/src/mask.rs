@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use perf_regs_kernel_build::nearest;
+use perf_regs_uapi::vector::{Kind, Request, Selection};
 use perf_regs_uapi::{Arch, ParseMaskError, RegMask};
 
 /// Convert between a register mask and names, and say whether the kernel accepts it
@@ -14,9 +15,12 @@ use perf_regs_uapi::{Arch, ParseMaskError, RegMask};
 pub struct Args {
     /// A target such as x86_64 or arm64, an alias such as amd64, or aarch32
     arch: String,
-    /// A mask such as 0xff0fff, or names such as pc,sp,vg
+    /// A mask such as 0xff0fff, or names such as pc,sp,vg or neon
     #[arg(value_name = "MASK|NAMES", required = true)]
     mask: Vec<String>,
+    /// Take the names for vector registers, even where a general one has such a name
+    #[arg(long)]
+    vector_regs: bool,
 }
 
 impl Args {
@@ -29,7 +33,12 @@ impl Args {
                 nearest.unwrap_or_default()
             )
         })?;
-        let mask = parse(arch, &self.mask.join(","))?;
+        let text = self.mask.join(",");
+        let vectors = Request::parse(arch, &text);
+        if self.vector_regs || (arch.parse_mask(&text).is_err() && vectors.is_ok()) {
+            return describe(arch, &vectors.map_err(|error| anyhow!("{error}"))?);
+        }
+        let mask = parse(arch, &text)?;
 
         let mut out = stdout();
         writeln!(out, "mask:      {mask}")?;
@@ -47,6 +56,30 @@ impl Args {
         }
         Ok(crate::verdict(refusals.is_empty()))
     }
+}
+
+/// Prints the masks and the widths that `perf_event_attr` needs.
+fn describe(arch: &Arch, request: &Request) -> Result<ExitCode> {
+    let mut out = stdout();
+    let lists = [("vectors:   ", Kind::Vector), ("predicates:", Kind::Predicate)];
+    let (mut is_fixed, mut names) = (true, Vec::new());
+    for (title, kind) in lists.into_iter().filter(|it| !request.of(it.1).mask.is_empty()) {
+        match request.of(kind) {
+            Selection { mask, words: 0 } => {
+                writeln!(out, "{title} {mask}, as long as the CPU has them")?
+            }
+            Selection { mask, words } => writeln!(out, "{title} {mask}, of {words} words each")?,
+        }
+        is_fixed &= request.of(kind).words != 0;
+        names.extend(
+            request.of(kind).mask.iter().map(|it| request.name(arch, kind, it).to_string()),
+        );
+    }
+    writeln!(out, "registers:  {}", names.join(","))?;
+    if is_fixed {
+        writeln!(out, "block:      {} bytes, with its four counts", 8 * request.block_words())?;
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn parse(arch: &Arch, text: &str) -> Result<RegMask> {

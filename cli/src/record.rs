@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 use indicatif::HumanBytes;
 use perf_regs_guest::{Report, Stream};
 use perf_regs_kernel_build::{Cache, Target};
@@ -17,6 +17,7 @@ use perf_regs_record::{
     Build, Device, Files, Followed, Interrupted, Link, Rate, Receiver, Refused, Saved, Settings,
     Stop, follow,
 };
+use perf_regs_uapi::vector::Request;
 
 use crate::guest::{MachineOptions, ProgramOptions};
 use crate::options::{self, KernelOptions};
@@ -69,6 +70,10 @@ pub struct Args {
     /// --values`; repeatable
     #[arg(long, value_name = "[FILE:]FUNCTION")]
     at: Vec<String>,
+    /// Also sample these vector registers, such as ymm, neon, z0-z7 or p, for `unwind --regs` and
+    /// `report --lanes`. It takes Linux 7.3
+    #[arg(long, value_name = "NAMES")]
+    vector_regs: Vec<String>,
     /// Samples a second [default: 499, or every event of a breakpoint or a tracepoint]
     #[arg(long, short = 'F', value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     frequency: Option<u32>,
@@ -167,6 +172,7 @@ impl Args {
             events: self.event.clone(),
             off_cpu: self.off_cpu,
             probes: self.at.clone(),
+            vectors: (!self.vector_regs.is_empty()).then(|| self.vector_regs.join(",")),
             rate: self.frequency.map(Rate::Frequency).or(self.count.map(Rate::Period)),
             duration: self.duration,
             stack_size: self.stack_size,
@@ -217,7 +223,17 @@ impl Args {
         job.check()?;
 
         let lab = self.kernel.lab()?;
+        if let Some(names) = &settings.vectors {
+            Request::parse(target.registers, names).map_err(|error| anyhow!("{error}"))?;
+            ensure!(
+                lab.choice.image.is_some() || lab.source()?.has_vector_abi()?,
+                "this kernel cannot sample vector registers: add --kernel-version 7.3"
+            );
+        }
         let mut guest = self.machine.guest(&lab, target, self.duration.unwrap_or_default())?;
+        if settings.vectors.is_some() && guest.cpu == target.machine.cpu {
+            target.machine.cpu_with_vectors().clone_into(&mut guest.cpu);
+        }
         let timeout = Some(guest.timeout);
         guest.timeout = guest.timeout.saturating_add(GUEST_SLACK);
         settings.ring_kib.get_or_insert(GUEST_RING_KIB);

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use perf_regs_unwind::Operand;
+use anyhow::{Result, ensure};
+use perf_regs_unwind::{By, Operand};
 
 use crate::output::Output;
 use crate::question::Question;
@@ -28,6 +28,9 @@ pub struct Args {
     /// passes which
     #[arg(long, value_name = "WHAT", conflicts_with_all = ["callees", "off_cpu", "wall"])]
     values: Option<Operand>,
+    /// Show how much of each row is at SVE instructions, and how many of their lanes are active
+    #[arg(long, conflicts_with_all = ["callers", "callees", "values", "source", "sort", "off_cpu", "wall"])]
+    lanes: bool,
     /// Print this function's source, with each line's share
     #[arg(long, value_name = "FUNCTION", conflicts_with_all = ["by", "callers", "callees", "values"])]
     source: Option<String>,
@@ -46,10 +49,15 @@ fn folders(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let (mut query, options) = (self.question.query()?, self.choices.options(&self.file)?);
+        ensure!(
+            !self.lanes || query.by != By::Thread,
+            "--lanes cannot go by thread: add --tid for one"
+        );
         let progress = progress_bar();
         let mut output = Output::open(self.question.output.as_deref(), &[&self.file], &progress)?;
         (query.values, query.source, query.source_map) =
             (self.values, self.source, self.source_map);
+        query.lanes = self.lanes;
         (query.depth, query.width) = (Some(self.depth).filter(|&depth| depth != 0), output.width());
 
         let mut recording = Recording::open(&self.file, options, &progress)?;

@@ -74,6 +74,8 @@ impl Args {
         output.finish()?;
         progress.finish_and_clear();
         eprint!("{}", recording.unwinder.summary());
+        // Freeing its many small parts takes longer than leaving them to the exit.
+        std::mem::forget(recording.unwinder);
         Ok(ExitCode::SUCCESS)
     }
 

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::{Layout, field};
+use perf_regs_uapi::vector::{Request, Selection};
 
 use crate::bytes::Bytes;
 use crate::event_name;
@@ -19,6 +20,11 @@ const SAMPLE_REGS_USER: u64 = 80;
 const SAMPLE_STACK_USER: u64 = 88;
 const SAMPLE_REGS_INTR: u64 = 96;
 const SAMPLE_MAX_STACK: u64 = 108;
+const SIMD_ENABLED: u64 = 144;
+const SIMD_PREDICATE_WORDS: u64 = 146;
+const SIMD_VECTOR_WORDS: u64 = 148;
+const SIMD_PREDICATES_USER: u64 = 156;
+const SIMD_VECTORS_USER: u64 = 168;
 const INHERIT: u32 = 1;
 const EXCLUDE_USER: u32 = 4;
 const EXCLUDE_KERNEL: u32 = 5;
@@ -58,6 +64,8 @@ pub struct Event {
     pub dump_size: usize,
     /// The most addresses that the kernel puts in a call chain.
     pub max_chain: usize,
+    /// The vector registers that it asks for with the user registers.
+    pub vectors: Option<Request>,
     /// It counts only in user space.
     pub excludes_kernel: bool,
     /// It counts for child tasks too.
@@ -70,6 +78,17 @@ pub struct Event {
     pub records_switches: bool,
     excludes_user_chains: bool,
     sample_id_all: bool,
+}
+
+fn vector_request(attr: Bytes) -> Option<Request> {
+    let selection = |bits, words| {
+        Some(Selection { mask: RegMask::from_bits(bits), words: attr.at(words)?.u16()? })
+    };
+    attr.at(SIMD_ENABLED)?.u16().filter(|&is_on| is_on != 0)?;
+    Some(Request {
+        vectors: selection(attr.at(SIMD_VECTORS_USER)?.u64()?, SIMD_VECTOR_WORDS)?,
+        predicates: selection(attr.at(SIMD_PREDICATES_USER)?.u32()?.into(), SIMD_PREDICATE_WORDS)?,
+    })
 }
 
 impl Event {
@@ -101,6 +120,7 @@ impl Event {
             period: (!flag(FREQ)).then(|| word(PERIOD)),
             dump_size: dump_size.unwrap_or(0) as usize,
             max_chain: max_chain.filter(|&max| max != 0).unwrap_or(DEFAULT_MAX_CHAIN).into(),
+            vectors: vector_request(attr),
             excludes_kernel: flag(EXCLUDE_KERNEL),
             is_inherited: flag(INHERIT),
             starts_on_exec: flag(ENABLE_ON_EXEC),

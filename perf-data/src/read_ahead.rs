@@ -8,7 +8,7 @@ use std::{panic, thread};
 use crate::buffer::{HEADROOM, empty_chunk};
 
 /// How many chunks may be read before the first of them is wanted.
-const DEPTH: usize = 16;
+const DEPTH: usize = 6;
 
 /// A chunk, and how many bytes were read into it after its [`HEADROOM`].
 type Filled = (Box<[u8]>, usize);

@@ -27,6 +27,8 @@ pub struct Settings {
     pub off_cpu: bool,
     /// The functions whose calls or returns are sampled, as `--at` names them.
     pub probes: Vec<String>,
+    /// The names of the vector registers to sample too.
+    pub vectors: Option<String>,
     /// The rate of the events and the probes.
     pub rate: Option<Rate>,
     /// When to stop.
@@ -50,6 +52,7 @@ impl Settings {
         words.extend(self.pids.iter().map(|pid| format!("--pid={pid}")));
         words.extend(self.events.iter().map(|event| format!("--event={event}")));
         words.extend(self.probes.iter().map(|probe| format!("--at={probe}")));
+        words.extend(self.vectors.iter().map(|names| format!("--vector-regs={names}")));
         words.extend(self.rate.map(|rate| match rate {
             Rate::Frequency(frequency) => format!("--frequency={frequency}"),
             Rate::Period(period) => format!("--count={period}"),

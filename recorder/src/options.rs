@@ -19,6 +19,7 @@ Usage: perf-regs-recorder [OPTIONS] [-- PROGRAM [ARGUMENT...]]
   -c COUNT            Take a sample every COUNT events
   --off-cpu           Also sample each context switch
   --at [FILE:]NAME    Sample each call of a function, or with NAME%return each return; repeatable
+  --vector-regs NAMES Also sample these vector registers, such as ymm, neon or p
   --duration SECONDS  Stop after this long
   -o FILE             The file to make [default: perf.data]
   --stack-size BYTES  The bytes of stack that the kernel copies for each sample
@@ -45,6 +46,7 @@ pub struct Options<'a> {
     pub events: Vec<&'a str>,
     pub off_cpu: bool,
     pub probes: Vec<&'a str>,
+    pub vectors: Option<&'a str>,
     pub rate: Option<Rate>,
     pub milliseconds: Option<u64>,
     pub file: Option<&'a [u8]>,
@@ -123,6 +125,7 @@ impl<'a> Options<'a> {
         match name {
             "-e" | "--event" => self.events.push(value),
             "--at" => self.probes.push(value),
+            "--vector-regs" => self.vectors = Some(value),
             "-F" | "--frequency" => set_rate(Rate::Frequency(within(1, 1_000_000)?))?,
             "-c" | "--count" => set_rate(Rate::Period(within(1, i64::MAX as u64)?))?,
             "-p" | "--pid" => {

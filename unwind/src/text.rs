@@ -24,3 +24,16 @@ impl fmt::Display for OneLine<'_> {
         })
     }
 }
+
+/// A vector register as one hexadecimal number, with `_` between its 64-bit words.
+pub struct Wide<'a>(pub perf_regs_uapi::Words<'a>);
+
+impl fmt::Display for Wide<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut start = "0x";
+        for word in (0..self.0.len()).rev().filter_map(|index| self.0.get(index)) {
+            write!(f, "{}{word:016x}", std::mem::replace(&mut start, "_"))?;
+        }
+        Ok(())
+    }
+}

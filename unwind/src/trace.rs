@@ -3,7 +3,8 @@ use std::time::Duration;
 use perf_regs_perf_data::event_name::WAITING_TIME;
 use perf_regs_perf_data::{Reader, Record, Share};
 use perf_regs_uapi::sample::{Sample, misc};
-use perf_regs_uapi::{Arch, Dump, Register};
+use perf_regs_uapi::vector::{Kind, Request};
+use perf_regs_uapi::{Arch, Dump, Register, Words};
 
 use crate::locations::{Locations, NameId};
 use crate::operand::Value;
@@ -133,6 +134,25 @@ impl<'a> Trace<'a> {
         let dropped = self.reader.recording.metadata.dropped_word;
         named(self.chain.abi.map(|abi| abi.registers), self.dump())
             .filter(move |it| Some(it.1) != dropped)
+    }
+
+    /// The task's vector registers and then its predicates (`perf-regs record --vector-regs`): each
+    /// one's name, and its words from the lowest. A sample from the kernel has none.
+    pub fn vector_registers(&self) -> impl Iterator<Item = (String, Words<'a>)> + use<'a> {
+        // The numbers are the kernel's, whatever the task's width.
+        let arch = self.machine.or(self.chain.abi.map(|abi| abi.registers));
+        let block = self.dump().and_then(|dump| dump.vectors());
+        let known = arch.zip(block).zip(self.vector_request());
+        known.into_iter().flat_map(|((arch, block), request)| {
+            [Kind::Vector, Kind::Predicate].into_iter().flat_map(move |kind| {
+                let name = move |number| request.name(arch, kind, number).to_string();
+                block.iter(kind, &request).map(move |(number, words)| (name(number), words))
+            })
+        })
+    }
+
+    pub(crate) fn vector_request(&self) -> Option<Request> {
+        self.reader.recording.metadata.events.all.get(self.share.event)?.vectors
     }
 
     /// The registers where the event interrupted the CPU (`perf record --intr-regs`).

@@ -13,7 +13,8 @@ use perf_regs_uapi::{Arch, Endian, RegMask};
 
 /// What the events may take, with their ids and their formats.
 const MOST_OF_EVENTS: usize = 32 << 20;
-const ATTR_SIZE: usize = 112;
+/// Without vector registers, and with them.
+const ATTR_SIZES: [usize; 2] = [112, 176];
 /// Where a `perf_event_attr` has these.
 const SAMPLE_TYPE: u64 = 24;
 const SAMPLE_REGS_USER: u64 = 80;
@@ -81,10 +82,11 @@ impl Data {
         let regs_user = RegMask::from_bits(word(SAMPLE_REGS_USER)?);
         let layout =
             Layout { sample_type: word(SAMPLE_TYPE)?, regs_user, ..Layout::new(self.endian) };
-        let shape =
-            Shape::new(&layout, self.arch, 0).filter(|_| attr.len() == ATTR_SIZE).ok_or(Garbled)?;
+        let is_like_others = self.events.iter().all(|event| event.attr.len() == attr.len());
+        let has_size = ATTR_SIZES.contains(&attr.len()) && is_like_others;
+        let shape = Shape::new(&layout, self.arch, 0).filter(|_| has_size).ok_or(Garbled)?;
         self.make_room(
-            ATTR_SIZE + name.len() + tracepoint.map_or(0, |it| it.system.len() + it.format.len()),
+            attr.len() + name.len() + tracepoint.map_or(0, |it| it.system.len() + it.format.len()),
         )?;
         tracepoint.inspect(|it| self.description.header_page = it.header_page.into());
         let tracepoint = tracepoint.map(|it| (it.system.into(), it.format.into()));

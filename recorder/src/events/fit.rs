@@ -10,8 +10,9 @@ use perf_regs_events::{Attr, flag, pmu};
 use perf_regs_stream::sample::Shape;
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::field;
+use perf_regs_uapi::vector::Request;
 
-use super::{Subject, refusal};
+use super::{Subject, refusal, vectors};
 use crate::failure::Result;
 use crate::options::{MOST_STACK, Options, Rate};
 use crate::spelling::{self, CallGraph, Spec};
@@ -103,7 +104,11 @@ pub fn events(
         specs.push(switches());
     }
     sys::open_event(&dummy(), 0, cpus[0], None).map_err(refusal::of_any_event)?;
-    let mut fitter = Fitter { options, subject, cpus, notes, has_ids: specs.len() > 1 };
+    let vectors = options.vectors.map(|names| vectors::request(names, cpus[0])).transpose()?;
+    if vectors.is_some() && specs.iter().any(|spec| spec.call_graph != CallGraph::Dwarf) {
+        fail!("--vector-regs needs every event's general registers: leave call-graph= out");
+    }
+    let mut fitter = Fitter { options, subject, cpus, notes, vectors, has_ids: specs.len() > 1 };
 
     let mut events = Vec::new();
     for group in specs.chunk_by(|_, next| next.is_member) {
@@ -119,6 +124,7 @@ struct Fitter<'a> {
     subject: Subject<'a>,
     cpus: &'a [u32],
     notes: &'a mut Vec<String>,
+    vectors: Option<Request>,
     has_ids: bool,
 }
 
@@ -214,11 +220,13 @@ impl Fitter<'_> {
         let masks = if spec.call_graph == CallGraph::Dwarf { sys::MASKS } else { &[] };
         let least = wanted.precision();
         let mut error = Errno(errno::EINVAL);
-        for &mask in masks.iter().chain(&[RegMask::EMPTY]) {
+        for &mask in masks.iter().chain(self.vectors.is_none().then_some(&RegMask::EMPTY)) {
             let mut attr = wanted;
             if !mask.is_empty() {
                 attr = attr.regs_user(mask).stack(stack_size.next_multiple_of(8));
                 attr.set(flag::EXCLUDE_CALLCHAIN_USER, true);
+                attr =
+                    self.vectors.iter().fold(attr, |attr, it| attr.vectors(field::REGS_USER, it));
             }
             // Many PMUs cannot leave guests out. Before Linux 6.12, counts cannot be inherited.
             for (flag, may_go) in [

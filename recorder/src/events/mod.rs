@@ -3,6 +3,7 @@
 mod fit;
 mod refusal;
 mod rings;
+mod vectors;
 
 use alloc::format;
 use alloc::string::String;

@@ -15,6 +15,8 @@ struct Taken {
     time: u64,
     chain: Vec<u64>,
     registers: Vec<u64>,
+    /// The block of vector registers, if there is one.
+    vectors: Vec<u64>,
     sp: u64,
     stack: Vec<u64>,
     unfilled: usize,
@@ -72,7 +74,8 @@ impl Link {
 
         let task = bytemuck::cast([1, taken.tid]);
         let mut words = vec![0, TEXT.0, task, taken.time, 1000, taken.chain.len() as u64];
-        words.extend(taken.chain.iter().chain(&[self.abi.width.word()]).chain(&registers));
+        let abi = self.abi.width.word() | if taken.vectors.is_empty() { 0 } else { 4 };
+        words.extend(taken.chain.iter().chain(&[abi]).chain(&registers).chain(&taken.vectors));
         words.push(stack.len() as u64);
         words.extend(stack.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)));
         words.extend((!stack.is_empty()).then_some(filled as u64));
@@ -98,8 +101,16 @@ impl Link {
     /// The stack that arrives.
     fn stack(&mut self, sp: u64, stack: &[u64]) -> Vec<u64> {
         let (chain, registers, stack) = (vec![], vec![], stack.to_vec());
-        let record =
-            self.send(&Taken { tid: 1, time: 0, chain, registers, sp, stack, unfilled: 0 });
+        let record = self.send(&Taken {
+            tid: 1,
+            time: 0,
+            chain,
+            registers,
+            vectors: vec![],
+            sp,
+            stack,
+            unfilled: 0,
+        });
         self.words(&record).split_off(self.layout.regs_user.len())
     }
 
@@ -124,7 +135,10 @@ fn samples(word: fn() -> BoxedStrategy<u64>, alignment: u64) -> impl Strategy<Va
     let taken = (place, vec(word(), 0..3), vec(word(), 32), vec(word(), 0..300)).prop_map(
         move |((tid, time, far, near, unfilled), chain, registers, stack)| {
             let sp = STACK + (far << 18) + near * alignment;
-            Taken { tid, time, chain, registers, sp, stack, unfilled }
+            // Some have a block of vectors, made of their call chain's words.
+            let counts = [chain.len() as u64 / 2, 2, chain.len() as u64 % 2, 1];
+            let vectors = if time % 3 == 0 { [&counts, &chain[..]].concat() } else { vec![] };
+            Taken { tid, time, chain, registers, vectors, sp, stack, unfilled }
         },
     );
     vec(taken, 1..8)

@@ -8,7 +8,7 @@ use crate::rule::UnwindAbi;
 /// Declares each architecture's module, and lists its ABIs. There must be one for each of `uapi`'s.
 macro_rules! architectures {
     ($($module:ident: $($abi:ident),+;)+) => {
-        $(mod $module;)+
+        $(pub mod $module;)+
         pub static ALL: [&UnwindAbi; perf_regs_uapi::UserAbi::ALL.len()] = [$($(&$module::$abi),+),+];
     };
 }

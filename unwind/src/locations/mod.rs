@@ -49,6 +49,8 @@ pub struct Location {
     pub symbol_offset: Option<u64>,
     pub source: Source,
     pub step: Step,
+    /// The four bytes at an interrupted pc, if they are asked for and its binary was found.
+    pub instruction: Option<u32>,
     follows_call: Option<bool>,
 }
 
@@ -155,6 +157,7 @@ impl Locations {
         self.detail.inlined |= more.inlined;
         self.detail.lines |= more.lines;
         self.detail.declarations |= more.declarations;
+        self.detail.instructions |= more.instructions;
         self.clear();
     }
 
@@ -287,7 +290,7 @@ impl Locations {
     /// A frame that is no function. Each `name` has a `number` of its own.
     fn mark(&mut self, number: u64, kind: FrameKind, name: &str) -> LocationId {
         self.lookup(Key::bare(ModuleId::UNKNOWN, number, Arrival::Nowhere), |locations, key| {
-            let label = locations.names.text(&format!("[{name}]"));
+            let label = locations.names.bracketed(name);
             Location { kind, label, offset: 0, ..locations.nameless(key) }
         })
     }
@@ -329,10 +332,11 @@ impl Locations {
             kind: FrameKind::User,
             module: key.module,
             offset: key.offset.wrapping_sub((key.arrival == Arrival::Return).into()),
-            label: self.names.text(&format!("[{}]", self.modules.get(key.module).short_name())),
+            label: self.names.bracketed(self.modules.get(key.module).short_name()),
             symbol_offset: None,
             source: Source::default(),
             step: Step::Stop(Stop::Unmapped),
+            instruction: None,
             follows_call: None,
         }
     }
@@ -368,6 +372,9 @@ impl Locations {
                 (FrameKind::Sigreturn, self.names.text("[sigreturn]"));
         }
         if let Some(mut spot) = spot {
+            if self.detail.instructions && key.arrival == Arrival::Interrupted {
+                location.instruction = spot.binary.u32(spot.pc);
+            }
             location.offset = location.offset.wrapping_sub(spot.mode_bit.into());
             // Nothing called a trampoline, so the byte before it is not its own.
             if location.step.is_signal() || spot.ends_context() {

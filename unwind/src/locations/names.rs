@@ -33,6 +33,11 @@ impl Names {
         })
     }
 
+    /// `[text]`
+    pub fn bracketed(&mut self, text: &str) -> NameId {
+        self.text(&["[", text, "]"].concat())
+    }
+
     /// A number of its own for a name, whose text can then be replaced.
     pub fn copy(&mut self, id: NameId) -> NameId {
         self.all.push(self.get(id).into());

@@ -12,11 +12,15 @@ pub struct Detail {
     pub lines: bool,
     /// It needs the other two.
     pub declarations: bool,
+    /// The instruction at each sample's pc, which is in the binary itself.
+    pub instructions: bool,
 }
 
 impl Detail {
-    pub const NONE: Self = Self { inlined: false, lines: false, declarations: false };
-    pub const ALL: Self = Self { inlined: true, lines: true, declarations: true };
+    pub const NONE: Self =
+        Self { inlined: false, lines: false, declarations: false, instructions: false };
+    /// All of the debugging information.
+    pub const ALL: Self = Self { inlined: true, lines: true, declarations: true, ..Self::NONE };
 }
 
 /// A place in the source code.

@@ -284,6 +284,11 @@ fn check(recording: &Recording, needs: &Needs) -> Result<Option<&'static Arch>, 
             return Err(Error::OnlyRegisters);
         }
     }
+    let has_predicates = |it: &Event| it.vectors.is_some_and(|it| !it.predicates.mask.is_empty());
+    if needs.detail.instructions && !events.iter().any(has_predicates) {
+        let advice = "`perf-regs record --vector-regs p`, on arm64 with SVE";
+        return Err(Error::NoValues { operand: "p0-p15".into(), advice });
+    }
     let arch = |name: &String| {
         // `uname -m` has many spellings for 32-bit Arm.
         let family = if name.starts_with("armv") { "arm" } else { name };

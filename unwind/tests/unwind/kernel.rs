@@ -5,12 +5,12 @@ use std::io::Cursor;
 use std::process::Command;
 
 use perf_regs_uapi::sample::{context, misc};
-use perf_regs_unwind::Unwinder;
+use perf_regs_unwind::{Format, Unwinder};
 use tempfile::TempDir;
 
 use crate::builder::{Builder, sized_text};
 use crate::made::{Place, frames, function, in_detail};
-use crate::{folder_with, options};
+use crate::{folder_with, options, write};
 
 const TEXT: u64 = 0xffff_ffff_9000_0000;
 const MODULE: u64 = 0xffff_ffff_c050_0000;
@@ -225,4 +225,23 @@ fn this_machine_gives_the_vdso_of_its_32_bit_tasks() {
         frames(&builder, |_| {}).0.iter().any(|it| it.starts_with("__kernel_vsyscall"))
     };
     assert!(has_entry(release.trim_end()) && !has_entry("another"));
+}
+
+/// Folded stacks get the kernel's names late: at the end, or once many frames wait for them.
+#[test]
+fn folded_stacks_have_the_kernels_names_however_many_frames_there_are() {
+    let root = folder_with("proc/kallsyms", KALLSYMS.as_bytes());
+    for count in [3, 3000] {
+        let mut builder = booted_at(TEXT, MODULE);
+        for index in 0..count {
+            let mut chain = vec![context::KERNEL, MODULE + index % 0x40, TEXT + 0x1010];
+            chain.extend([TEXT + 0x101 + index % 3; 60]);
+            builder.sample(|s| {
+                (s.mode, s.ip, s.registers, s.callchain) = (misc::KERNEL, chain[1], vec![0], chain)
+            });
+        }
+        let folded = write(&builder.bytes(), options(root.path()), Format::Folded).unwrap();
+        let expected = format!("{}[kernel.kallsyms];pcm_read {count}\n", "entry;".repeat(60));
+        assert_eq!(folded.split_once(';').unwrap().1, expected);
+    }
 }

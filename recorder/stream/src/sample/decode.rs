@@ -83,7 +83,7 @@ impl Decoder {
         }
         let (tid, event) = threads.current;
         let (shape, thread) = (shapes.get(event as usize).ok_or(Garbled)?, threads.get());
-        let lists = tokens.rare_fields(flags, thread)?;
+        let [lists, vectors] = tokens.rare_fields(flags, thread)?;
         *interval = tokens.from.change(*interval)?;
         *time = time.wrapping_add(*interval);
         let (ip, Context { id, pid, abi, .. }) = (tokens.value()?, thread.context);
@@ -115,6 +115,7 @@ impl Decoder {
                 (true, false) => dump.registers(pc, |word: u32| word.into()),
                 (false, _) => dump.registers(pc, |word: u64| word),
             }?;
+            vectors.into_iter().flatten().for_each(|word| dump.record.push(word, 8));
             if is_narrow { dump.stack::<u32>(pages) } else { dump.stack::<u64>(pages) }?;
         } else if shape.registers > 0 {
             record.push(0, 8);
@@ -138,8 +139,8 @@ struct Tokens<'a, 'b> {
 }
 
 impl Tokens<'_, '_> {
-    /// Reads the context and the extras, and gives the lists if they are among those.
-    fn rare_fields(&mut self, flags: u8, thread: &mut Thread) -> Result<Option<Vec<u64>>> {
+    /// Reads the context and the extras, and gives the lists and the vector registers if they are among those.
+    fn rare_fields(&mut self, flags: u8, thread: &mut Thread) -> Result<[Option<Vec<u64>>; 2]> {
         let from = &mut self.from;
         if flags & flag::CONTEXT != 0 {
             let (id, pid) = (from.number()?, from.number()?);
@@ -154,8 +155,11 @@ impl Tokens<'_, '_> {
                 *word = from.change(*word)?;
             }
         }
-        let count = (extras & extra::LISTS != 0).then(|| from.number::<u16>()).transpose()?;
-        count.map(|count| (0..count).map(|_| self.value()).collect()).transpose()
+        let mut list = |bit: u8| {
+            let count = (extras & bit != 0).then(|| self.from.number::<u16>()).transpose()?;
+            count.map(|count| (0..count).map(|_| self.value()).collect()).transpose()
+        };
+        Ok([list(extra::LISTS)?, list(extra::VECTORS)?])
     }
 
     fn extent(&mut self, flags: u8, thread: &mut Thread) -> Result<()> {

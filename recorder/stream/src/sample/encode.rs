@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 use core::mem::replace;
 
 use bytemuck::{cast, cast_slice};
+use perf_regs_uapi::vector::HEADER_WORDS;
 use perf_regs_uapi::{Abi, UserAbi};
 
 use super::memory::{
@@ -32,6 +33,7 @@ struct Fields<'a> {
     plain: &'a [u64],
     lists: &'a [u64],
     registers: &'a [u64],
+    vectors: &'a [u64],
     /// `size` and `dyn_size`.
     sizes: [u32; 2],
     stack: &'a [u64],
@@ -49,6 +51,8 @@ impl<'a> Fields<'a> {
         let lists = rest.split_off(..shape.lists(rest)?)?;
         let abi = if shape.registers > 0 { *rest.split_off_first()? as u32 } else { 0 };
         let registers = rest.split_off(..if abi != 0 { shape.registers } else { 0 })?;
+        let has_vectors = Abi::from_word(abi.into()).has_vectors();
+        let vectors = if has_vectors { rest.split_off(..block_words(rest)?)? } else { &[] };
         let (sizes, stack) = match *rest {
             [size, ref stack @ .., filled] if size as usize == size_of_val(stack) => {
                 ([size as u32, (filled as u32).min(size as u32)], stack)
@@ -56,8 +60,15 @@ impl<'a> Fields<'a> {
             _ => ([0; 2], &[][..]),
         };
         let context = Context { id, pid, epoch, abi };
-        Some(Self { misc, ip, tid, time, context, plain, lists, registers, sizes, stack })
+        Some(Self { misc, ip, tid, time, context, plain, lists, registers, vectors, sizes, stack })
     }
+}
+
+/// The length of the block of vector registers that starts `rest`.
+#[cold]
+fn block_words(rest: &[u64]) -> Option<usize> {
+    let counts = rest.first_chunk::<HEADER_WORDS>()?.map(|count| usize::from(count as u8));
+    Some(HEADER_WORDS + counts[0] * counts[1] + counts[2] * counts[3])
 }
 
 impl Encoder {
@@ -201,8 +212,11 @@ impl Tokens<'_> {
         }
         if !matches!((fields.lists, shape.has_chain), ([0], true) | ([], _)) {
             extras |= extra::LISTS;
-            put(self.out, fields.lists.len() as u64);
-            fields.lists.iter().for_each(|&word| self.value(0, word));
+            self.list(fields.lists);
+        }
+        if !fields.vectors.is_empty() {
+            extras |= extra::VECTORS;
+            self.list(fields.vectors);
         }
         if extras == 0 {
             self.out.truncate(start);
@@ -210,6 +224,11 @@ impl Tokens<'_> {
         }
         self.out[start] = extras;
         flags | flag::EXTRA
+    }
+
+    fn list(&mut self, words: &[u64]) {
+        put(self.out, words.len() as u64);
+        words.iter().for_each(|&word| self.value(0, word));
     }
 
     #[inline]

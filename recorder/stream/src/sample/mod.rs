@@ -47,6 +47,8 @@ mod extra {
     pub const MISC: u8 = 8;
     /// Counter values, a call chain or raw data: their length, and a token for each word.
     pub const LISTS: u8 = 16;
+    /// The block of vector registers, in the same way.
+    pub const VECTORS: u8 = 32;
 }
 
 /// How the dump's `size` or `dyn_size` follows from the thread's last sample.

@@ -1,6 +1,7 @@
 //! AArch64. Without tables, the code says where the frame record is.
 
 mod decode;
+pub mod sve;
 #[cfg(test)]
 mod tests;
 

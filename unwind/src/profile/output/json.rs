@@ -21,6 +21,8 @@ struct Sample<'a> {
     frames: Vec<Frame<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     regs: Option<BTreeMap<&'a str, Hex>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    vector_regs: BTreeMap<String, Vec<Hex>>,
 }
 
 #[derive(Serialize)]
@@ -65,6 +67,7 @@ pub fn json(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::Re
         line: frame.line,
     });
     let registers = trace.registers().map(|(register, value)| (register.name, Hex(value)));
+    let vectors = with_registers.then(|| trace.vector_registers()).into_iter().flatten();
     let sample = Sample {
         comm: trace.comm(),
         pid: trace.pid(),
@@ -79,6 +82,7 @@ pub fn json(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::Re
         method: trace.method().map(|method| method.to_string()),
         frames: frames.collect(),
         regs: with_registers.then(|| registers.collect()),
+        vector_regs: vectors.map(|(name, words)| (name, words.iter().map(Hex).collect())).collect(),
     };
     serde_json::to_writer(&mut *out, &sample)?;
     writeln!(out)

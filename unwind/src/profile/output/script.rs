@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use crate::text::OneLine;
+use crate::text::{OneLine, Wide};
 use crate::{FrameKind, Trace};
 
 pub fn script(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::Result<()> {
@@ -38,6 +38,9 @@ pub fn script(trace: &Trace, with_registers: bool, out: &mut impl Write) -> io::
             write!(out, " {:>5}:{value:#x}", register.perf_name)?;
         }
         writeln!(out)?;
+        for (name, words) in trace.vector_registers() {
+            writeln!(out, " {name:>5}:{}", Wide(words))?;
+        }
     }
     writeln!(out)
 }

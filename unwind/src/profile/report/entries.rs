@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use perf_regs_perf_data::event_name::RETURN;
 
 use super::entry::Entry;
+use super::lanes::Tally;
 use super::query::{By, Query, Way};
 use super::values::Counts;
 use crate::locations::{NameId, Names};
@@ -29,7 +30,9 @@ pub struct Sums {
     pub own: Amount,
     /// Of the samples that have it anywhere.
     pub total: Amount,
-    /// The number of the last of those, so that recursion counts once.
+    /// Of its own samples, if lanes are asked for.
+    pub lanes: Option<Box<Tally>>,
+    /// The number of the last sample in `total`, so that recursion counts once.
     last_sample: u64,
 }
 
@@ -42,6 +45,7 @@ pub struct Entries<'a> {
     way: Option<Way<&'a str>>,
     /// Whether entries are [`Entry::lasting`].
     is_lasting: bool,
+    counts_lanes: bool,
     entries: Table<Entry>,
     /// For each entry.
     sums: Vec<Sums>,
@@ -83,7 +87,14 @@ impl<'a> Entries<'a> {
     ) -> Result<(Self, Totals), Error> {
         let new = || {
             let values = query.values.as_ref().map(|_| Counts::default());
-            Self { by: query.entries(), way: query.way(), is_lasting, values, ..Self::default() }
+            Self {
+                by: query.entries(),
+                way: query.way(),
+                is_lasting,
+                counts_lanes: query.lanes,
+                values,
+                ..Self::default()
+            }
         };
         let (mut entries, totals) = collect(traces, weight, new)?;
         entries.name_threads(&traces.source().locations.names);
@@ -113,7 +124,11 @@ impl<'a> Entries<'a> {
         self.samples += 1;
         self.sums.resize(self.entries.len(), Sums::default());
         if let Some(&index) = self.stack.get(innermost.unwrap_or(0)) {
-            self.sums[index as usize].own += amount;
+            let sums = &mut self.sums[index as usize];
+            sums.own += amount;
+            if self.counts_lanes {
+                sums.lanes.get_or_insert_default().add(trace, amount);
+            }
         }
         for &index in &self.stack {
             let sums = &mut self.sums[index as usize];

@@ -5,6 +5,7 @@ mod difference;
 mod entries;
 mod entry;
 mod header;
+mod lanes;
 mod listing;
 mod paths;
 mod query;
@@ -45,6 +46,7 @@ pub struct Report {
 #[serde(untagged)]
 enum Body {
     Rows { rows: Vec<Row> },
+    Lanes { rows: Vec<lanes::Row> },
     Paths(Paths),
     Values(Values),
     Listing(Listing),
@@ -81,6 +83,11 @@ impl Report {
                 (paths.omitted, Body::Paths(paths))
             }
             (_, _, Some(values)) => (values.omitted, Body::Values(values)),
+            _ if query.lanes => {
+                let mut rows = lanes::rows(&entries, &totals);
+                let omitted = rows.split_off(limit.min(rows.len())).len();
+                (omitted, Body::Lanes { rows })
+            }
             _ => {
                 let rows = rows(&entries, query.sorts_by_total, &totals, limit);
                 (entries.iter().count() - rows.len(), Body::Rows { rows })
@@ -113,6 +120,10 @@ impl Display for Report {
         writeln!(f, "{}", self.header)?;
         let rows = match &self.body {
             Body::Rows { rows } => rows,
+            Body::Lanes { rows } => {
+                lanes::write(f, rows, self.by)?;
+                return table::write_omitted(f, self.omitted);
+            }
             Body::Paths(paths) => return paths.fmt(f),
             Body::Values(values) => return values.fmt(f),
             Body::Listing(listing) => return listing.fmt(f),

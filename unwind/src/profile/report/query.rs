@@ -22,6 +22,8 @@ pub struct Query {
     pub values: Option<Operand>,
     /// Shows this function's source instead, with each line's share.
     pub source: Option<String>,
+    /// Shows each row's use of SVE's lanes instead of its total share.
+    pub lanes: bool,
     /// Folders in the debugging information, each with the folder that has its files here.
     pub source_map: Vec<(PathBuf, PathBuf)>,
     /// Sorts by total share, and not by self share.
@@ -72,7 +74,7 @@ impl Query {
             detail: if self.source.is_some() {
                 Detail::ALL
             } else {
-                Detail { lines: has_lines, ..Detail::NONE }
+                Detail { lines: has_lines, instructions: self.lanes, ..Detail::NONE }
             },
             operand: self.values.clone(),
             function: self.callers.as_ref().map(|name| name.trim().into()),
@@ -90,6 +92,7 @@ impl Query {
         match self.by {
             _ if self.source.is_some() => By::Line,
             By::Module | By::Thread if self.way().is_some() => By::Function,
+            By::Thread if self.lanes => By::Function,
             by => by,
         }
     }
