@@ -127,8 +127,13 @@ static void skid_overflow(struct perf_event *event, struct perf_sample_data *sha
 	rcu_read_unlock();
 
 	/* A request obeys the refresh limit but not the throttle, so tests can count samples. */
-	if (stop && (skid_is_timer(event) || event->pending_disable))
+	if (stop && (skid_is_timer(event) || event->pending_disable)) {
 		event->hw.state |= PERF_HES_STOPPED;
+	} else if (stop) {
+		/* Since Linux 6.16 the core has stopped it by now. */
+		event->hw.state = 0;
+		event->hw.interrupts = 0;
+	}
 }
 
 void skid_interrupt(struct pt_regs *regs)

@@ -125,8 +125,10 @@ static void plant(void (*window)(void *row), int times)
 	while (times--)
 		window(row());
 	save_vectors(saved, vector_set);
-	for (unsigned long i = 0; i * sizeof(long) < vector_bytes; i++)
+	for (unsigned long i = 0; i < vector_bytes / sizeof(long); i++)
 		vectors_changed |= saved[i] != planted[i];
+	for (unsigned long i = vector_bytes & -sizeof(long); i < vector_bytes; i++)
+		vectors_changed |= ((char *)saved)[i] != ((const char *)planted)[i];
 }
 
 static void on_signal(int sig, siginfo_t *info, void *context)

@@ -8,8 +8,9 @@ use crate::case::{Case, Context, Observed};
 use crate::cases::{collect_few, masks, values, vectors};
 use crate::kernel::{Answer, Convention, Kernel, LAST_ADDRESS, Length, Source, UserAbi, VectorSet};
 use crate::machine::cpu_has;
-use crate::outcome::{Stop, ensure};
+use crate::outcome::{Attempt, Stop, ensure};
 use crate::perf::pmu::{self, Pmu};
+use crate::sys::Pinned;
 use crate::workload::{Command, Plant, action};
 
 pub const ARM64: Port = Port {
@@ -112,6 +113,9 @@ fn vg(cx: &mut Context, pmu: Pmu) -> Observed {
     if !has_sve() {
         return Err(Stop::skip("this CPU has no SVE"));
     }
+    // On a busy host each short sleep can be over before it begins. With one CPU for both, the task
+    // still has to give way to the probe.
+    let _pinned = Pinned::here().attempt("stay on one CPU")?;
     let mut task = cx.workload.spawn()?;
     let hello = task.hello;
     let (attr, plant, actions) = match pmu {
