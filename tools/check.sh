@@ -90,6 +90,11 @@ llvm_rust_and_realtime() {
 		--config qemu-tests/configs/kernel-rust.config --config qemu-tests/configs/realtime.config
 }
 
+# Usage: with_fragment NAME TARGET [OPTION...]
+with_fragment() {
+	PATH=/usr/lib/llvm-19/bin:$PATH perf-regs test --config "qemu-tests/configs/$1.config" "${@:2}"
+}
+
 # Between two kernels that have nothing in common. Their images stay in the cache.
 done_with_builds() {
 	wait
@@ -126,6 +131,12 @@ extended_suites() {
 		[[ $version != 7.3 ]] || check perf-regs compare x86_64 --kernel-version "$version"
 		done_with_builds
 	done
+	check with_fragment thumb2 arm
+	check with_fragment hardening x86_64 --flavor hardened
+	check with_fragment android arm64 --kernel-version 7.3 --flavor llvm
+	check with_fragment shadow-stack riscv64 --kernel-version 7.3 --flavor llvm
+	check with_fragment cfi x86_64 --flavor llvm
+	done_with_builds
 	check llvm_rust_and_realtime
 	# The test of their modules needs these two build folders.
 	for target in x86_64 arm64; do

@@ -98,8 +98,11 @@ setup_extended_checks() {
 	install_packages mmdebstrap lld mold
 	# A service to record. redis-server's own package would start one.
 	install_packages redis-tools
+	# For the programs of the boards whose CPUs cannot run a target's.
+	install_packages gcc-arm-linux-gnueabi libc6-dev-armel-cross
+	install_packages gcc-mipsisa64r6el-linux-gnuabi64 libc6-dev-mips64r6el-cross
 	# KSTACK_ERASE is a plugin of gcc's.
-	install_packages gcc-12-plugin-dev
+	install_packages gcc-12-plugin-dev gcc-12-plugin-dev-arm-linux-gnueabi
 	# Root tries the installed command as nobody, who cannot read root's rustup.
 	((EUID != 0)) || install_packages rustc-web cargo-web rust-web-src
 }

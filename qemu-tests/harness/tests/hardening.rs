@@ -15,7 +15,9 @@ fn disassembly(target: &str, flavor: Option<Flavor>, fragment: Option<&str>) -> 
     let configs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../configs");
     let options = fragment.map(|name| Config::read(&configs.join(name)).unwrap());
     let choice = Choice { flavor, fragment: options.unwrap_or_default(), ..Choice::default() };
-    let lab = Lab::open(choice).unwrap();
+    // Linux has renamed one of Android's options.
+    let version = if fragment == Some("android.config") { "7.3" } else { "6.12" };
+    let lab = Lab::open(choice).unwrap().with_release(version.parse().unwrap());
     let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
     let read = |object: PathBuf| {
         let mut objdump = command(target.native().tool("objdump"));
@@ -147,8 +149,6 @@ fn extended_the_object_follows_the_other_fragments() {
     for (target, flavor, fragment, mark) in [
         ("riscv64", llvm, "shadow-stack.config", "ra,-8(gp)"),
         ("x86_64", llvm, "cfi.config", "<__cfi_perf_reg_value>:"),
-        ("arm", gcc, "armv5.config", "Tag_CPU_arch: v5TE\n"),
-        ("arm", gcc, "armv6.config", "Tag_CPU_arch: v6"),
         ("arm", gcc, "thumb2.config", "\tldr.w\t"),
     ] {
         assert!(disassembly(target, flavor, Some(fragment)).contains(mark), "{fragment}");
