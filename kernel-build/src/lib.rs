@@ -21,6 +21,7 @@ mod source;
 pub mod target;
 
 pub use build::kernel::{Backend, Image, Kernel, Tests, remove_other_builds};
+pub use build::obstacles::obstacles;
 pub use build::perf::Perf;
 pub use build::{config, tools};
 pub use host::cache::Cache;

@@ -4,7 +4,7 @@ pub mod config;
 mod debian_config;
 pub(crate) mod kernel;
 mod make;
-mod obstacles;
+pub(crate) mod obstacles;
 pub(crate) mod perf;
 mod source_copy;
 pub mod tools;

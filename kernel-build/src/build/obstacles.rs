@@ -8,14 +8,20 @@ use fs_err as fs;
 use crate::build::config::Config;
 use crate::patch::own_files::HOME;
 
-/// Fails if an option of `config` is in the way in the patched `tree`, and names it.
-pub(crate) fn check(tree: &Path, arch: &str, config: &Config) -> Result<()> {
+/// What in `config` hides our option in the patched `tree`, such as "cannot honour CONFIG_KMSAN".
+pub fn obstacles(tree: &Path, arch: &str, config: &Config) -> Result<Vec<String>> {
     let read = |file: &str| fs::read_to_string(tree.join(HOME).join(file));
     let (common, own) = (read("Kconfig")?, read(&format!("arch/{arch}/Kconfig"))?);
     let mut obstacles = unmet(&own, "HAVE_PERF_REGS_RUST", config);
     obstacles.extend(unmet(&common, "PERF_REGS_RUST", config));
     // That one only sums up the architecture's.
     obstacles.retain(|it| !it.contains("HAVE_PERF_REGS_RUST"));
+    Ok(obstacles)
+}
+
+/// Fails if there is an obstacle, and names it.
+pub(crate) fn check(tree: &Path, arch: &str, config: &Config) -> Result<()> {
+    let obstacles = obstacles(tree, arch, config)?;
     ensure!(
         obstacles.is_empty(),
         "CONFIG_PERF_REGS_RUST {}: change that option, or use --backend stock",
