@@ -53,3 +53,16 @@ fn extended_every_sample_keeps_to_its_budget() {
     };
     assert_eq!(Target::ALL.iter().flat_map(over).collect::<Vec<_>>(), [""; 0]);
 }
+
+#[test]
+#[ignore = "builds four kernels of Linux 7.3: make test-all runs it"]
+fn extended_vectors_cost_an_eighth_of_the_cores_loop_at_most() {
+    let lab = Lab::open(Choice::default()).unwrap().with_release("7.3".parse().unwrap());
+    for name in ["x86_64", "arm64"] {
+        let Bench { rows, .. } = Bench::run(&lab, Target::named(name).unwrap()).unwrap();
+        let [with, without] = ["vectors", "dwarf-mask"]
+            .map(|name| rows.iter().find(|row| row.name == name).unwrap().sample);
+        let (looped, ours) = (with.stock - without.stock, with.rust - without.rust);
+        assert!(ours > 0 && looped >= 8 * ours, "{name}: {ours} against {looped}");
+    }
+}
