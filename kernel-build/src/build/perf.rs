@@ -72,6 +72,8 @@ impl Perf<'_> {
             // Newer versions build a test workload in Rust if they find a rustc, even one that
             // lacks the target.
             make.arg("NO_RUST=1");
+            // They also have 16-bit atomics. For RISC-V, gcc 12 links those only with this option.
+            make.arg("EXTRA_PERFLIBS=-pthread");
             make.arg(format!("O={}", objects.display())).arg(objects.join("perf"));
             let what = format!("Building perf {} for {}", source.version.name, target.name);
             logged(make, &what, 520, &work.path.join("build.log"))?;
