@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::vector::Bank;
+use crate::bank::Bank;
 use crate::{RegMask, Register};
 
 /// A register numbering, and what a kernel serves of it.

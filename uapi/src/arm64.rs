@@ -2,7 +2,7 @@
 
 //! arm64. For a 32-bit task the kernel also serves the [`aarch32`](crate::aarch32) numbering.
 
-use crate::vector::{Bank, Kind};
+use crate::bank::{Bank, Kind};
 use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {

@@ -41,6 +41,7 @@ mod register;
 
 mod abi;
 mod arch;
+mod bank;
 mod dump;
 mod mask;
 mod user_abi;

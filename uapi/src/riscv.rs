@@ -2,7 +2,7 @@
 
 //! RISC-V. A 64-bit kernel serves the same numbering to its 32-bit tasks.
 
-use crate::vector::Bank;
+use crate::bank::Bank;
 use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {

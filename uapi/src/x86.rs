@@ -2,7 +2,7 @@
 
 //! x86: one numbering for both kernels, which serve different parts of it.
 
-use crate::vector::Bank;
+use crate::bank::Bank;
 use crate::{Abi, Arch, RegMask, UserAbi};
 
 registers! {

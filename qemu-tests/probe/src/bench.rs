@@ -13,13 +13,13 @@ use perf_regs_uapi::sample::field;
 use perf_regs_uapi::vector::{Request, Selection};
 
 use crate::cases::live::{self, Parameter};
-use crate::cases::records::{HEADER, LONGEST, STRAY_FAULT};
+use crate::cases::records::STRAY_FAULT;
 use crate::cases::skid::Source;
 use crate::cases::values::FAULT;
 use crate::cases::vectors;
 use crate::machine::Machine;
 use crate::outcome::{Result, Stop, ensure};
-use crate::perf::{Attr, pmu};
+use crate::perf::{Attr, HEADER, LONGEST, pmu};
 use crate::workload::{COUNT_INSTRUCTIONS, Command, Plant, Stack, Task, Workload, action};
 
 const RUNS: usize = 7;

@@ -104,7 +104,8 @@ pub fn events(
         specs.push(switches());
     }
     sys::open_event(&dummy(), 0, cpus[0], None).map_err(refusal::of_any_event)?;
-    let vectors = options.vectors.map(|names| vectors::request(names, cpus[0])).transpose()?;
+    let vectors =
+        options.vectors.map(|names| vectors::request(names, dummy(), cpus[0])).transpose()?;
     if vectors.is_some() && specs.iter().any(|spec| spec.call_graph != CallGraph::Dwarf) {
         fail!("--vector-regs needs every event's general registers: leave call-graph= out");
     }

@@ -7,10 +7,10 @@ use std::fs;
 use libc::{CLONE_SIGHAND, CLONE_THREAD, CLONE_VFORK, CLONE_VM, SIGCHLD};
 use perf_regs_uapi::sample::field;
 
-use super::records::{LONGEST, STRAY_FAULT, at_stray_sp};
+use super::records::{STRAY_FAULT, at_stray_sp};
 use super::{Case, Context, Observed};
 use crate::outcome::{Attempt, Result, Stop, ensure};
-use crate::perf::{Sampler, flag, pmu};
+use crate::perf::{LONGEST, Sampler, flag, pmu};
 use crate::sys::{Control, Pinned};
 use crate::workload::{Plant, Stack, Task, action};
 

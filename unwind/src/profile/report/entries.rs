@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use perf_regs_perf_data::event_name::RETURN;
 
 use super::entry::Entry;
-use super::lanes::Tally;
+use super::lane_tally::Tally;
 use super::query::{By, Query, Way};
 use super::values::Counts;
 use crate::locations::{NameId, Names};

@@ -5,6 +5,7 @@ mod difference;
 mod entries;
 mod entry;
 mod header;
+mod lane_tally;
 mod lanes;
 mod listing;
 mod paths;

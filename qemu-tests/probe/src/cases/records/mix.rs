@@ -4,12 +4,12 @@ use fastrand::Rng;
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::{context, field};
 
-use super::{HEADER, LATER_FIELDS, LONGEST, STRAY_FAULT};
+use super::{LATER_FIELDS, STRAY_FAULT};
 use crate::cases::vectors::{self, Planted};
 use crate::cases::{Context, Observed, values};
 use crate::machine::Plan;
 use crate::outcome::{Result, Stop, ensure};
-use crate::perf::{Attr, Sampler, Taken, flag, pmu};
+use crate::perf::{Attr, HEADER, LONGEST, Sampler, Taken, flag, pmu};
 use crate::workload::{Plant, ROW_BYTES, ROWS, Rows, Task};
 
 const EARLIER_FIELDS: [u64; 10] = [

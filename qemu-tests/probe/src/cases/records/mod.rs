@@ -7,7 +7,7 @@ use perf_regs_uapi::sample::field;
 
 use super::{Case, Context, Observed, values};
 use crate::outcome::{Result, Stop, ensure};
-use crate::perf::{Attr, Taken, flag, pmu};
+use crate::perf::{Attr, HEADER, LONGEST, Taken, flag, pmu};
 use crate::sys;
 use crate::workload::{Expect, Plant, ROW_BYTES, Rows, Task, action};
 
@@ -20,9 +20,6 @@ pub const CASES: &[Case] = &[
     Case::each_abi("record_mix", mix::random_events).difference(DIFFERENCE),
 ];
 
-/// The longest record, and the longest stack dump that an event may ask for.
-pub const LONGEST: usize = 65528;
-pub const HEADER: usize = 8;
 /// A store that faults, with sp wherever the rows say.
 pub const STRAY_FAULT: u64 = action::DISCARD | action::STRAY;
 

@@ -2,6 +2,7 @@
 
 mod planted;
 mod requests;
+mod served;
 
 use std::ffi::CString;
 use std::fs::File;
@@ -12,14 +13,13 @@ use perf_regs_uapi::vector::Kind;
 
 pub use self::planted::Planted;
 use self::planted::{blocks, check_none, open};
-pub use self::requests::widest;
-use super::records::{HEADER, LONGEST};
+pub use self::served::widest;
 use super::skid::Source;
 use super::values::FAULT;
 use super::{Case, Context, Observed, collect, collect_few};
 use crate::kernel::VectorSet;
 use crate::outcome::{Attempt, Result, Stop, ensure};
-use crate::perf::{Attr, Sampler, pmu};
+use crate::perf::{Attr, HEADER, LONGEST, Sampler, pmu};
 use crate::sys;
 use crate::workload::{Command, Plant, ROWS, Task, action};
 
@@ -50,7 +50,7 @@ pub const fn case(name: &'static str, check: fn(&mut Context) -> Observed) -> Ca
 
 fn sets(cx: &Context) -> Result<Vec<VectorSet>> {
     match (cx.workload.abi.vectors)() {
-        _ if !requests::has_abi() => Err(Stop::skip("this kernel has no ABI for vector registers")),
+        _ if !served::has_abi() => Err(Stop::skip("this kernel has no ABI for vector registers")),
         sets if sets.is_empty() => Err(Stop::skip("this CPU has no vector registers")),
         sets => Ok(sets),
     }

@@ -6,7 +6,7 @@ use perf_regs_uapi::arm64::{self, FFR};
 use perf_regs_uapi::sample::field;
 use perf_regs_uapi::vector::{Block, Kind, Request, Selection};
 
-use super::requests;
+use super::served;
 use crate::kernel::{Kernel, Length, VectorSet};
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::{Attr, Sampler, Taken};
@@ -36,7 +36,7 @@ impl Planted {
     /// The same, for a task that has its other rows.
     pub fn new(kernel: &Kernel, task: &mut Task, set: VectorSet) -> Result<Self> {
         let refused = || Stop::fail("EINVAL", "the kernel refuses every vector register");
-        let widest = requests::widest(kernel).ok_or_else(refused)?;
+        let widest = served::widest(kernel).ok_or_else(refused)?;
         let length = match set.length {
             Length::Fixed(bytes) => bytes,
             Length::Longest => 8 * usize::from(widest.vectors.words),
