@@ -31,8 +31,7 @@ void perf_regs_helper_store_vectors(unsigned long mask, void *to, unsigned long 
 
 	asm volatile(".option push\n"
 		     ".option arch, +zve32x\n"
-		     ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, "
-		     "16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31\n"
+		     ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
 		     "	slli	t0, %[mask], 63 - \\n\n"
 		     "	bgez	t0, 1f\n"
 		     "	vs1r.v	v\\n, (%[to])\n"

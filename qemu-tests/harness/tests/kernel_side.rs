@@ -37,19 +37,31 @@ fn extended_clippy_passes_and_the_bindings_are_current_on_the_other_targets() {
     check_clippy_and_bindings(Target::OTHERS);
 }
 
+#[test]
+#[ignore = "builds in trees of Linux 7.3: make test-all runs it"]
+fn extended_clippy_passes_the_code_for_vector_registers() {
+    let lab = Lab::open(Choice::default()).unwrap().with_release("7.3".parse().unwrap());
+    for target in Target::ALL.iter().filter(|it| !it.registers.vector_banks.is_empty()) {
+        assert!(build_with_clippy(&lab, target).contains("pt_regs"));
+    }
+}
+
+/// Fails on any warning. Returns the bindings that the build generated.
+fn build_with_clippy(lab: &Lab, target: &'static Target) -> String {
+    let driver = kernel_toolchain(target).unwrap().tool("clippy-driver");
+    // The kernel's own settings for clippy name an older Rust than ours.
+    let clippy = format!("PERF_REGS_CLIPPY=CLIPPY_CONF_DIR=/ {}", driver.display());
+    let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
+    let read = |output: &Path| {
+        Ok(fs::read_to_string(output.join(Overlay::HOME).join("pt_regs_generated.rs"))?)
+    };
+    kernel.make(&lab.cache, &[&clippy, &format!("{}/", Overlay::HOME)], read).unwrap()
+}
+
 fn check_clippy_and_bindings(targets: &'static [Target]) {
     let lab = Lab::open(Choice::default()).unwrap();
     for target in targets {
-        let driver = kernel_toolchain(target).unwrap().tool("clippy-driver");
-        // The kernel's own settings for clippy name an older Rust than ours.
-        let clippy = format!("PERF_REGS_CLIPPY=CLIPPY_CONF_DIR=/ {}", driver.display());
-        let kernel = lab.test_kernel(target, Backend::Rust, Extras::All).unwrap();
-        let read = |output: &Path| {
-            Ok(fs::read_to_string(output.join(Overlay::HOME).join("pt_regs_generated.rs"))?)
-        };
-        let generated =
-            kernel.make(&lab.cache, &[&clippy, &format!("{}/", Overlay::HOME)], read).unwrap();
-
+        let generated = build_with_clippy(&lab, target);
         let committed =
             project().join(format!("arch/{}/bindings/{}.rs", target.kbuild.folder, target.name));
         if std::env::var_os("PERF_REGS_UPDATE_BINDINGS").is_some() {

@@ -11,7 +11,7 @@ use core::mem::{MaybeUninit, zeroed};
 use perf_regs_arch::kernel::{Frame, Native, Port, skid};
 use perf_regs_core::Backend;
 use perf_regs_core::skid::{Mode, Origin};
-use perf_regs_uapi::sample::{Layout, field};
+use perf_regs_uapi::sample::Layout;
 use perf_regs_uapi::{Abi, RegMask};
 use spin::Mutex;
 
