@@ -46,7 +46,12 @@ const AARCH64: UserAbi = UserAbi {
 /// NEON, then streaming SVE and SVE at each length.
 fn vector_sets() -> Vec<VectorSet> {
     let at = |number, predicates, is_streaming| {
-        move |bytes| VectorSet { number, vectors: 32, predicates, length: Length::Chosen { bytes, is_streaming } }
+        move |bytes| VectorSet {
+            number,
+            vectors: 32,
+            predicates,
+            length: Length::Chosen { bytes, is_streaming },
+        }
     };
     let streaming = (4..=8).map(|power| 1 << power).map(at(2, 16, true)).filter(|_| cpu_has("sme"));
     let sve = (16..=256).step_by(16).map(at(1, 17, false)).filter(|_| has_sve());
@@ -132,7 +137,10 @@ fn vg(cx: &mut Context, pmu: Pmu) -> Observed {
     let mut seen = BTreeSet::new();
     // The kernel rounds each down to a length that the CPU has.
     for bytes in [16, 256, 32, 64] {
-        let expected = (task.ask(Command::VectorLength { bytes, is_streaming: false })?.result as u64 & LENGTH) / 8;
+        let expected = (task.ask(Command::VectorLength { bytes, is_streaming: false })?.result
+            as u64
+            & LENGTH)
+            / 8;
         sampler.drain(|_| Ok(()))?;
         collect_few(&mut task, &mut sampler, actions, |taken| {
             // A sample that skidded has no vg in REGS_INTR. The skid cases check those.

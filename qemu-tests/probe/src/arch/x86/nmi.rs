@@ -6,8 +6,8 @@ use perf_regs_uapi::RegMask;
 use perf_regs_uapi::x86::Reg;
 
 use crate::case::{Case, Context, Observed};
-use crate::cases::{Budget, vectors};
 use crate::cases::skid::{self, Source};
+use crate::cases::{Budget, vectors};
 use crate::outcome::{Attempt, Result, Stop, ensure};
 use crate::perf::Taken;
 use crate::sys::{self, Pinned};
