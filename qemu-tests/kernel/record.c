@@ -25,6 +25,11 @@ void perf_regs_test_open_ring(struct perf_output_handle *handle, void *tail,
 	handle->addr = tail;
 }
 
+void *perf_regs_test_ring_position(const struct perf_output_handle *handle)
+{
+	return handle->addr;
+}
+
 struct perf_event *perf_regs_test_event(const struct perf_event_attr *attr)
 {
 	struct perf_event_attr dummy = *attr;

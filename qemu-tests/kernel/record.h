@@ -11,6 +11,9 @@
 void perf_regs_test_open_ring(struct perf_output_handle *handle, void *tail,
 			      unsigned int bytes, void *first_page);
 
+/* Where the next byte would go. */
+void *perf_regs_test_ring_position(const struct perf_output_handle *handle);
+
 /* An event of the current task that never counts, or NULL. */
 struct perf_event *perf_regs_test_event(const struct perf_event_attr *attr);
 

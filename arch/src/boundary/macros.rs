@@ -19,14 +19,14 @@ macro_rules! export {
 
 /// Holds bindgen's layout of each struct against the one that the kernel's compiler computed.
 macro_rules! same_layout {
-    ($($type:ident { $($field:ident $(in $union:ident)?),+ })+) => {$(
+    ($($type:ident { $($field:ident),+ })+) => {$(
         const _: () = {
             use $crate::bindings::{generated as c, layout};
             use static_assertions::const_assert_eq;
 
             const_assert_eq!(size_of::<c::$type>(), layout::$type::SIZE);
             $(const_assert_eq!(
-                core::mem::offset_of!(c::$type, $($union.)? $field),
+                core::mem::offset_of!(c::$type, $field),
                 layout::$type::$field
             );)+
         };

@@ -4,7 +4,11 @@ use core::cell::Cell;
 
 use perf_regs_core::dump::Ring;
 
-use crate::bindings::generated as c;
+use crate::bindings::{generated as c, layout};
+
+/// The C compiler's offset of `addr`. That field is in a union without a name, and the name that
+/// bindgen makes up for the union differs between sublevels of a kernel.
+const ADDR: usize = layout::perf_output_handle::addr;
 
 /// An output handle, part-way through a sample.
 ///
@@ -25,8 +29,17 @@ impl Handle {
     }
 
     fn position(&self) -> *mut Cell<u64> {
-        // SAFETY: The union's other member is for AUX areas.
-        unsafe { self.0.__bindgen_anon_2.addr.cast() }
+        // SAFETY: `addr` is a pointer within the handle. Its union's other member is for AUX areas.
+        unsafe { (&raw const self.0).byte_add(ADDR).cast::<*mut Cell<u64>>().read() }
+    }
+
+    /// Moves on by whole words, which must be fewer than are left in the page.
+    #[inline(always)]
+    fn pass(&mut self, bytes: usize) {
+        let position = self.position().wrapping_byte_add(bytes);
+        // SAFETY: As in `position`.
+        unsafe { (&raw mut self.0).byte_add(ADDR).cast::<*mut Cell<u64>>().write(position) };
+        self.0.size -= bytes as core::ffi::c_ulong;
     }
 }
 
@@ -44,9 +57,7 @@ impl Ring for Handle {
             // SAFETY: The handle is live. Reaching the page's end makes the core turn the page.
             unsafe { c::perf_output_skip(&raw mut self.0, size as _) };
         } else if let Some(written) = size.checked_sub(left) {
-            self.0.__bindgen_anon_2.addr =
-                self.position().wrapping_byte_add(written as usize).cast();
-            self.0.size = left;
+            self.pass(written as usize);
         }
     }
 
@@ -54,8 +65,7 @@ impl Ring for Handle {
     fn advance(&mut self, words: usize) {
         let bytes = words * 8;
         if bytes < self.0.size as usize {
-            self.0.__bindgen_anon_2.addr = self.position().wrapping_byte_add(bytes).cast();
-            self.0.size -= bytes as core::ffi::c_ulong;
+            self.pass(bytes);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::native::kernel::Native;
 
 same_layout! {
     perf_regs { abi, regs }
-    perf_output_handle { size, addr in __bindgen_anon_2 }
+    perf_output_handle { size }
     perf_event_attr { sample_type, sample_regs_user, sample_regs_intr }
     perf_sample_data { sample_flags, ip, addr, callchain, br_stack, regs_user, regs_intr }
     perf_callchain_entry { nr }

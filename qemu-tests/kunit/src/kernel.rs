@@ -85,7 +85,7 @@ impl Ring {
             );
             write(handle.as_mut_ptr());
             let handle = handle.assume_init();
-            let end = handle.__bindgen_anon_2.addr.addr();
+            let end = c::perf_regs_test_ring_position(&raw const handle).addr();
             if handle.page == 0 {
                 room + (end - first_page.addr()) / 8
             } else {
