@@ -82,7 +82,7 @@ impl Data {
         let regs_user = RegMask::from_bits(word(SAMPLE_REGS_USER)?);
         let layout =
             Layout { sample_type: word(SAMPLE_TYPE)?, regs_user, ..Layout::new(self.endian) };
-        let is_like_others = self.events.iter().all(|event| event.attr.len() == attr.len());
+        let is_like_others = self.events.first().is_none_or(|it| it.attr.len() == attr.len());
         let has_size = ATTR_SIZES.contains(&attr.len()) && is_like_others;
         let shape = Shape::new(&layout, self.arch, 0).filter(|_| has_size).ok_or(Garbled)?;
         self.make_room(
