@@ -130,10 +130,8 @@ fn extended_arm64_has_the_protections_of_android() {
     let code = disassembly("arm64", Some(Flavor::Llvm), Some("android.config"));
     zeroing.check("arm64", &code);
     // The kernel turns these into a shadow call stack's at boot, and x18 is that stack's pointer.
-    assert!(
-        code.contains("paciasp")
-            && !code.split(|c: char| !c.is_alphanumeric()).any(|it| it == "x18")
-    );
+    let mut words = code.split(|c: char| !c.is_alphanumeric());
+    assert!(code.contains("paciasp") && !words.any(|it| matches!(it, "x18" | "w18")));
     assert!(before_entry(&code).contains(".word"));
 }
 
