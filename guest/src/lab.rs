@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use perf_regs_kernel_build::config::{Config, Flavor};
 use perf_regs_kernel_build::{
-    Backend, Cache, Kernel, Perf, Release, Source, Target, Version, tools,
+    Backend, Cache, Image, Kernel, Perf, Release, Source, Target, Version, tools,
 };
 
 use crate::{Guest, programs};
@@ -39,11 +39,10 @@ impl Default for Choice {
 }
 
 impl Choice {
-    /// Our own configs do not ask for `JUMP_LABEL`. Most others do.
-    fn may_have_static_keys(&self) -> bool {
-        self.image.is_some()
-            || self.flavor == Some(Flavor::Debian)
-            || self.fragment.get("JUMP_LABEL") == "y"
+    /// Only the finished config can tell, since an architecture or another option may select
+    /// `JUMP_LABEL`. A user's image comes without one.
+    fn may_have_static_keys(&self, image: &Image) -> Result<bool> {
+        Ok(self.image.is_some() || image.config()?.get("JUMP_LABEL") == "y")
     }
 }
 
@@ -128,8 +127,10 @@ impl Lab {
         tools::require(
             &[tools::for_booting(target), tools::for_programs(&target.abis[..1])].concat(),
         )?;
-        let mut guest = Guest::new(target, image()?, programs::init(&self.cache, target)?);
-        guest.patches_itself = self.choice.may_have_static_keys();
+        let image = Image { path: image()? };
+        let patches_itself = self.choice.may_have_static_keys(&image)?;
+        let mut guest = Guest::new(target, image.path, programs::init(&self.cache, target)?);
+        guest.patches_itself = patches_itself;
         Ok(guest)
     }
 
@@ -144,13 +145,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_config_that_is_not_ours_may_have_static_keys() {
-        let ours = Choice::default;
-        let fragment = Config::parse("CONFIG_JUMP_LABEL=y").unwrap();
-        assert!(!ours().may_have_static_keys());
-        assert!(!Choice { flavor: Some(Flavor::Hardened), ..ours() }.may_have_static_keys());
-        assert!(Choice { flavor: Some(Flavor::Debian), ..ours() }.may_have_static_keys());
-        assert!(Choice { image: Some("Image".into()), ..ours() }.may_have_static_keys());
-        assert!(Choice { fragment, ..ours() }.may_have_static_keys());
+    fn static_keys_count_even_if_nobody_asked_for_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let image = Image { path: folder.path().join("Image") };
+        let users = Choice { image: Some(image.path.clone()), ..Choice::default() };
+        assert!(users.may_have_static_keys(&image).unwrap());
+
+        let built_with = |config| {
+            fs_err::write(folder.path().join("config"), config).unwrap();
+            Choice::default().may_have_static_keys(&image).unwrap()
+        };
+        assert!(built_with("CONFIG_JUMP_LABEL=y\n"));
+        assert!(!built_with("# CONFIG_JUMP_LABEL is not set\n"));
     }
 }

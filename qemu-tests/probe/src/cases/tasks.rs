@@ -59,7 +59,7 @@ fn exiting(cx: &mut Context) -> Observed {
 
     let expect = rows.in_call(hello.syscall.end).ignoring(abi.call.unsaved);
     let mut last = None;
-    sampler.drain(|taken| {
+    let switches = sampler.drain(|taken| {
         if taken.pid == Some(pid) {
             // Newer kernels say that a task without memory has no user frame.
             if taken.regs_user.is_some_and(|dump| dump.abi().is_none()) {
@@ -71,7 +71,12 @@ fn exiting(cx: &mut Context) -> Observed {
         }
         Ok(())
     })?;
-    ensure!(last.is_some(), "too few samples", "no sample of the {} task as it exited", abi.name);
+    ensure!(
+        last.is_some(),
+        "too few samples",
+        "none of {switches} samples is of the {} task as it exited",
+        abi.name
+    );
     Ok(last.unwrap_or_default().into())
 }
 
