@@ -180,10 +180,9 @@ fn request(
     (vectors, vector_words): (u64, u16),
     (predicates, predicate_words): (u64, u16),
 ) -> Request {
-    let selection = |bits, words| Selection { mask: RegMask::from_bits(bits), words };
     Request {
-        vectors: selection(vectors, vector_words),
-        predicates: selection(predicates, predicate_words),
+        vectors: Selection::new(vectors, vector_words),
+        predicates: Selection::new(predicates, predicate_words),
     }
 }
 

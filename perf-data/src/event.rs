@@ -81,9 +81,7 @@ pub struct Event {
 }
 
 fn vector_request(attr: Bytes) -> Option<Request> {
-    let selection = |bits, words| {
-        Some(Selection { mask: RegMask::from_bits(bits), words: attr.at(words)?.u16()? })
-    };
+    let selection = |bits, words| Some(Selection::new(bits, attr.at(words)?.u16()?));
     attr.at(SIMD_ENABLED)?.u16().filter(|&is_on| is_on != 0)?;
     Some(Request {
         vectors: selection(attr.at(SIMD_VECTORS_USER)?.u64()?, SIMD_VECTOR_WORDS)?,

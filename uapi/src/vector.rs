@@ -40,6 +40,13 @@ pub struct Selection {
     pub words: u16,
 }
 
+impl Selection {
+    /// From a mask and a width as `perf_event_attr` has them.
+    pub const fn new(mask: u64, words: u16) -> Self {
+        Self { mask: RegMask::from_bits(mask), words }
+    }
+}
+
 /// The `sample_simd_*` fields of `perf_event_attr`, for one dump.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
@@ -51,10 +58,7 @@ pub struct Request {
 
 impl Request {
     /// No register.
-    pub const NONE: Self = {
-        let none = Selection { mask: RegMask::EMPTY, words: 0 };
-        Self { vectors: none, predicates: none }
-    };
+    pub const NONE: Self = Self { vectors: Selection::new(0, 0), predicates: Selection::new(0, 0) };
 
     /// Reads names such as `z0-z7,p,ffr`, `ymm` or `sve`, in any letter case.
     pub fn parse<'a>(arch: &'static Arch, text: &'a str) -> Result<Self, UnknownVector<'a>> {

@@ -5,7 +5,6 @@
 use core::cell::Cell;
 use core::ffi::{c_ulong, c_void};
 
-use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::field;
 use perf_regs_uapi::vector::{Request, Selection};
 
@@ -74,12 +73,7 @@ pub fn request(attr: &c::perf_event_attr, dump: u64) -> Request {
         _ => (attr.sample_simd_vec_reg_intr, attr.sample_simd_pred_reg_intr),
     };
     Request {
-        vectors: selection(vectors, attr.sample_simd_vec_reg_qwords),
-        predicates: selection(predicates.into(), attr.sample_simd_pred_reg_qwords),
+        vectors: Selection::new(vectors, attr.sample_simd_vec_reg_qwords),
+        predicates: Selection::new(predicates.into(), attr.sample_simd_pred_reg_qwords),
     }
-}
-
-#[inline(always)]
-pub fn selection(mask: u64, words: u16) -> Selection {
-    Selection { mask: RegMask::from_bits(mask), words }
 }

@@ -7,12 +7,12 @@ use core::ffi::c_int;
 use perf_regs_core::vectors;
 use perf_regs_uapi::RegMask;
 use perf_regs_uapi::sample::field;
-use perf_regs_uapi::vector::Request;
+use perf_regs_uapi::vector::{Request, Selection};
 
 use crate::bindings::generated as c;
 use crate::boundary::ring::Handle;
 use crate::boundary::sample::HAS_VECTORS;
-use crate::boundary::vectors::{Stopped, prepare, request, selection};
+use crate::boundary::vectors::{Stopped, prepare, request};
 use crate::native::kernel::NativeUnit;
 
 export! {
@@ -23,8 +23,8 @@ export! {
         predicates: u32,
     ) -> c_int {
         let request = Request {
-            vectors: selection(vectors, vector_words),
-            predicates: selection(predicates.into(), predicate_words),
+            vectors: Selection::new(vectors, vector_words),
+            predicates: Selection::new(predicates.into(), predicate_words),
         };
         // SAFETY: Validating asks only what the machine offers.
         let unit = NativeUnit::from(unsafe { Stopped::new() });

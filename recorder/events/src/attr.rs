@@ -193,10 +193,9 @@ impl Attr {
     /// The vector registers that it asks for in `dump`.
     pub fn vector_request(&self, dump: u64) -> Option<Request> {
         let index = usize::from(dump == field::REGS_USER);
-        let selection = |bits, words| Selection { mask: RegMask::from_bits(bits), words };
         (self.has_vectors != 0 && self.sample_type & dump != 0).then(|| Request {
-            vectors: selection(self.vectors[index], self.vector_words),
-            predicates: selection(self.predicates[index].into(), self.predicate_words),
+            vectors: Selection::new(self.vectors[index], self.vector_words),
+            predicates: Selection::new(self.predicates[index].into(), self.predicate_words),
         })
     }
 
