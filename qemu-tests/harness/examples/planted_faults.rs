@@ -1,6 +1,7 @@
 //! Plants one fault at a time in a backend, and reports whether the guest probe catches it.
 //!
-//! Arguments name the targets; by default there is one for each architecture.
+//! Arguments name the targets, or are `vectors` for the faults in vector registers. The default is
+//! that, and x86_64, arm64 and mips.
 
 use std::process::ExitCode;
 
@@ -82,51 +83,74 @@ const OWN: [(&str, [Fault; 2]); 4] = [
     ("mips", MIPS),
 ];
 
+/// These need Linux 7.3. They are in code that all architectures share, so one target is enough.
+const VECTORS: [Fault; 3] = [
+    (
+        "the CPU's vectors not stored",
+        "core/vectors.rs",
+        "unit.store(store, mask, room, words);",
+        "let _ = (store, room);",
+    ),
+    (
+        "two saved vectors swapped",
+        "core/vectors.rs",
+        "bytes, number as usize);",
+        "bytes, number as usize ^ 1);",
+    ),
+    (
+        "vectors in a sample from the kernel",
+        "arch/boundary/vectors.rs",
+        "c::perf_regs_helper_is_own_user_frame(regs)",
+        "!regs.is_null()",
+    ),
+];
+
+/// Whether one of the cases that `filters` choose fails on a kernel with `fault`.
+fn is_caught(lab: &Lab, target: &'static Target, fault: &Fault, filters: &[&str]) -> Result<bool> {
+    let (name, &(what, file, right, wrong)) = (target.name, fault);
+    let mut kernel = lab.test_kernel(target, Backend::Rust, Extras::Models)?;
+    kernel.plant(&lab.cache, file, right, wrong)?;
+    let image = Some(kernel.build(&lab.cache)?.path);
+    let faulty = lab.with_choice(Choice { image, ..Choice::default() })?;
+
+    for filter in filters {
+        let mut suite = Suite::chosen(&faulty, target)?;
+        suite.filter(filter);
+        let cases = suite.run(|_| Ok(()))?;
+        let failed = cases.iter().find(|it| it.verdict == Verdict::Failed && it.filter().is_some());
+        if let Some(case) = failed {
+            println!("{name}: {what}: caught by {}: {}", case.title(), case.messages.join("; "));
+            return Ok(true);
+        }
+    }
+    println!("{name}: {what}: MISSED");
+    Ok(false)
+}
+
 fn main() -> Result<ExitCode> {
     let mut names: Vec<_> = std::env::args().skip(1).collect();
     if names.is_empty() {
-        names = ["x86_64", "arm64", "mips"].map(str::to_owned).into();
+        names = ["x86_64", "arm64", "mips", "vectors"].map(str::to_owned).into();
     }
-    let lab = Lab::open(Choice::default())?;
-    let (mut planted, mut caught) = (0, 0);
+    let mut results = Vec::new();
     for name in names {
+        let lab = Lab::open(Choice::default())?;
+        if name == "vectors" {
+            let (lab, target) = (lab.with_release("7.3".parse()?), Target::named("x86_64")?);
+            for fault in &VECTORS {
+                results.push(is_caught(&lab, target, fault, &["vector_*"])?);
+            }
+            continue;
+        }
         let target = Target::named(&name)?;
-        let own = OWN
-            .iter()
-            .filter(|(arch, _)| *arch == target.registers.name)
-            .flat_map(|(_, faults)| faults);
-        for &(what, file, right, wrong) in own.chain(&EVERYWHERE) {
-            let mut kernel = lab.test_kernel(target, Backend::Rust, Extras::Models)?;
-            kernel.plant(&lab.cache, file, right, wrong)?;
-            let faulty = Lab::open(Choice {
-                image: Some(kernel.build(&lab.cache)?.path),
-                ..Choice::default()
-            })?;
-
+        let own = OWN.iter().filter(|(arch, _)| *arch == target.registers.name);
+        for fault in own.flat_map(|(_, faults)| faults).chain(&EVERYWHERE) {
             // These few cases are enough, and a kernel that writes short records may upset the
             // rest.
-            let mut failed = Vec::new();
-            for filter in ["regs_user/*", "mask_bits_software*"] {
-                let mut suite = Suite::chosen(&faulty, target)?;
-                suite.filter(filter);
-                if failed.is_empty() {
-                    failed = suite.run(|_| Ok(()))?;
-                    failed
-                        .retain(|case| case.verdict == Verdict::Failed && case.filter().is_some());
-                }
-            }
-            match failed.first() {
-                Some(case) => println!(
-                    "{name}: {what}: caught by {}: {}",
-                    case.title(),
-                    case.messages.join("; ")
-                ),
-                None => println!("{name}: {what}: MISSED"),
-            }
-            planted += 1;
-            caught += usize::from(!failed.is_empty());
+            results.push(is_caught(&lab, target, fault, &["regs_user/*", "mask_bits_software*"])?);
         }
     }
+    let (planted, caught) = (results.len(), results.iter().filter(|&&it| it).count());
     println!("{caught} of {planted} planted faults were caught");
     Ok(if caught == planted { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -36,6 +36,11 @@ impl Lab {
         Self(self.0.with_release(release))
     }
 
+    /// The same, with another choice of kernel.
+    pub fn with_choice(&self, choice: Choice) -> Result<Self> {
+        self.0.with_choice(choice).map(Self)
+    }
+
     /// The chosen kernel with `backend` and test code.
     pub fn test_kernel(
         &self,
