@@ -6,7 +6,9 @@ mod support;
 use std::fs;
 use std::path::Path;
 
-use perf_regs_kernel_build::{Cache, Source, Target, Version};
+use perf_regs_guest::Choice;
+use perf_regs_harness::{Extras, Lab};
+use perf_regs_kernel_build::{Backend, Cache, Source, Target, Version};
 use support::tree::{assert_state, debian, state, tree};
 use support::{INSTALLED, Ran, copy_of_linux, downloads, perf_regs, run, shell};
 use tempfile::TempDir;
@@ -148,24 +150,30 @@ fn extended_the_tree_builds_after_each_mail() {
 
 /// For each target, the cases that stock fails and that a fix in C is for.
 const MENDED: &[(&str, &[&str])] = &[
-    ("mips", &["stack_sp_zero", "record_full_stack", "record_shared_fault", "k0_k1", "syscall_*"]),
-    ("arm64", &["vg_software*"]),
+    ("mips", &["stack_sp_*", "record_*", "k0_k1", "syscall_*"]),
+    ("arm64", &["stack_sp_*", "record_*", "vg_*"]),
+    ("riscv64", &["rv32_abi_word"]),
+    ("s390x", &["fprs_*"]),
+    ("ppc64le", &["orig_r3_*"]),
 ];
 
 #[test]
-#[ignore = "builds whole kernels: make test-all runs it"]
+#[ignore = "builds ten kernels: make test-all runs it"]
 fn extended_the_fixes_alone_mend_a_stock_kernel() {
-    let folder = tempfile::tempdir().unwrap();
-    let linux = copy_of_linux(folder.path());
-    let script = r#"for mail in "$mails"/*.patch; do patch -sp1 -i "$mail"; done"#;
-    with_mails(&linux, &export(&linux, &["--fixes"]), script).is(0, "");
-    for (target, cases) in MENDED {
-        let target = Target::named(target).unwrap().name;
-        for case in *cases {
-            let test = ["test", target, "--backend", "stock", "--filter", case];
-            let on_fixed = test.iter().chain(&["--kernel-src", "linux"]);
-            perf_regs(folder.path(), on_fixed).is(0, " 0 failed");
-            perf_regs(folder.path(), test).is(1, "FAIL");
+    let mails = export(debian(&Version::ALL[0]).path(), &["--fixes"]);
+    let lab = Lab::open(Choice::default()).unwrap();
+    for (target, filters) in MENDED {
+        // In the stock kernel's own build folder, only what the mails change is compiled.
+        let fixed = lab.test_kernel(Target::named(target).unwrap(), Backend::Stock, Extras::All);
+        let mut fixed = fixed.unwrap();
+        fixed.tests.as_mut().unwrap().overlay.patches.add_folder("", mails.path()).unwrap();
+        let image = fixed.build(&lab.cache).unwrap().path;
+        for filter in *filters {
+            let test = |kernel: [&str; 2]| {
+                perf_regs(mails.path(), ["test", target, "--filter", filter].iter().chain(&kernel))
+            };
+            test(["--image", image.to_str().unwrap()]).is(0, " 0 failed");
+            test(["--backend", "stock"]).is(1, "FAIL");
         }
     }
 }
