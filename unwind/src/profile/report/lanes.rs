@@ -52,17 +52,10 @@ pub fn rows(entries: &Entries, totals: &Totals) -> Vec<Row> {
 }
 
 pub fn write(f: &mut Formatter<'_>, rows: &[Row], by: By) -> fmt::Result {
-    let titles = ["   Self", "    SVE", " Active", "Unknown"].iter().chain(Entry::titles(by));
-    let mut lines = vec![titles.map(|&title| title.into()).collect()];
-    lines.extend(rows.iter().map(|row| {
-        let shares = [
-            Some(row.self_percent),
-            Some(row.sve_percent),
-            row.active_percent,
-            Some(row.unknown_percent),
-        ];
-        let shares = shares.map(|share| share.map_or("-".into(), |share| format!("{share:6.2}%")));
-        shares.into_iter().chain(row.entry.cells(by)).collect::<Vec<_>>()
-    }));
-    table::write(f, &lines, 4)
+    let rows = rows.iter().map(|row| {
+        let [own, sve, unknown] =
+            [row.self_percent, row.sve_percent, row.unknown_percent].map(Some);
+        ([own, sve, row.active_percent, unknown], &row.entry)
+    });
+    table::write_shares(f, ["Self", "SVE", "Active", "Unknown"], rows, by)
 }

@@ -119,24 +119,17 @@ fn rows(entries: &Entries, sorts_by_total: bool, totals: &Totals, limit: usize) 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.header)?;
-        let rows = match &self.body {
-            Body::Rows { rows } => rows,
-            Body::Lanes { rows } => {
-                lanes::write(f, rows, self.by)?;
-                return table::write_omitted(f, self.omitted);
+        match &self.body {
+            Body::Rows { rows } => {
+                let shares = |cost: &Cost| [cost.own_percent, cost.total_percent].map(Some);
+                let rows = rows.iter().map(|row| (shares(&row.cost), &row.entry));
+                table::write_shares(f, ["Self", "Total"], rows, self.by)?;
             }
+            Body::Lanes { rows } => lanes::write(f, rows, self.by)?,
             Body::Paths(paths) => return paths.fmt(f),
             Body::Values(values) => return values.fmt(f),
             Body::Listing(listing) => return listing.fmt(f),
-        };
-        let titles = ["   Self", "  Total"].iter().chain(Entry::titles(self.by));
-        let mut lines = vec![titles.map(|&title| title.into()).collect()];
-        lines.extend(rows.iter().map(|row| {
-            let shares =
-                [row.cost.own_percent, row.cost.total_percent].map(|share| format!("{share:6.2}%"));
-            shares.into_iter().chain(row.entry.cells(self.by)).collect::<Vec<_>>()
-        }));
-        table::write(f, &lines, 2)?;
+        }
         table::write_omitted(f, self.omitted)
     }
 }

@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Formatter};
 
+use super::entry::Entry;
+use super::query::By;
+
 /// The first `numbers` columns are aligned to the right.
 pub fn write(f: &mut Formatter<'_>, lines: &[Vec<String>], numbers: usize) -> fmt::Result {
     let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
@@ -15,6 +18,22 @@ pub fn write(f: &mut Formatter<'_>, lines: &[Vec<String>], numbers: usize) -> fm
         writeln!(f, "{}", line[widths.len()])?;
     }
     Ok(())
+}
+
+/// A row for each entry, which starts with its percentages.
+pub fn write_shares<'a, const N: usize>(
+    f: &mut Formatter<'_>,
+    titles: [&str; N],
+    rows: impl Iterator<Item = ([Option<f64>; N], &'a Entry)>,
+    by: By,
+) -> fmt::Result {
+    let titles = titles.into_iter().map(|title| format!("{title:>7}"));
+    let mut lines = vec![titles.chain(Entry::titles(by).iter().map(|&it| it.into())).collect()];
+    lines.extend(rows.map(|(shares, entry)| {
+        let shares = shares.map(|share| share.map_or("-".into(), |share| format!("{share:6.2}%")));
+        shares.into_iter().chain(entry.cells(by)).collect::<Vec<_>>()
+    }));
+    write(f, &lines, N)
 }
 
 pub fn write_omitted(f: &mut Formatter<'_>, count: usize) -> fmt::Result {
