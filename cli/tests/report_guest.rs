@@ -50,6 +50,11 @@ fn perfs_shares(folder: &Path, file: &str) -> Shares {
     output(folder, &format!("perf report -i {file} {options}")).lines().filter_map(row).collect()
 }
 
+/// perf 6.1 stretches `_init`, which has no size, over the PLT that follows it.
+fn as_perf_names_it(function: &str) -> &str {
+    if function.ends_with("@plt") { "_init" } else { function }
+}
+
 /// Each sample of a script: its period and event, then the program's functions.
 fn samples(script: &str) -> Vec<String> {
     let sample = |text: &str| {
@@ -57,7 +62,7 @@ fn samples(script: &str) -> Vec<String> {
         let header = lines.next().unwrap().split_whitespace().skip(3);
         let frames = lines.filter(|line| line.ends_with("/faults)"));
         let functions = frames.filter_map(|line| line.split_whitespace().nth(1)?.split('+').next());
-        header.chain(functions).collect::<Vec<_>>().join(" ")
+        header.chain(functions.map(as_perf_names_it)).collect::<Vec<_>>().join(" ")
     };
     script.split_terminator("\n\n").map(sample).collect()
 }
