@@ -148,10 +148,11 @@ fn extended_the_tree_builds_after_each_mail() {
     with_mails(&linux, &export(&linux, &[]), script).is(0, "perf_regs/rust.o");
 }
 
-/// For each target, the cases that stock fails and that a fix in C is for.
+/// For each target, filters of which stock fails some case, and stock with the fixes in C none.
 const MENDED: &[(&str, &[&str])] = &[
-    ("mips", &["stack_sp_*", "record_*", "k0_k1", "syscall_*"]),
-    ("arm64", &["stack_sp_*", "record_*", "vg_*"]),
+    ("mips", &["stack_sp_zero", "record_full_stack", "record_shared_fault", "k0_k1", "syscall_*"]),
+    ("mips", &["stack_sp_*", "record_*"]),
+    ("arm64", &["stack_sp_*", "record_*", "vg_software*", "vg_*"]),
     ("riscv64", &["rv32_abi_word"]),
     ("s390x", &["fprs_*"]),
     ("ppc64le", &["orig_r3_*"]),
