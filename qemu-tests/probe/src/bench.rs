@@ -138,9 +138,11 @@ fn one_run(task: &mut Task, actions: u64) -> Result<Option<f64>> {
     Ok((reply.result > 0).then(|| reply.nanoseconds as f64 / reply.result as f64))
 }
 
-fn best(mut run: impl FnMut() -> Result<Option<f64>>) -> Result<f64> {
-    let runs = (0..RUNS).map(|_| run()).collect::<Result<Vec<_>>>()?;
-    runs.into_iter().flatten().reduce(f64::min).ok_or_else(|| {
+/// Not the shortest: a run that waits for a timer can be short by chance.
+fn median(mut run: impl FnMut() -> Result<Option<f64>>) -> Result<f64> {
+    let mut runs = (0..RUNS).filter_map(|_| run().transpose()).collect::<Result<Vec<_>>>()?;
+    runs.sort_by(f64::total_cmp);
+    runs.get(runs.len() / 2).copied().ok_or_else(|| {
         Stop::fail(
             "too many ticks",
             "no round fits between two ticks: boot again on a quieter host",
@@ -149,7 +151,7 @@ fn best(mut run: impl FnMut() -> Result<Option<f64>>) -> Result<f64> {
 }
 
 fn time(task: &mut Task, actions: u64) -> Result<f64> {
-    best(|| one_run(task, actions))
+    median(|| one_run(task, actions))
 }
 
 /// For rounds that vary with the state of the kernel's allocators, and may be longer than a tick.
@@ -162,7 +164,7 @@ fn cost(task: &mut Task, actions: u64, attr: Attr, in_use: usize) -> Result<Cost
     let unsampled = time(task, actions)?;
     let stack = attr.stack_bytes();
     let (mut words, mut bytes) = (0, 0);
-    let sampled = best(|| {
+    let sampled = median(|| {
         let event = task.target().open(&attr, None)?;
         let mut sampler = event.map(ROUNDS * (2048 + stack))?.enabled()?;
         let nanoseconds = one_run(task, actions)?;

@@ -210,10 +210,15 @@ static void exec_child(void)
 	quit(1);
 }
 
+static void advise(int advice)
+{
+	sys(__NR_madvise, address(scratch), ROWS * FAULT_STRIDE, advice, 0);
+}
+
 static void act(unsigned int actions)
 {
 	if (actions & DO_DISCARD)
-		sys(__NR_madvise, address(scratch), ROWS * FAULT_STRIDE, MADV_DONTNEED, 0);
+		advise(MADV_DONTNEED);
 	if (actions & DO_SPIN)
 		plant(plant_spin, SPINS_PER_VECTORS);
 	if (actions & DO_SYSCALL)
@@ -259,25 +264,48 @@ static long run_in_child(unsigned int actions, unsigned long rounds)
 	return status ? -ECHILD : 0;
 }
 
-/* A tick moves the coarse clock, so the rounds that one disturbed can be left out. */
+static void set_policy(int policy, int priority)
+{
+	sys(__NR_sched_setscheduler, 0, policy, address(&priority), 0);
+}
+
+/*
+ * A tick moves the coarse clock, so the rounds that one disturbed can be left out. Two other
+ * kinds of work leave no such sign, and are kept away. The fair scheduler may end a time slice
+ * with a timer of its own, which a real-time task does not have. And newer kernels leave discarded
+ * pages in a batch until a fault fills it, unless MADV_COLD has emptied it.
+ */
 static long run_timed(unsigned int actions, unsigned long rounds)
 {
+	static const struct short_timespec slice = { .nsec = 3000000 };
 	long timed = 0;
 
 	reply.nanoseconds = 0;
+	set_policy(SCHED_FIFO, 1);
+	/* The timer for the current slice is set already, so sleep through it. */
+	sys(__NR_nanosleep, address(&slice), 0, 0, 0);
 	for (; rounds; rounds--, round++) {
 		__u64 tick, start, end;
 
-		act(actions & DO_DISCARD);
+		if (actions & DO_DISCARD) {
+			advise(MADV_DONTNEED);
+			advise(MADV_COLD);
+		}
 		tick = now(CLOCK_MONOTONIC_COARSE);
 		start = now(CLOCK_MONOTONIC);
 		act(actions & ~DO_DISCARD);
+		/*
+		 * One step of the clock may be many instructions. A delay that varies, and is
+		 * the same in every run, makes the errors of rounding cancel.
+		 */
+		count_down(1 + ((__u32)rounds * 0x9e3779b9 >> 26));
 		end = now(CLOCK_MONOTONIC);
 		if (now(CLOCK_MONOTONIC_COARSE) == tick) {
 			reply.nanoseconds += end - start;
 			timed++;
 		}
 	}
+	set_policy(SCHED_NORMAL, 0);
 	return timed;
 }
 
