@@ -1,9 +1,9 @@
 //! No sample costs more instructions than `budgets.toml` says.
 
 use perf_regs_guest::Choice;
-use perf_regs_harness::Lab;
 use perf_regs_harness::bench::Bench;
-use perf_regs_kernel_build::Target;
+use perf_regs_harness::{Extras, Lab};
+use perf_regs_kernel_build::{Backend, Target};
 
 /// Counts repeat within 1%, and a budget allows as much again.
 const SLACK_PERCENT: i64 = 2;
@@ -64,5 +64,30 @@ fn extended_vectors_cost_an_eighth_of_the_cores_loop_at_most() {
             .map(|name| rows.iter().find(|row| row.name == name).unwrap().sample);
         let (looped, ours) = (with.stock - without.stock, with.rust - without.rust);
         assert!(ours > 0 && looped >= 8 * ours, "{name}: {ours} against {looped}");
+    }
+}
+
+#[test]
+#[ignore = "builds six kernels of Linux 7.3: make test-all runs it"]
+fn extended_an_event_without_vectors_pays_a_hundredth_more_at_most() {
+    let lab = Lab::open(Choice::default()).unwrap().with_release("7.3".parse().unwrap());
+    for name in ["x86_64", "arm64"] {
+        let target = Target::named(name).unwrap();
+        let mut plain = lab.test_kernel(target, Backend::Rust, Extras::Models).unwrap();
+        plain.plant(&lab.cache, "Kconfig", "&& HAVE_PERF_REGS_RUST_VECTORS", "&& n").unwrap();
+        let image = Some(plain.build(&lab.cache).unwrap().path);
+        let plain = lab.with_choice(Choice { image, ..Choice::default() }).unwrap();
+
+        let [without, with] = [&plain, &lab].map(|lab| Bench::run(lab, target).unwrap().rows);
+        assert_eq!(with.len(), without.len() + 1, "only one kernel should have a row for vectors");
+        let mut dearer = Vec::new();
+        // The other rows take no sample.
+        for row in without.iter().filter(|row| row.words > 0 || row.name == "no-registers") {
+            let same = with.iter().find(|it| it.name == row.name).unwrap();
+            let (before, after) = (row.sample.rust, same.sample.rust);
+            println!("{name}, {}: {before} without the backend, {after} with it", row.name);
+            dearer.extend((after * 100 > before * 101).then_some(&row.name));
+        }
+        assert!(dearer.is_empty(), "{name}: {dearer:?}");
     }
 }
