@@ -178,3 +178,20 @@ fn extended_the_fixes_alone_mend_a_stock_kernel() {
         }
     }
 }
+
+#[test]
+#[ignore = "compiles in a kernel tree: make test-all runs it"]
+fn extended_a_tree_that_has_the_fixes_builds_with_either_backend() {
+    let folder = tempfile::tempdir().unwrap();
+    let linux = copy_of_linux(folder.path());
+    let apply = r#"for mail in "$mails"/*.patch; do patch -sp1 -i "$mail"; done"#;
+    with_mails(&linux, &export(&linux, &["--fixes"]), apply).is(0, "");
+
+    let lab = Lab::open(Choice { source: Some(linux), ..Choice::default() }).unwrap();
+    let goals = ["kernel/events/", "arch/mips/kernel/scall32-o32.o"];
+    for backend in [Backend::Stock, Backend::Rust] {
+        let kernel = lab.test_kernel(Target::named("mips").unwrap(), backend, Extras::All).unwrap();
+        let has_rust = |out: &Path| Ok(out.join("kernel/events/perf_regs/rust.o").exists());
+        assert_eq!(kernel.make(&lab.cache, &goals, has_rust).unwrap(), backend == Backend::Rust);
+    }
+}
