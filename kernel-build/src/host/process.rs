@@ -99,7 +99,7 @@ impl<'a> Progress<'a> {
         let steps = self.bar.length().unwrap_or(0).max(done + 1);
         let left = self.bar.elapsed().mul_f64((steps - done) as f64 / done as f64);
         let estimate = match steps - done {
-            1 => format!("{done} steps, which is more than the usual config needs"),
+            1 => format!("{done} steps so far, more than expected"),
             _ => format!("about {} left", HumanDuration(left)),
         };
         if self.bar.is_hidden() && self.reported.elapsed() > Duration::from_secs(30) {

@@ -19,7 +19,7 @@ pub const ARM: Target = Target {
         debian: None,
         image: "arch/arm/boot/zImage",
         signature: &[Signature::Bytes(0x24, &0x016f_2818u32.to_le_bytes())],
-        objects: 720,
+        objects: 880,
     },
     machine: Machine {
         qemu: "qemu-system-arm",

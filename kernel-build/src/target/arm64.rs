@@ -35,7 +35,7 @@ pub const ARM64: Target = Target {
         image: "arch/arm64/boot/Image",
         // The kernel's Documentation/arch/arm64/booting.rst describes the header.
         signature: &[Signature::Bytes(0x38, b"ARM\x64")],
-        objects: 720,
+        objects: 870,
     },
     machine: Machine {
         qemu: "qemu-system-aarch64",

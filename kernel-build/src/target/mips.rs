@@ -70,7 +70,7 @@ pub const MIPS64EL: Target = Target {
         debian: None,
         image: "vmlinux",
         signature: &[],
-        objects: 660,
+        objects: 920,
     },
     machine: Machine {
         qemu: "qemu-system-mips64el",
@@ -94,7 +94,7 @@ pub const MIPS: Target = Target {
         debian: None,
         image: "vmlinux",
         signature: &[],
-        objects: 650,
+        objects: 900,
     },
     machine: MALTA,
 };

@@ -26,7 +26,7 @@ pub const PPC64LE: Target = Target {
         debian: None,
         image: "vmlinux",
         signature: &[],
-        objects: 850,
+        objects: 950,
     },
     machine: Machine {
         qemu: "qemu-system-ppc64",

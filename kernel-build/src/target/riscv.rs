@@ -27,7 +27,7 @@ pub const RISCV64: Target = Target {
         image: "arch/riscv/boot/Image",
         // The kernel's Documentation/arch/riscv/boot-image-header.rst describes the header.
         signature: &[Signature::Bytes(0x38, b"RSC\x05")],
-        objects: 720,
+        objects: 950,
     },
     machine: Machine {
         qemu: "qemu-system-riscv64",

@@ -27,7 +27,7 @@ pub const S390X: Target = Target {
         image: "arch/s390/boot/bzImage",
         // After its first program status word come two channel commands that read the rest.
         signature: &[Signature::Bytes(8, b"\x02\0\0\x18\x60\0\0\x50\x02\0\0\x68")],
-        objects: 720,
+        objects: 810,
     },
     machine: Machine {
         qemu: "qemu-system-s390x",

@@ -53,7 +53,7 @@ pub const X86_64: Target = Target {
         debian: Some("amd64"),
         image: "arch/x86/boot/bzImage",
         signature: &[BZIMAGE, is_64_bit(true)],
-        objects: 1030,
+        objects: 1200,
     },
     machine: PC,
 };
@@ -72,7 +72,7 @@ pub const I386: Target = Target {
         debian: None,
         image: "arch/x86/boot/bzImage",
         signature: &[BZIMAGE, is_64_bit(false)],
-        objects: 960,
+        objects: 1150,
     },
     // As family 6 this CPU looks like an Athlon, of which the kernel warns if there are two.
     machine: Machine { qemu: "qemu-system-i386", cpu: "max,family=15", max_memory_mib: 880, ..PC },
