@@ -48,6 +48,7 @@ fn extended_every_sample_keeps_to_its_budget() {
         let Bench { rows, stack_bytes, .. } = Bench::run(&lab, target).unwrap();
         assert!(stack_bytes.rust.unwrap() <= MOST_STACK, "{}: {stack_bytes:?}", target.name);
         let measured: Vec<_> = rows.iter().map(|it| (it.name.clone(), it.sample.rust)).collect();
+        println!("{}: {measured:?}", target.name);
         let faults = faults(&measured, &budgets(target.name));
         faults.into_iter().map(|fault| format!("{}: {fault}", target.name))
     };
