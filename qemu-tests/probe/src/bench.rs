@@ -121,7 +121,7 @@ pub fn run(
     // Where entry leaves registers out, saving them costs every system call something.
     if !native.abi.call.unsaved.is_empty() {
         task.plant(Plant::call(task.hello.nr_getppid, &[task.hello.scratch]))?;
-        let nanoseconds = time(&mut task, action::SYSCALL)? - time(&mut task, action::BARE_STORE)?;
+        let nanoseconds = time(&mut task, action::SYSCALL)? - time(&mut task, action::STORE)?;
         row("syscall", Cost { nanoseconds, ..Cost::default() })?;
     }
     Ok(())

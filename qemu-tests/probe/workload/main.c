@@ -223,8 +223,6 @@ static void act(unsigned int actions)
 		plant(plant_spin, SPINS_PER_VECTORS);
 	if (actions & DO_SYSCALL)
 		plant_syscall(row());
-	if (actions & DO_BARE_STORE)
-		plant_store(row());
 	if (actions & DO_STORE)
 		plant(plant_store, 1);
 	if (actions & DO_STRAY)
