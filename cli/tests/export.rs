@@ -20,6 +20,9 @@ const REPOSITORY: &str = "
     export GIT_CONFIG_GLOBAL=/dev/null GIT_COMMITTER_NAME=a GIT_COMMITTER_EMAIL=a@b
     git init -q; git add -f .; git commit -qm stock --author 'a <a@b>'";
 
+/// Applies the mails with `patch`.
+const BY_PATCH: &str = r#"for mail in "$mails"/*.patch; do patch -sp1 --fuzz=0 -i "$mail"; done"#;
+
 /// The mails for `tree`, signed off.
 fn export(tree: &Path, options: &[&str]) -> TempDir {
     let mails = tempfile::tempdir().unwrap();
@@ -51,8 +54,7 @@ fn check_series(source: &Source) {
 
     // Buildroot and OpenWrt run patch, and Yocto quilt or git.
     let by_git = format!("{REPOSITORY}; git am -q --whitespace=error-all \"$mails\"/*.patch");
-    let by_patch = r#"for mail in "$mails"/*.patch; do patch -sp1 --fuzz=0 -i "$mail"; done"#;
-    for script in [&by_git, by_patch] {
+    for script in [&by_git, BY_PATCH] {
         let mailed = tree(source);
         with_mails(mailed.path(), &mails, script).is(0, "");
         assert_eq!(source_of(mailed.path()), source_of(patched.path()), "{script}");
@@ -184,8 +186,7 @@ fn extended_the_fixes_alone_mend_a_stock_kernel() {
 fn extended_a_tree_that_has_the_fixes_builds_with_either_backend() {
     let folder = tempfile::tempdir().unwrap();
     let linux = copy_of_linux(folder.path());
-    let apply = r#"for mail in "$mails"/*.patch; do patch -sp1 -i "$mail"; done"#;
-    with_mails(&linux, &export(&linux, &["--fixes"]), apply).is(0, "");
+    with_mails(&linux, &export(&linux, &["--fixes"]), BY_PATCH).is(0, "");
 
     let lab = Lab::open(Choice { source: Some(linux), ..Choice::default() }).unwrap();
     let goals = ["kernel/events/", "arch/mips/kernel/scall32-o32.o"];
