@@ -202,15 +202,25 @@ fn a_file_from_a_recorder_is_read_whole_cut_or_damaged() {
     folder.run("perf-regs report").is(0, "cut short").is(0, "touch");
 
     let (file, output) = (folder.path().join("damaged"), folder.path().join("out"));
-    for place in (20..whole.len()).step_by(whole.len() / 25) {
+    let convert = |bytes: &[u8]| {
+        fs::write(&file, bytes).unwrap();
+        let destination = perf_regs_perf_data::Destination::new(&output).unwrap();
+        let saved = perf_regs_record::convert(&file, &destination, Default::default()).ok()?;
+        assert!(perf_regs_perf_data::is_finished(&fs::read(saved.file).unwrap()));
+        Some(saved.samples)
+    };
+    let (step, mut before) = (whole.len() / 25, 0);
+    for place in (20..whole.len()).step_by(step) {
         let mut damaged = whole.clone();
         damaged[place] ^= 0xa5;
-        fs::write(&file, damaged).unwrap();
-        let destination = perf_regs_perf_data::Destination::new(&output).unwrap();
-        if let Ok(saved) = perf_regs_record::convert(&file, &destination, Default::default()) {
-            assert!(perf_regs_perf_data::is_finished(&fs::read(saved.file).unwrap()), "{place}");
-        }
+        convert(&damaged);
+
+        // A cut loses only the samples after it, and each takes at least four bytes.
+        let kept = convert(&whole[..place]).unwrap_or(0);
+        assert!((before..=before + step as u64 / 4).contains(&kept), "{before}, then {kept}");
+        before = kept;
     }
+    assert!(before > 1500, "{before}");
 }
 
 /// `recorder/tests/spelling.rs` has the spellings. Here are the parts that a kernel has to see.

@@ -238,6 +238,16 @@ impl Receiver {
         Ok(())
     }
 
+    /// Takes the whole samples of a frame whose end never came. One frame can hold thousands.
+    fn take_cut_frame(&mut self) {
+        let unread = mem::take(&mut self.unread);
+        if let Some(Ok((Message::Samples, samples))) =
+            unread.get(frame::HEADER..).map(Message::parse)
+        {
+            self.take(Message::Samples, samples, &mut |_| {}).ok();
+        }
+    }
+
     fn note(&mut self, text: String) {
         self.notes.extend(Some(text).filter(|_| self.notes.len() < MOST_NOTES));
     }
@@ -245,6 +255,7 @@ impl Receiver {
     /// Finishes the file with what has arrived, and puts it and its folder in place. `root` is the
     /// folder or tarball that a guest had as its root.
     pub fn save(mut self, root: Option<&Path>) -> Result<Saved> {
+        self.take_cut_frame();
         let mut data = self.data.context("the recorder has said nothing")?;
         if self.status.is_none() {
             self.binaries.settle(&self.staged);
