@@ -30,8 +30,10 @@
 	br	%r14
 .endm
 
+/* QEMU makes a nop of a branch to the next instruction, and takes no interrupt there. */
 .macro hop
 	j	1f
+	nopr
 1:
 .endm
 

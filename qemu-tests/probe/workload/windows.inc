@@ -8,7 +8,7 @@
  *
  *   plant		save the caller's state and load the row
  *   unplant		restore that state and return
- *   hop		branch to the next instruction
+ *   hop		take a branch, and go on
  *   relax		leave QEMU's translated code, if plant does so too
  *   enter_kernel	make the system call that the row describes
  *   store		write to the address in a system call's first argument
