@@ -15,7 +15,8 @@ const RECORD: &str =
 
 /// The functions of each stack in the leaf, in order. A page of its code may fault too.
 fn stacks(folder: &Path, file: &str) -> Vec<Vec<String>> {
-    let ran = perf_regs(folder, ["unwind", file, "--format", "json"]);
+    let ran =
+        perf_regs(folder, ["unwind", file, "--sysroot", "ours.data.kernel", "--format", "json"]);
     let samples = ran.is(0, "").stdout.lines().map(|line| serde_json::from_str(line).unwrap());
     let names = |sample: Value| -> Vec<_> {
         let frames = sample["frames"].as_array().unwrap().iter();
@@ -30,6 +31,9 @@ fn check(target: &Target) {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs/layouts.c");
     let flags = "-O2 -g -static -Wl,--build-id -Wall -Wextra -Werror -o layouts";
     run(target.native().gcc().args(flags.split(' ')).arg(source).current_dir(folder)).is(0, "");
+    // This is for the vDSO, which a recording by perf lacks. i386's system calls go through it.
+    let line = format!("record {} -o ours.data -- ./layouts live", target.name);
+    perf_regs(folder, line.split(' ')).is(0, "");
     for mode in ["requested", "live"] {
         let line = format!(
             "run {} --with-perf --copy layouts --fetch {mode}.data -- {RECORD} -o {mode}.data ./layouts {mode}",

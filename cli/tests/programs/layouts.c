@@ -112,11 +112,14 @@ static FRAME int jump_back(void *unused)
 }
 
 // How sandboxes fork with flags: the child starts on a local array, and goes on in this frame.
-static FRAME void fork_by_longjmp(void)
+static FRAME void fork_by_longjmp(char **argv)
 {
 	_Alignas(16) char stack[4096];
 
 	if (setjmp(in_parents_frame)) {
+		// After fork a page may fault on its first use, and a dump ends a little before it.
+		for (volatile char *used = stack; used <= (char *)argv + 256; used++)
+			sink += *used;
 		fault();
 		_exit(0);
 	}
@@ -136,6 +139,6 @@ int main(int argc, char **argv)
 	srand(1);
 	for (int i = 0; i < LAYOUTS; i++)
 		play_layout();
-	fork_by_longjmp();
+	fork_by_longjmp(argv);
 	return 0;
 }
