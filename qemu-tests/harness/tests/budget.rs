@@ -11,10 +11,14 @@ const SLACK_PERCENT: i64 = 2;
 const MOST_STACK: u64 = 1024;
 
 /// Each row of `target`'s table, with our instructions for the whole sample.
-fn budgets(target: &str) -> Vec<(String, i64)> {
+fn budgets(target: &str, stock: impl Fn(&str) -> i64) -> Vec<(String, i64)> {
     let all: toml_edit::DocumentMut = include_str!("budgets.toml").parse().unwrap();
     let rows = all[target].as_table().unwrap().iter();
-    rows.map(|(name, budget)| (name.to_owned(), budget.as_integer().unwrap())).collect()
+    rows.map(|(name, budget)| match budget.as_str() {
+        Some("stock") => (name.to_owned(), stock(name)),
+        _ => (name.to_owned(), budget.as_integer().unwrap()),
+    })
+    .collect()
 }
 
 /// What is wrong with the `measured` rows.
@@ -31,7 +35,8 @@ fn faults(measured: &[(String, i64)], budgets: &[(String, i64)]) -> Vec<String> 
 #[test]
 fn a_dearer_sample_or_a_missing_row_is_a_fault() {
     for target in Target::ALL {
-        let budgets = budgets(target.name);
+        let budgets = budgets(target.name, |_| 20_000);
+        assert!(budgets.contains(&("clone".into(), 20_000)));
         let mut measured = budgets.clone();
         assert_eq!(faults(&measured, &budgets), [""; 0]);
         measured[0].1 += measured[0].1 * 3 / 100;
@@ -41,15 +46,17 @@ fn a_dearer_sample_or_a_missing_row_is_a_fault() {
 }
 
 #[test]
-#[ignore = "builds ten kernels: make test-all runs it"]
+#[ignore = "builds two kernels for each target: make test-all runs it"]
 fn extended_every_sample_keeps_to_its_budget() {
     let lab = Lab::open(Choice::default()).unwrap();
     let over = |target: &'static Target| {
         let Bench { rows, stack_bytes, .. } = Bench::run(&lab, target).unwrap();
         assert!(stack_bytes.rust.unwrap() <= MOST_STACK, "{}: {stack_bytes:?}", target.name);
         let measured: Vec<_> = rows.iter().map(|it| (it.name.clone(), it.sample.rust)).collect();
-        println!("{}: {measured:?}", target.name);
-        let faults = faults(&measured, &budgets(target.name));
+        let stock = |name: &str| rows.iter().find(|it| it.name == name).unwrap().sample.stock;
+        let budgets = budgets(target.name, stock);
+        println!("{}: {measured:?}\nbudgets: {budgets:?}", target.name);
+        let faults = faults(&measured, &budgets);
         faults.into_iter().map(|fault| format!("{}: {fault}", target.name))
     };
     assert_eq!(Target::ALL.iter().flat_map(over).collect::<Vec<_>>(), [""; 0]);

@@ -28,6 +28,9 @@ const STACK_BYTES: u32 = 8192;
 const IN_USE: usize = 2 << 10;
 /// The rows that ask for the longest stack dump, with how much of the stack is in use.
 const DEPTHS: [(&str, usize); 2] = [("shallow-stack", IN_USE), ("deep-stack", 16 << 10)];
+/// The rows that start a child.
+const STARTS: [(&str, u64); 3] =
+    [("fork", action::FORK), ("clone", action::CLONE), ("exec", action::EXEC)];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Columns {
@@ -59,6 +62,8 @@ pub fn run(
         write!(out, "{name} {:.0} {words}", nanoseconds * scale)?;
         if columns == Columns::BytesToo { writeln!(out, " {bytes}") } else { writeln!(out) }
     };
+    // Before any event, since those leave work for the scheduler and the allocators.
+    let starts = STARTS.map(|(name, actions)| (name, shortest_round(&mut task, actions)));
     // A stock kernel has no such parameter, and is measured as it is.
     let parameter = Parameter::take().ok();
 
@@ -112,16 +117,14 @@ pub fn run(
     for (name, depth) in DEPTHS {
         row(name, at_depth(&mut thread, thread_top, depth, LONGEST as u32)?)?;
     }
-    for (name, actions) in
-        [("fork", action::FORK), ("clone", action::CLONE), ("exec", action::EXEC)]
-    {
-        row(name, Cost { nanoseconds: shortest_round(&mut task, actions)?, ..Cost::default() })?;
+    for (name, nanoseconds) in starts {
+        row(name, Cost { nanoseconds: nanoseconds?, ..Cost::default() })?;
     }
 
     // Where entry leaves registers out, saving them costs every system call something.
     if !native.abi.call.unsaved.is_empty() {
         task.plant(Plant::call(task.hello.nr_getppid, &[task.hello.scratch]))?;
-        let nanoseconds = time(&mut task, action::SYSCALL)? - time(&mut task, action::STORE)?;
+        let nanoseconds = time(&mut task, action::SYSCALL)? - time(&mut task, action::BARE_STORE)?;
         row("syscall", Cost { nanoseconds, ..Cost::default() })?;
     }
     Ok(())

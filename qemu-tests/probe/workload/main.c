@@ -223,6 +223,8 @@ static void act(unsigned int actions)
 		plant(plant_spin, SPINS_PER_VECTORS);
 	if (actions & DO_SYSCALL)
 		plant_syscall(row());
+	if (actions & DO_BARE_STORE)
+		plant_store(row());
 	if (actions & DO_STORE)
 		plant(plant_store, 1);
 	if (actions & DO_STRAY)
@@ -309,9 +311,11 @@ static long run_timed(unsigned int actions, unsigned long rounds)
 	return timed;
 }
 
+/* At one real-time priority nobody is preempted, so each round holds all of one child's life. */
 static long run_shortest(unsigned int actions, unsigned long rounds)
 {
 	reply.nanoseconds = -1;
+	set_policy(SCHED_FIFO, 1);
 	for (; rounds; rounds--, round++) {
 		__u64 start = now(CLOCK_MONOTONIC), took;
 
@@ -320,6 +324,7 @@ static long run_shortest(unsigned int actions, unsigned long rounds)
 		if (took < reply.nanoseconds)
 			reply.nanoseconds = took;
 	}
+	set_policy(SCHED_NORMAL, 0);
 	return 0;
 }
 

@@ -60,6 +60,7 @@ enum action {
 	DO_FORK		= 1 << 9,	/* start a process that exits, and wait for it */
 	DO_CLONE	= 1 << 10,	/* the same with a thread */
 	DO_EXEC		= 1 << 11,	/* the same with a new program */
+	DO_BARE_STORE	= 1 << 12,	/* DO_SYSCALL's work, with a store for the call */
 };
 
 struct command {

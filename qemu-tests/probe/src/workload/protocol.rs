@@ -29,6 +29,8 @@ pub mod action {
     pub const CLONE: u64 = 1 << 10;
     /// The same with a new program.
     pub const EXEC: u64 = 1 << 11;
+    /// The work of [`SYSCALL`], with a store in place of the call. [`STORE`] also sees to vectors.
+    pub const BARE_STORE: u64 = 1 << 12;
 }
 
 /// Which stack a child runs on.
