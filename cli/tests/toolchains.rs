@@ -128,5 +128,7 @@ fn extended_node_has_names_and_whole_stacks_with_and_without_perf_inject() {
         let (whole, named) = (count(r#""symbol":"_start""#), count("fib "));
         println!("{file}: {whole} reach _start, and {whole_in_perf} in perf; {named} name fib");
         assert!(whole >= whole_in_perf && named >= 50, "{file}");
+        // These lie in Node.js's own library, without a table or a symbol.
+        assert!(count("Builtin:JSEntryTrampoline") >= named, "{file}");
     }
 }

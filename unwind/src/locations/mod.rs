@@ -2,6 +2,7 @@
 //! work of finding a name and a rule is done once.
 
 mod frame_kind;
+mod generated;
 mod names;
 mod source;
 
@@ -17,9 +18,8 @@ use self::source::Source;
 pub use self::source::{Declaration, Detail};
 use crate::Stop;
 use crate::binary;
-use crate::binary::jit::Generated;
 use crate::process::{Backing, Mapping, ModuleId, Modules, Space};
-use crate::rule::{Code, Origin, PcKind, Rule, Spot, Step, UnwindAbi};
+use crate::rule::{PcKind, Rule, Spot, Step, UnwindAbi};
 use crate::schedule::State;
 use crate::walk::{Arrival, Link, LocationId, Locator};
 use crate::warning::Warning;
@@ -72,14 +72,17 @@ pub struct Locations {
     late: Option<Late>,
     /// The process of the current sample.
     process: Option<u32>,
+    /// Whether its runtime lists any code, once that has been asked.
+    has_list: Option<bool>,
     all: Vec<Location>,
     /// How many outlasted the last [`Self::trim`].
     kept: usize,
     by_key: HashMap<Key, LocationId>,
     /// How many times every [`LocationId`] has been made void.
     pub epoch: u64,
-    /// The locations in code made at run time, by process, and the time for which each holds.
-    generated: HashMap<(Option<u32>, Key), (LocationId, Range<u64>)>,
+    /// The locations in code made at run time, by process and address, and the time for which each
+    /// holds.
+    generated: HashMap<(Option<u32>, u64, Key), (LocationId, Range<u64>)>,
 }
 
 impl Locations {
@@ -91,6 +94,7 @@ impl Locations {
             detail,
             late: None,
             process: None,
+            has_list: None,
             stripped: Vec::new(),
             all: Vec::new(),
             kept: 0,
@@ -107,7 +111,7 @@ impl Locations {
 
     /// Says whose sample comes next, since code made at run time belongs to one process.
     pub fn set_process(&mut self, pid: Option<u32>) {
-        self.process = pid;
+        (self.process, self.has_list) = (pid, None);
     }
 
     /// If there are too many, makes every [`LocationId`] void but those of `kept`, which it
@@ -197,48 +201,17 @@ impl Locations {
         let sizes = (abi.register_size(), abi.address_size);
         let key =
             Key { offset: mapping.file_offset(address), module: mapping.module, arrival, sizes };
-        if mapping.backing == Backing::Anonymous {
-            return self.generated(key, abi, recording);
-        }
-        self.lookup(key, |locations, key| locations.examine(key, abi, recording))
-    }
-
-    /// A location in code made at run time, whose offset is its address.
-    fn generated(
-        &mut self,
-        key: Key,
-        abi: &'static UnwindAbi,
-        recording: &Recording,
-    ) -> LocationId {
-        if let Some((id, during)) = self.generated.get(&(self.process, key))
-            && during.contains(&recording.now)
-        {
-            return *id;
-        }
-        let (mut location, mut during) = (self.examine(&key, abi, recording), 0..u64::MAX);
-        // After a fork, the code may be listed by the process that mapped it.
-        let mapper =
-            self.modules.get(key.module).identity.pid.filter(|&it| Some(it) != self.process);
-        for pid in self.process.into_iter().chain(mapper) {
-            let answer = self.modules.generated_function(pid, location.offset, recording);
-            during = during.start.max(answer.during.start)..during.end.min(answer.during.end);
-            let Some(function) = answer.function else { continue };
-            location.label = self.names.symbol(function.name());
-            location.symbol_offset = Some(location.offset - function.start());
-            if key.arrival != Arrival::Sigreturn {
-                location.step =
-                    generated_step(&function, &key, abi, recording).unwrap_or(location.step);
+        if mapping.backing != Backing::Anonymous {
+            let id = self.lookup(key, |locations, key| locations.examine(key, abi, recording));
+            // V8 keeps generated code in its own binary too, where no table covers it.
+            let step = &self.get(id).step;
+            let has_no_table =
+                step.is_inferred() || matches!(step, Step::Stop(Stop::NoUnwindTable));
+            if !(has_no_table && self.is_listed(address, arrival, recording)) {
+                return id;
             }
-            let line = self.detail.lines.then(|| function.line(location.offset, recording.endian));
-            location.source =
-                Source::new(Vec::from_iter(line.flatten()), self.detail, &mut self.names);
-            break;
         }
-        self.modules.note_warnings();
-        let id = self.all.len() as LocationId;
-        self.all.push(location);
-        self.generated.insert((self.process, key), (id, during));
-        id
+        self.generated(key, address, abi, recording)
     }
 
     fn kernel(&mut self, address: u64, arrival: Arrival, recording: &Recording) -> LocationId {
@@ -415,21 +388,6 @@ impl Locations {
                 spot.binary.elf.path().and_then(|path| path.metadata().ok()?.modified().ok());
             location.source.declare(function.map(|(name, _)| name), built, &mut self.names);
         }
-    }
-}
-
-/// What the code and the unwind table in a jitdump file say.
-fn generated_step(
-    function: &Generated,
-    key: &Key,
-    abi: &'static UnwindAbi,
-    recording: &Recording,
-) -> Option<Step> {
-    let code = Code::new(function.binary(abi, recording.endian)?);
-    match Spot::new(abi, &code, key.offset, key.pc_kind()).step_in_generated_code() {
-        // A shortcut would outlive the function, so it must not pass for plain DWARF.
-        Step::Caller(rule) => Some(Step::Caller(Rule { origin: Origin::Inferred, ..rule })),
-        _ => None,
     }
 }
 

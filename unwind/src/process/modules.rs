@@ -333,6 +333,11 @@ impl Modules {
         self.warnings.extend(self.search.take_warnings());
     }
 
+    /// Whether the runtime of process `pid` lists any function.
+    pub fn lists_code(&mut self, pid: u32, recording: &Recording) -> bool {
+        self.jit.has_any(pid, &self.search, recording)
+    }
+
     /// What the runtime of process `pid` says that it put at `address`.
     pub fn generated_function(
         &mut self,

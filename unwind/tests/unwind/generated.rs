@@ -6,7 +6,7 @@ use perf_regs_uapi::x86::Reg;
 use proptest::prelude::*;
 
 use crate::builder::{Builder, PID, sized_text, words};
-use crate::made::{frames, in_detail};
+use crate::made::{Place, frames, function, in_detail};
 use crate::{Unwound, folder_with, options, returns};
 
 const CODE: u64 = 0x7000_0000;
@@ -228,6 +228,29 @@ fn the_frame_pointer_is_followed_through_a_file_that_is_no_elf_file() {
         [stack("present", b"\x7fELF, damaged"), stack("absent", b"")],
         ["[present]", "[absent]"]
     );
+}
+
+#[test]
+fn code_in_a_binary_is_generated_if_it_has_no_table_and_the_runtime_lists_it() {
+    let place = Place::new(
+        "echo '.type blob, @function; blob: .fill 64, 1, 0xcc; .size blob, 64
+            .type own, @function; own: .cfi_startproc; ret; .cfi_endproc; .size own, 1' > v8.s
+        x86_64-linux-gnu-gcc -shared -nostdlib -o libv8.so v8.s",
+    );
+    let library = place.path("libv8.so");
+    let mut builder = Builder::new();
+    builder.mmap(PID, [CODE, 8192, 0], b"/libv8.so");
+    let [blob, own] = ["blob", "own"].map(|name| CODE + function(&library, name).start);
+    for ip in [blob + 24, blob + 56, own] {
+        builder.sample(|s| {
+            (s.ip, *s.register(Reg::Ip), *s.register(Reg::Bp)) = (ip, ip, *s.register(Reg::Sp));
+            s.stack = words(&[returns()[3]; 2]);
+        });
+    }
+    let map = format!("{blob:x} 20 Builtin:Entry\n{own:x} 1 Listed\n");
+    fs::write(place.path("perf-100.map"), map).unwrap();
+    let (stacks, _) = frames(&builder, |options| options.sysroots.push(place.path("")));
+    assert_eq!(stacks, ["Builtin:Entry < _start", "blob", "own < _start"]);
 }
 
 proptest! {

@@ -148,6 +148,11 @@ impl JitNames {
         }
     }
 
+    pub fn has_any(&mut self, pid: u32, search: &Search, recording: &Recording) -> bool {
+        let lists = [List::Jitdump, List::PerfMap];
+        lists.into_iter().any(|list| !self.code(pid, list, search, recording).functions.is_empty())
+    }
+
     /// What the process had at `address` at the time of the current sample.
     pub fn find(
         &mut self,
