@@ -63,7 +63,7 @@ pub fn run(
         if columns == Columns::BytesToo { writeln!(out, " {bytes}") } else { writeln!(out) }
     };
     // Before any event, since those leave work for the scheduler and the allocators.
-    let starts = STARTS.map(|(name, actions)| (name, shortest_round(&mut task, actions)));
+    let starts = STARTS.map(|(name, actions)| (name, shortest_round(native, actions)));
     // A stock kernel has no such parameter, and is measured as it is.
     let parameter = Parameter::take().ok();
 
@@ -158,8 +158,17 @@ fn time(task: &mut Task, actions: u64) -> Result<f64> {
 }
 
 /// For rounds that vary with the state of the kernel's allocators, and may be longer than a tick.
-fn shortest_round(task: &mut Task, actions: u64) -> Result<f64> {
-    Ok(task.ask(Command::Shortest { actions, rounds: ROUNDS })?.nanoseconds as f64)
+/// All of one task's rounds can be up to 4% dearer than another's, so each run has a new task. The
+/// earlier ones stay, or it would get their memory.
+fn shortest_round(workload: &Workload, actions: u64) -> Result<f64> {
+    let (mut tasks, mut shortest) = (Vec::new(), f64::INFINITY);
+    for _ in 0..RUNS {
+        let mut task = workload.spawn()?;
+        let reply = task.ask(Command::Shortest { actions, rounds: ROUNDS / RUNS })?;
+        shortest = shortest.min(reply.nanoseconds as f64);
+        tasks.push(task);
+    }
+    Ok(shortest)
 }
 
 /// What an event adds to a round. Each sample must have the `in_use` bytes of the stack.
