@@ -6,9 +6,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-// The test watches this, to learn when the system call has been made.
-pid_t child;
-
 static int function(void *argument)
 {
 	return !argument;
@@ -18,6 +15,6 @@ int main(void)
 {
 	static _Alignas(16) char stack[8192];
 
-	clone(function, stack + 4096, CLONE_PARENT_SETTID | SIGCHLD, stack, &child);
+	clone(function, stack + 4096, SIGCHLD, stack);
 	_exit(0);
 }

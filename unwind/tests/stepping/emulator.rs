@@ -107,6 +107,12 @@ impl Emulator {
         bytes
     }
 
+    /// Whether the program has made a process with this id.
+    pub fn has_child(&self, pid: u64) -> bool {
+        fs::read_to_string(format!("/proc/{pid}/status"))
+            .is_ok_and(|status| status.contains(&format!("\nPPid:\t{}\n", self.qemu.id())))
+    }
+
     /// Those of the program's files.
     pub fn mappings(&self) -> Vec<Mapping> {
         let maps = fs::read_to_string(format!("/proc/{}/maps", self.qemu.id())).unwrap();

@@ -21,6 +21,8 @@ pub struct Machine {
     pub links: &'static [&'static str],
     /// The registers that have `clone`'s new stack, and its result.
     pub clone: [&'static str; 2],
+    /// The bytes of the instruction that makes a system call.
+    pub system_call_size: u64,
     /// A register that C code expects to hold a symbol's address, which start-up code would see to.
     pub preset: Option<[&'static str; 2]>,
 }
@@ -78,6 +80,7 @@ pub const X86_64: Machine = Machine {
     gdb: "ax-sp r8-r15 ip",
     links: &[],
     clone: ["si", "ax"],
+    system_call_size: 2,
     preset: None,
 };
 
@@ -101,6 +104,7 @@ pub const AARCH64: Machine = Machine {
     gdb: "x0-pc",
     links: &["lr"],
     clone: ["x1", "x0"],
+    system_call_size: 4,
     ..X86_64
 };
 
@@ -112,10 +116,12 @@ pub const ARM: Machine = Machine {
     gdb: "r0-pc",
     links: &["lr"],
     clone: ["r1", "r0"],
+    system_call_size: 4,
     ..X86_64
 };
 
-pub const THUMB: Machine = Machine { name: "thumb", gcc: "arm-linux-gnueabihf-gcc -mthumb", ..ARM };
+pub const THUMB: Machine =
+    Machine { name: "thumb", gcc: "arm-linux-gnueabihf-gcc -mthumb", system_call_size: 2, ..ARM };
 
 pub const O32: Machine = Machine {
     name: "o32",
@@ -127,6 +133,7 @@ pub const O32: Machine = Machine {
     gdb: "4 r1-r31 20 pc",
     links: &["ra"],
     clone: ["a1", "v0"],
+    system_call_size: 4,
     preset: Some(["t9", "_start"]),
 };
 
@@ -182,6 +189,7 @@ pub const RISCV64: Machine = Machine {
     gdb: "8 ra-t6 pc",
     links: &["ra", "t0"],
     clone: ["a1", "a0"],
+    system_call_size: 4,
     preset: Some(["gp", "__global_pointer$"]),
     ..X86_64
 };
@@ -194,6 +202,7 @@ pub const PPC64LE: Machine = Machine {
     gdb: "r0-r31 nip 12 link ctr",
     links: &["link"],
     clone: ["r4", "r3"],
+    system_call_size: 4,
     ..X86_64
 };
 
@@ -207,5 +216,6 @@ pub const S390X: Machine = Machine {
     gdb: "8 pc r0-r15",
     links: &["r14"],
     clone: ["r2", "r2"],
+    system_call_size: 2,
     preset: None,
 };

@@ -22,6 +22,9 @@ const BARE: &str = "-static -nostdlib -fno-stack-protector -Wl,--entry=_start,--
 const TABLES: &str = "-funwind-tables -fasynchronous-unwind-tables";
 /// OpenWrt's options for most MIPS routers. Its C library is full-size code.
 const ATH79: &str = "-mips32r2 -mtune=24kc -mno-branch-likely";
+/// The functions between a static program's entry and its `clone`. PowerPC enters one 8 bytes in.
+const TO_CLONE: [&str; 5] =
+    ["__libc_start_main", "__libc_start_call_main", "__wrap_main", "main", "clone"];
 
 fn run(command: &mut Command) {
     let done = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
@@ -78,20 +81,33 @@ fn check_clone(machine: &'static Machine) {
         let mut task = Task::start(machine, &folder, &["program"]);
         let mut judge =
             Judge::new(format!("{} clone", machine.name), &[View::Debug, View::Headerless]);
-        let mut before = task.registers;
-        while task.emulator.read(task.symbols["child"], 4) == [0; 4] {
-            before = task.registers;
-            assert!(task.step(1));
+        let [stack, result] = machine.clone.map(|it| machine.number(it));
+        let (mut before, mut pc) = (task.registers, task.pc());
+        while !task.emulator.has_child(task.registers[result]) {
+            (before, pc) = (task.registers, task.pc());
+            let depth = task.true_stack().len();
+            assert!(task.step(u32::MAX));
+            // Other calls are not stepped: a store that is conditional would fail for ever.
+            let mut on_the_way = TO_CLONE.iter().filter_map(|&name| task.symbols.get(name));
+            if task.true_stack().len() > depth
+                && !on_the_way.any(|&start| (start..=start + 8).contains(&task.pc()))
+            {
+                assert!(task.leave_function());
+            }
         }
         // QEMU's stub follows only the parent, so that is made to play the thread.
         if is_child {
-            let ([stack, result], mut registers) =
-                (machine.clone.map(|it| machine.number(it)), task.registers);
+            let mut registers = task.registers;
+            // On MIPS this leaves a delay slot, in which the pc cannot be set.
+            assert!(task.emulator.step());
+            // The step may have gone one instruction past the system call.
+            registers[machine.number("pc")] = pc + machine.system_call_size;
             (registers[machine.number("sp")], registers[result]) = (before[stack], 0);
             task.become_thread(registers);
         }
         step_to_end(&mut task, &mut judge, 1);
         faults += &judge.verdict(|view| if view == View::Debug { 100 } else { 0 });
+        assert!(judge.count() > 5, "{} has ended early", machine.name);
     }
     assert!(faults.is_empty(), "\n{faults}");
 }
@@ -156,7 +172,7 @@ macro_rules! machines {
 
             $(
                 #[test]
-                #[ignore = "needs the cross compiler and qemu-user: make test-all runs it"]
+                #[ignore = "needs the cross compiler and qemu-user"]
                 fn $clone() {
                     crate::check_clone(&$machine);
                 }
@@ -174,14 +190,14 @@ macro_rules! machines {
 }
 
 machines! {
-    x86_64: X86_64, small_code [extended_clone];
-    i386: I386, small_code [extended_clone];
-    aarch64: AARCH64, small_code [extended_clone];
+    x86_64: X86_64, small_code [clone];
+    i386: I386, small_code [clone];
+    aarch64: AARCH64, small_code [clone];
     arm: ARM, small_code;
-    thumb: THUMB, small_code [extended_clone], firmware ["-mthumb", ""];
-    o32: O32, small_code [extended_clone];
+    thumb: THUMB, small_code [clone], firmware ["-mthumb", ""];
+    o32: O32, small_code [clone];
     n32: N32, small_code;
-    n64: N64, small_code [extended_clone];
+    n64: N64, small_code [clone];
     mips16: MIPS16, small_code, firmware [crate::ATH79, "-mips16 -minterlink-mips16"];
     micromips: MICROMIPS, extended_small_code, firmware [crate::ATH79, "-mmicromips -minterlink-compressed"];
     mips32r6: MIPS32R6, extended_small_code;

@@ -72,9 +72,12 @@ fn is_system_call(binary: &Binary, pc: u64, number: u32) -> bool {
     binary.u32(pc) == Some(0x2402_0000 | number) && binary.u32(pc.wrapping_add(4)) == Some(0xc)
 }
 
-/// musl moves the thread's result to a0, and makes the system call `exit`.
+/// `clone` moves the thread's result to a0, and makes the system call `exit`. In glibc's o32 it
+/// first loads gp.
 fn ends_thread(spot: &Spot, exit: u32) -> bool {
-    !spot.is_interrupted() && is_system_call(spot.binary, spot.pc.wrapping_add(4), exit)
+    let loads_gp = spot.binary.u32(spot.pc).is_some_and(|word| word >> 16 == 0x8fbc);
+    let call = spot.pc.wrapping_add(if loads_gp { 8 } else { 4 });
+    !spot.is_interrupted() && is_system_call(spot.binary, call, exit)
 }
 
 fn infer(spot: &Spot) -> Option<Rule> {

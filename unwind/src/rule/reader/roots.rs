@@ -20,6 +20,8 @@ const MAX_START_UP: usize = 1024;
 const LAST_STAGE: u64 = 128;
 /// The most instructions between `clone`'s system call and its call of the thread's function.
 const MAX_THREAD_START: usize = 32;
+/// The most bytes from the return of a thread's function to the end of the system call `exit`.
+const THREAD_END: u64 = 16;
 
 /// musl goes from the entry point to `main` by tail calls through these, the last two of them
 /// indirect. Where the first is no call either, they have no caller.
@@ -90,16 +92,26 @@ fn start_up(any_set: &InstructionSet, code: &Code) -> Option<Vec<Range<u64>>> {
     Some(ranges)
 }
 
-/// Whether the spot lies between `clone`'s system call and its call of the thread's function.
+/// Whether the spot lies in `clone`, between its own system call and the new thread's `exit`.
 pub fn new_thread(set: &'static InstructionSet, spot: &Spot) -> NewThread {
     let (mut starts_thread, mut returns) = (false, false);
+    let caller_at = |address: u64| {
+        let address = address | u64::from(set.mode_bit);
+        Spot::new(spot.abi, spot.binary, address, PcKind::ReturnAddress)
+    };
     let before_calls = |visit: &Visit| visit.last_call.is_none();
     for visit in from_return::search(set, spot).take(MAX_THREAD_START).take_while(before_calls) {
         match visit.flow {
-            Flow::SystemCall if !starts_thread => return NewThread::No,
+            Flow::SystemCall if !starts_thread => {
+                let end = visit.end.saturating_sub(THREAD_END)..visit.end;
+                let has_returned = end.contains(&spot.pc)
+                    && (end.start..=spot.pc)
+                        .map(caller_at)
+                        .any(|it| (spot.abi.ends_thread)(&it) && it.follows_call());
+                return if has_returned { NewThread::Yes } else { NewThread::No };
+            }
             Flow::Call(_) => {
-                let address = visit.end | u64::from(set.mode_bit);
-                let caller = Spot::new(spot.abi, spot.binary, address, PcKind::ReturnAddress);
+                let caller = caller_at(visit.end);
                 starts_thread |= (spot.abi.ends_thread)(&caller)
                     || matches!(spot.binary.dwarf_step(caller.inside()), Some(Step::Outermost));
             }
