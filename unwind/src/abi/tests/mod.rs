@@ -82,14 +82,14 @@ fn listed(compiler: &str, program: &Path) -> Vec<(u64, bool)> {
 }
 
 /// The tables of these hand-written x86 functions miss pushes, or count the dynamic linker's.
-/// On RISC-V those of two more are blank. On arm64 and MIPS some miss a move of sp.
+/// On RISC-V those of two more are blank. On arm64, PowerPC and MIPS some miss a move of sp.
 fn has_wrong_table(abi: &'static UnwindAbi, binary: &Code, pc: u64) -> bool {
     let spot = Spot::new(abi, binary, pc, PcKind::Interrupted);
     let name = String::from_utf8_lossy(spot.name());
     let parts = ["__mpn_", "_dl_runtime_", "_ia32", "_sse"];
     let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     (abi.link.is_none() && has_any(&parts))
-        || (abi.name == "aarch64" && has_any(&["_dl_runtime_"]))
+        || (matches!(abi.name, "aarch64" | "elfv2") && has_any(&["_dl_runtime_"]))
         || (abi.registers.name == "mips" && has_any(&["__syscall_error"]))
         || (abi.name == "rv64" && has_any(&["_dl_runtime_", "setcontext"]))
 }

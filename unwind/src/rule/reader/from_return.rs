@@ -49,7 +49,12 @@ fn rule_until(set: &InstructionSet, state: &State) -> Option<Rule> {
         let is_below_sp = base == registers.sp && slot.offset < 0;
         slot.base == cfa.base && distance < set.save_area && !is_below_sp
     };
+    // MIPS sets its frame pointer first, and saves through sp. That slot then has two names, and
+    // holds nothing yet.
+    let is_yet_to_be_saved =
+        |number| base != registers.sp && number != base && state.saved_at(number).is_some();
     let place = |number| match state.value(number) {
+        Value::Loaded(_) if is_yet_to_be_saved(number) => Place::Lost,
         Value::Loaded(slot) if is_in_frame(slot) => Place::Saved(i64::from(slot.offset) - offset),
         Value::Relative(Relative { base, offset: 0 }) => Place::Register(base.into()),
         _ => Place::Lost,

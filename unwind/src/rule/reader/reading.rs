@@ -85,6 +85,13 @@ impl Reading {
                     _ => self.is_nonsense |= sp.is_some_and(|sp| sp != 0) || is_others,
                 }
             }
+            // No tail call comes after a call that has destroyed the only return address.
+            Flow::Jump(to) if to < self.start && self.set.pushed_by_call == 0 => {
+                self.is_nonsense |= sp == Some(0)
+                    && visit.after.value(link) == Value::SpentLink
+                    && visit.after.saved_at(link).is_none()
+                    && visit.after.holder(link).is_none();
+            }
             Flow::Switch
                 if self.at_switches.len() < MAX_SWITCHES
                     && self.at_switches.iter().all(|state| state.sp() != sp) =>
