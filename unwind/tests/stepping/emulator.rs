@@ -88,6 +88,10 @@ impl Emulator {
             let value = u64::from_str_radix(&digits[2 * offset..][..2 * size], 16).unwrap();
             registers[number] = self.in_own_order(value);
         }
+        for (number, stubs) in self.machine.floating_point() {
+            let value = u64::from_str_radix(&self.ask(&format!("p{stubs:x}")), 16).unwrap();
+            registers[number] = self.in_own_order(value);
+        }
         registers
     }
 

@@ -17,6 +17,8 @@ pub struct Machine {
     /// The registers in the order of the gdb stub. A number skips that many bytes, and `r1-r31` is
     /// a run.
     gdb: &'static str,
+    /// The stub's number for the first of 16 floating-point registers, if a sample has those.
+    pub gdb_floating_point: Option<usize>,
     /// The registers in which a call may leave its return address.
     pub links: &'static [&'static str],
     /// The registers that have `clone`'s new stack, and its result.
@@ -52,6 +54,12 @@ impl Machine {
         found.unwrap_or_else(|| panic!("{} has no {register}", self.name)).number as usize
     }
 
+    /// Each one's number in a sample, and in the stub.
+    pub fn floating_point(&self) -> impl Iterator<Item = (usize, usize)> {
+        let all = |first| (self.number("fp0")..).zip(first..first + 16);
+        self.gdb_floating_point.map(all).into_iter().flatten()
+    }
+
     /// Each register's number, and its place in the stub's answer.
     pub fn gdb_offsets(&self) -> Vec<(usize, usize)> {
         let (mut all, mut offset) = (Vec::new(), 0);
@@ -78,6 +86,7 @@ pub const X86_64: Machine = Machine {
     small: "",
     qemu: "qemu-x86_64",
     gdb: "ax-sp r8-r15 ip",
+    gdb_floating_point: None,
     links: &[],
     clone: ["si", "ax"],
     system_call_size: 2,
@@ -131,6 +140,7 @@ pub const O32: Machine = Machine {
     small: "",
     qemu: "qemu-mips",
     gdb: "4 r1-r31 20 pc",
+    gdb_floating_point: None,
     links: &["ra"],
     clone: ["a1", "v0"],
     system_call_size: 4,
@@ -214,6 +224,7 @@ pub const S390X: Machine = Machine {
     small: "",
     qemu: "qemu-s390x",
     gdb: "8 pc r0-r15",
+    gdb_floating_point: Some(35),
     links: &["r14"],
     clone: ["r2", "r2"],
     system_call_size: 2,

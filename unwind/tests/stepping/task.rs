@@ -111,7 +111,8 @@ impl Task {
     }
 
     pub fn sampled_registers(&self) -> impl Iterator<Item = (u32, u64)> {
-        self.emulator.offsets.iter().map(|&(number, _)| (number as u32, self.registers[number]))
+        let all = self.emulator.offsets.iter().copied().chain(self.machine.floating_point());
+        all.map(|(number, _)| (number as u32, self.registers[number]))
     }
 
     /// The pc, and then each return address.

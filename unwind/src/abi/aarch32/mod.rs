@@ -65,9 +65,12 @@ fn system_call(binary: &Binary, pc: u64) -> Option<u8> {
 }
 
 /// The table holds at a call. An interrupted function may be in its prologue or epilogue, where
-/// only the code tells the truth.
+/// only the code tells the truth. So code of unknown instruction set gets no rule.
 fn infer(spot: &Spot) -> Option<Rule> {
     let table = || spot.binary.exidx_rule(spot.inside());
-    let code = || reader::rule(instruction_set(spot)?, spot);
-    if spot.is_interrupted() { code().or_else(table) } else { table().or_else(code) }
+    if spot.is_interrupted() {
+        reader::rule(instruction_set(spot)?, spot).or_else(table)
+    } else {
+        table().or_else(|| reader::rule(instruction_set(spot)?, spot))
+    }
 }
