@@ -31,10 +31,10 @@ impl Stopped {
     ///
     /// `saved` must be null, or lead to `len` bytes of that state.
     pub unsafe fn bytes(&self, saved: *const c_void, len: usize) -> &[u8] {
-        // SAFETY: The caller vouches for the bytes, and nothing else runs for this task.
         if saved.is_null() {
             &[]
         } else {
+            // SAFETY: The caller vouches for the bytes, and nothing else runs for this task.
             unsafe { core::slice::from_raw_parts(saved.cast(), len) }
         }
     }
