@@ -63,6 +63,9 @@ struct Key {
     sizes: (u8, u8),
 }
 
+/// A process, an address in it, and the place of that in its module.
+type InProcess = (Option<u32>, u64, Key);
+
 pub struct Locations {
     pub modules: Modules,
     pub names: Names,
@@ -80,9 +83,8 @@ pub struct Locations {
     by_key: HashMap<Key, LocationId>,
     /// How many times every [`LocationId`] has been made void.
     pub epoch: u64,
-    /// The locations in code made at run time, by process and address, and the time for which each
-    /// holds.
-    generated: HashMap<(Option<u32>, u64, Key), (LocationId, Range<u64>)>,
+    /// The locations in code made at run time, and the time for which each holds.
+    generated: HashMap<InProcess, (LocationId, Range<u64>)>,
 }
 
 impl Locations {
