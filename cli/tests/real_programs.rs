@@ -80,10 +80,15 @@ fn check(target: &str, architecture: &str) {
         if sample["whole"] == false && ours.len() < perfs.len() {
             shallower.push(format!("perf: {perfs:?}\nours: {ours:?}\n{sample}"));
         }
-        if NOT_IN_THE_DUMP.iter().all(|stop| sample["stop"] != *stop) {
+        // In the middle of `exec`, the registers are still those of the old program.
+        let is_in_exec = ours.is_empty() && line.contains("load_elf_binary");
+        if !is_in_exec && NOT_IN_THE_DUMP.iter().all(|stop| sample["stop"] != *stop) {
             let tally = tallies.entry(sample["comm"].as_str().unwrap().into()).or_default();
             tally.samples += 1;
             tally.whole += usize::from(sample["whole"] == true);
+            if sample["whole"] == false {
+                println!("{}, {}: {ours:?}", sample["comm"], sample["stop"]);
+            }
             tally.identical += usize::from(ours == perfs);
         }
     }

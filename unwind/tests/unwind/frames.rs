@@ -106,3 +106,21 @@ fn frame_pointers_lead_through_code_that_has_no_file() {
     // No call comes before this address.
     assert_eq!(stack_returning_to(returns()[0] + 1).usual(), ("[anon]", Some(Stop::NoUnwindTable)));
 }
+
+#[test]
+fn the_second_half_of_the_dynamic_linkers_entry_is_start_up_code() {
+    const BASE: u64 = 0x7000_0000;
+    let place = crate::made::Place::new(
+        "echo '.type work, @function; work: ret; .size work, 1; .globl _start
+            _start: call work; _dl_start_user: and $-16, %rsp; call work; jmp *%r12' > ld.s
+        x86_64-linux-gnu-gcc -shared -nostdlib -Wl,-e,_start -o ld.so ld.s",
+    );
+    let [user, work] = ["_dl_start_user", "work"]
+        .map(|name| BASE + crate::made::function(&place.path("ld.so"), name).start);
+    let mut builder = Builder::new();
+    builder.mmap(PID, [BASE, 8192, 0], b"/ld.so").sample(|s| {
+        (s.ip, *s.register(Reg::Ip), s.stack) = (work, work, words(&[user + 9, 1, 1]));
+    });
+    let unwound = Unwound::with(&builder.bytes(), crate::options(&place.path("")));
+    assert_eq!(unwound.usual(), ("_dl_start_user;work", None));
+}

@@ -70,6 +70,12 @@ fn start_up(any_set: &InstructionSet, code: &Code) -> Option<Vec<Range<u64>>> {
     let own = visits.iter().filter(is_own).filter(|it| code.plt_section(it.address).is_none());
     ranges.extend(own.map(|visit| visit.address..visit.end));
 
+    // glibc's entry runs on into this. With debug files it has a symbol, at which the search ends.
+    if let Some(symbol) = code.symbol_named(b"_dl_start_user") {
+        let is_near = |visit: &Visit| visit.address.wrapping_sub(symbol.start) < ENTRY_CODE;
+        ranges.extend(read(symbol.start).take_while(is_near).map(|it| it.address..it.end));
+    }
+
     if calls_nothing {
         let stages = MUSL_STAGES.map(|name| code.symbol_named(name).map(|symbol| symbol.range()));
         let last_jump = visits.iter().rev().find_map(|visit| match visit.flow {
