@@ -4,7 +4,7 @@ use perf_regs_perf_data::Recording;
 
 use super::{Key, Locations, Source};
 use crate::binary::jit::Generated;
-use crate::rule::{Code, Origin, Rule, Spot, Step, UnwindAbi};
+use crate::rule::{Code, Origin, PcKind, Rule, Spot, Step, UnwindAbi};
 use crate::walk::{Arrival, LocationId};
 
 impl Locations {
@@ -47,12 +47,10 @@ impl Locations {
             location.label = self.names.symbol(function.name());
             location.symbol_offset = Some(inside - function.start());
             if key.arrival != Arrival::Sigreturn {
-                location.step =
-                    stored_step(&function, &Key { offset: address, ..key }, abi, recording)
-                        .or_else(|| {
-                            abi.has_frame_records.then(|| Step::Caller(Rule::frame_record(abi)))
-                        })
-                        .unwrap_or(location.step);
+                let by_frame_pointer = || abi.has_frame_records.then(|| Rule::frame_record(abi));
+                location.step = stored_rule(&function, address, key.pc_kind(), abi, recording)
+                    .or_else(by_frame_pointer)
+                    .map_or(location.step, Step::Caller);
             }
             let line = self.detail.lines.then(|| function.line(inside, recording.endian));
             location.source =
@@ -68,16 +66,17 @@ impl Locations {
 }
 
 /// What the code and the unwind table in a jitdump file say.
-fn stored_step(
+fn stored_rule(
     function: &Generated,
-    key: &Key,
+    address: u64,
+    kind: PcKind,
     abi: &'static UnwindAbi,
     recording: &Recording,
-) -> Option<Step> {
+) -> Option<Rule> {
     let code = Code::new(function.binary(abi, recording.endian)?);
-    match Spot::new(abi, &code, key.offset, key.pc_kind()).step_in_generated_code() {
+    match Spot::new(abi, &code, address, kind).step_in_generated_code() {
         // A shortcut would outlive the function, so it must not pass for plain DWARF.
-        Step::Caller(rule) => Some(Step::Caller(Rule { origin: Origin::Inferred, ..rule })),
+        Step::Caller(rule) => Some(Rule { origin: Origin::Inferred, ..rule }),
         _ => None,
     }
 }
