@@ -41,6 +41,8 @@ pub struct Selection {
     /// A probe of this function comes before any other event.
     pub function: Option<String>,
     best: Option<Rank>,
+    /// The best so far of those that tell where threads run.
+    best_running: Option<Rank>,
 }
 
 impl Selection {
@@ -105,12 +107,14 @@ impl Selection {
         self.ranks[event].is_some()
     }
 
-    /// Whether the samples of `event` are those among which threads' running time is shared out: it
-    /// is the first that is wanted and can be.
-    pub fn stands_for_running(&self, event: usize, events: &[Event]) -> bool {
-        let ranks = events.iter().zip(&self.ranks).filter(|(event, _)| event.measures_running());
-        self.ranks[event].is_some()
-            && self.ranks[event] == ranks.filter_map(|(_, &rank)| rank).min()
+    /// Whether this sample of `event` takes its thread's running time: no better event that could
+    /// has had a sample yet.
+    pub fn stands_for_running(&mut self, event: usize, events: &[Event]) -> bool {
+        let Some(rank) = self.ranks[event].filter(|_| events[event].measures_running()) else {
+            return false;
+        };
+        self.best_running = Some(self.best_running.map_or(rank, |best| best.min(rank)));
+        self.best_running == Some(rank)
     }
 
     /// Counts a sample's shares, which are all wanted, and keeps those that are to be used.

@@ -54,6 +54,18 @@ fn a_stack_weighs_the_time_until_its_thread_runs_again() {
 }
 
 #[test]
+fn running_time_goes_to_the_first_event_that_has_samples() {
+    let [_, _, middle, outer, start] = addresses();
+    let mut b = Builder::new();
+    let first = b.event("instructions", Attr { flags: flag::CONTEXT_SWITCH, ..Attr::default() });
+    let second = b.event("page-faults", Attr::default());
+    at(&mut b, 1000).chain(first, &[outer - 1, start]);
+    at(&mut b, 1500).chain(second, &[middle - 1, outer, start]);
+    at(&mut b, 2000).chain(first, &[outer - 1, start]);
+    assert_eq!(folded(&b, Measure::Wall, None), "tiny;_start;outer 2000000\n");
+}
+
+#[test]
 fn a_time_filter_cuts_a_wait() {
     assert_eq!(
         folded(&recording(true), Measure::OffCpu, Some("0.006001001,0.008001001")),
