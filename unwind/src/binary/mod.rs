@@ -62,7 +62,8 @@ pub struct Binary {
     plt_sections: OnceLock<Vec<Range<u64>>>,
     imports: OnceLock<plt::Imports>,
     plt_symbols: OnceLock<Symbols>,
-    inlines: OnceLock<Option<Mutex<Inlines>>>,
+    /// `None` until it is read.
+    inlines: Mutex<Option<Option<Box<Inlines>>>>,
     blocks: Mutex<HashMap<u64, Vec<u8>>>,
 }
 
@@ -81,7 +82,7 @@ impl Binary {
             mini_debug_info: OnceLock::new(),
             go: OnceLock::new(),
             symbols: OnceLock::new(),
-            inlines: OnceLock::new(),
+            inlines: Mutex::default(),
             blocks: Mutex::default(),
         }
     }
@@ -175,10 +176,18 @@ impl Binary {
         let origin = self.origin.as_ref().map(|(search, path)| Origin { search, path });
         let from_dwarf = || {
             let elf = self.full_files().find(|elf| elf.section(".debug_info").is_some())?;
-            let inlines = self.inlines.get_or_init(|| Inlines::read(elf, origin).map(Mutex::new));
-            inlines.as_ref()?.lock().ok()?.at(address, elf, origin).filter(|it| !it.is_empty())
+            let mut inlines = self.inlines.lock().ok()?;
+            let inlines = inlines.get_or_insert_with(|| Inlines::read(elf, origin).map(Box::new));
+            inlines.as_mut()?.at(address, elf, origin).filter(|it| !it.is_empty())
         };
         from_dwarf().or_else(|| self.go()?.source_at(address, &self.elf)).unwrap_or_default()
+    }
+
+    /// Frees its code and its DWARF. They are read again if they are needed.
+    pub fn unload(&self) {
+        if let (Ok(mut blocks), Ok(mut inlines)) = (self.blocks.lock(), self.inlines.lock()) {
+            (*blocks, *inlines) = Default::default();
+        }
     }
 
     /// How many bytes the Go function at `address` has put on the stack by then.

@@ -1,5 +1,6 @@
 //! What the recorded tasks had mapped, and the binary on this machine for each.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -13,6 +14,10 @@ use crate::rule::{Code, UnwindAbi};
 use crate::text::file_name;
 use crate::warning::Warning;
 use perf_regs_perf_data::{Inode, KERNEL, Metadata, Mmap, Recording};
+
+/// A binary is unloaded once this many newer ones have been found. Most are then done with, as a
+/// test suite's are. One that is not, such as the C library, is read a second time and stays.
+const NEWEST: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ModuleId(u32);
@@ -151,6 +156,8 @@ pub struct Modules {
     all: Vec<Module>,
     by_identity: HashMap<Identity, ModuleId>,
     search: Arc<Search>,
+    /// The binaries that are yet to be unloaded, oldest first.
+    newest: VecDeque<Arc<Found<Code>>>,
     /// The inode for which the binary at each path was used.
     used_for: HashMap<Box<[u8]>, Inode>,
     kallsyms: Option<KallsymsReader>,
@@ -167,6 +174,7 @@ impl Modules {
             all: Vec::new(),
             by_identity: HashMap::default(),
             search: Arc::new(search),
+            newest: VecDeque::new(),
             used_for: HashMap::default(),
             kallsyms: None,
             kernel: None,
@@ -270,6 +278,12 @@ impl Modules {
         self.warnings.extend(found.doubt.clone());
         if found.binary.is_some() && !found.is_replaced {
             self.check_use(id);
+        }
+        if found.binary.is_some() {
+            self.newest.push_back(found.clone());
+        }
+        for old in self.newest.drain(..self.newest.len().saturating_sub(NEWEST)) {
+            old.binary.iter().for_each(|binary| binary.unload());
         }
         found
     }

@@ -8,10 +8,10 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use perf_regs_unwind::Stop;
 use tempfile::tempdir;
 
-use crate::builder::Builder;
+use crate::builder::{Attr, Builder};
 use crate::{
     Unwound, WHOLE, X86_64, build_id, find, fixtures, folder_with, id_path, options, program,
-    recording,
+    recording, returns, unwinder,
 };
 
 fn another_build() -> Vec<u8> {
@@ -150,4 +150,25 @@ fn nameless(pair: &str, function: &str) -> String {
     let address =
         object::File::parse(&binary[..]).unwrap().symbol_by_name(function).unwrap().address();
     format!("[{pair}+{:#x}]", address & !1)
+}
+
+#[test]
+fn a_binary_still_has_its_lines_after_hundreds_of_others() {
+    let (folder, mut b) = (tempdir().unwrap(), Builder::new());
+    let (event, code) = (b.event("task-clock", Attr::default()), b.code);
+    b.chain(event, &returns()[3..]);
+    for pid in 1000..1300 {
+        fs::write(folder.path().join(pid.to_string()), program(X86_64)).unwrap();
+        b.fork(pid, pid).mmap(pid, code, format!("/{pid}").as_bytes()).leaf_of(pid, pid);
+    }
+    let mut unwinder = unwinder(b.leaf(), |options| {
+        options.sysroots.push(folder.path().into());
+        options.lines = true;
+    });
+    let mut lines = Vec::new();
+    while let Some(trace) = unwinder.next_trace().unwrap() {
+        lines.push(trace.frames().map(|frame| frame.line).collect::<Vec<_>>());
+    }
+    assert_eq!(lines[1].iter().flatten().count(), 5);
+    assert_eq!(lines[301], lines[1]);
 }
