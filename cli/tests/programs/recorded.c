@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -18,6 +19,9 @@
 // Never inlined, merged or cloned.
 #define FRAME __attribute__((noipa))
 #define STACK_BYTES 65536
+// arm64 copies a stack in blocks. Before a page that it cannot read it drops up to 64 bytes, and how
+// many depends on the sample's place in the ring. So a stack of ours ends a little before its page.
+#define STACK_TOP (STACK_BYTES - 256)
 
 static volatile unsigned int sink;
 
@@ -108,6 +112,12 @@ static void *load_library(void *path)
 	return NULL;
 }
 
+static int child(void *unused)
+{
+	in_child();
+	return unused != NULL;
+}
+
 static int scenes(char *library)
 {
 	stack_t other = { .ss_sp = fresh_memory(STACK_BYTES, 0), .ss_size = STACK_BYTES };
@@ -122,9 +132,8 @@ static int scenes(char *library)
 	raise(SIGUSR1);
 
 	getcontext(&coroutine);
-	// arm64 copies in blocks, and drops the last one before a page that it cannot read.
 	coroutine.uc_stack.ss_sp = fresh_memory(STACK_BYTES, 0);
-	coroutine.uc_stack.ss_size = STACK_BYTES - 256;
+	coroutine.uc_stack.ss_size = STACK_TOP;
 	coroutine.uc_link = &caller;
 	makecontext(&coroutine, in_coroutine, 0);
 	swapcontext(&caller, &coroutine);
@@ -132,10 +141,9 @@ static int scenes(char *library)
 	call_generated_code();
 	pthread_create(&thread, NULL, load_library, library);
 	pthread_join(thread, NULL);
-	if (!fork()) {
-		in_child();
-		_exit(0);
-	}
+	// A sample may be unable to read a page that a new process has not used yet. After fork() such a
+	// page could start anywhere among the child's frames. Here they all lie in one page.
+	clone(child, fresh_memory(STACK_BYTES, 0) + STACK_TOP, SIGCHLD, NULL);
 	return wait(NULL) < 0;
 }
 
