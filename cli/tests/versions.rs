@@ -149,7 +149,7 @@ fn every_release() -> Vec<Release> {
 }
 
 #[test]
-#[ignore = "configures some ninety kernels: make test-all runs it"]
+#[ignore = "configures some 160 kernels: make test-all runs it"]
 fn extended_every_option_takes_for_each_version_flavor_and_target() {
     let releases = every_release();
     let failed = [None, Some(Flavor::Hardened), Some(Flavor::Debug)]

@@ -71,7 +71,7 @@ impl Config {
             !is_foreign
                 && (entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.'))
         };
-        let mut defined = HashSet::new();
+        let (mut defined, mut offered, mut needs) = (HashSet::new(), HashSet::new(), Vec::new());
         for entry in WalkDir::new(root).into_iter().filter_entry(is_read) {
             let entry = entry?;
             if entry.file_type().is_file()
@@ -87,10 +87,18 @@ impl Config {
                         }
                         // The first kind is only read from old configs.
                         ["transitional"] | ["depends", "on", "BROKEN"] => _ = defined.remove(name),
+                        ["depends", "on", feature] if feature.starts_with("ARCH_HAS_") => {
+                            needs.push((name.to_owned(), feature.to_owned()));
+                        }
+                        ["select", feature, ..] => _ = offered.insert(feature.to_owned()),
+                        ["def_bool" | "default", ..] => _ = offered.insert(name.to_owned()),
                         _ => {}
                     }
                 }
             }
+        }
+        for (name, _) in needs.iter().filter(|(_, feature)| !offered.contains(feature)) {
+            defined.remove(name);
         }
         Ok(Self(self.0.iter().filter(|(name, _)| defined.contains(name)).cloned().collect()))
     }
@@ -248,6 +256,23 @@ mod tests {
     fn an_endless_file_is_refused() {
         let error = Config::read(Path::new("/dev/zero")).unwrap_err();
         assert!(format!("{error:#}").contains("1 MiB"));
+    }
+
+    #[test]
+    fn an_option_is_unknown_where_the_architecture_lacks_its_feature() {
+        let root = tempfile::tempdir().unwrap();
+        for (folder, text) in [
+            ("lib", "config ARCH_HAS_X\n\tbool\nconfig X\n\tdepends on ARCH_HAS_X\n\tdefault y\n"),
+            ("arch/selects", "config A\n\tselect ARCH_HAS_X if MMU\n"),
+            ("arch/defines", "config ARCH_HAS_X\n\tdef_bool y\n"),
+            ("arch/lacks", "config A\n\tselect ARCH_HAS_Y\n"),
+        ] {
+            fs_err::create_dir_all(root.path().join(folder)).unwrap();
+            fs_err::write(root.path().join(folder).join("Kconfig"), text).unwrap();
+        }
+        let wanted = Config::parse("CONFIG_X=y").unwrap();
+        let is_known = |arch| wanted.known_to(root.path(), arch).unwrap() == wanted;
+        assert_eq!(["selects", "defines", "lacks"].map(is_known), [true, true, false]);
     }
 
     #[test]
