@@ -60,6 +60,43 @@ fn ctrl_c_and_a_closed_terminal_keep_the_samples() {
     }
 }
 
+/// The guest's `perf_event_paranoid` is 2, which keeps the kernel's own code from such a user.
+fn an_ordinary_user_records_on(kernel: &str) {
+    let (folder, abi) = (Folder::empty(), Target::named("x86_64").unwrap().native());
+    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/{guest,recorded}.c");
+    folder.run(&format!("cp {sources} $(perf-regs recorder x86_64) .")).is(0, "");
+    for name in ["guest", "recorded"] {
+        folder.compile(abi, &format!("-static {name}.c -o {name}"));
+    }
+    for (options, said) in [
+        ("-e page-faults", "the kernel's own code is not sampled"),
+        ("-e page-faults/call-graph=fp/u", ""),
+    ] {
+        let ran = folder.run(&format!(
+            "rm -f perf.data; perf-regs run x86_64 {kernel} --copy recorded --copy perf-regs-recorder \
+             --fetch perf.data -- ./guest as-user ./perf-regs-recorder {options} -c 1 -o perf.data \
+             -- ./recorded faults 100"
+        ));
+        ran.is(0, said);
+        let samples = folder.samples("--sysroot /");
+        let in_touch = samples.iter().filter(|it| it["frames"][0]["symbol"] == "touch");
+        assert_eq!(in_touch.count(), 100, "{options}");
+    }
+}
+
+#[test]
+#[ignore = "boots guests: make test runs it"]
+fn an_ordinary_user_records() {
+    an_ordinary_user_records_on("");
+}
+
+/// It refuses such a user any call chain that does not leave the kernel's part out.
+#[test]
+#[ignore = "boots guests: make test-all runs it"]
+fn extended_an_ordinary_user_records_on_the_newest_kernel() {
+    an_ordinary_user_records_on("--kernel-version 7.3");
+}
+
 #[test]
 fn an_output_that_would_destroy_something_is_refused_at_once() {
     let folder = tempfile::tempdir().unwrap();

@@ -114,12 +114,23 @@ static int load(const char *module, const char *file)
 	return 1;
 }
 
+/* Runs a program as an ordinary user, who may write in this folder. */
+static int as_user(char **words)
+{
+	if (!chmod(".", 0777) && !setgid(1000) && !setuid(1000))
+		execv(*words, words);
+	perror(*words);
+	return 1;
+}
+
 int main(int argc, char **argv)
 {
 	if (!strcmp(argv[1], "echo"))
 		return echo(argv + 2);
 	if (!strcmp(argv[1], "copy") && argc == 4)
 		return copy(argv[2], argv[3]);
+	if (!strcmp(argv[1], "as-user") && argc > 2)
+		return as_user(argv + 2);
 	if (!strcmp(argv[1], "crash"))
 		raise(SIGSEGV);
 	if (!strcmp(argv[1], "edit"))

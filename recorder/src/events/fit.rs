@@ -209,6 +209,8 @@ impl Fitter<'_> {
         ] {
             attr.sample_type |= if is_wanted { field } else { 0 };
         }
+        // Newer kernels allow an ordinary user no call chain without this.
+        attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, attr.has(flag::EXCLUDE_KERNEL));
         if spec.reads_counts {
             attr.read_format = FORMAT_ID | if group.len() > 1 { FORMAT_GROUP } else { 0 };
         }
