@@ -169,7 +169,11 @@ fn a_refusal_names_its_cause_and_its_cure() {
     let mounted = |option| {
         format!("MOUNT={option} perf-regs record --via ./link --device-folder place -- true")
     };
+    let misaligned = "./recorder -e mem:0x1001/4:w -- true";
+    let without_pmus = "mount -t tmpfs none /sys/bus/event_source/devices";
     for (command, words) in [
+        (misaligned.into(), "check the length, the alignment"),
+        (format!("unshare -rm sh -c '{without_pmus}; {misaligned}'"), "cannot sample mem:0x1001"),
         (format!("{VIA} -p 2147483647"), "there is no process 2147483647"),
         (format!("{VIA} -e nonsense -- true"), "no event `nonsense`. Try cpu-clock"),
         (failing("ENOSYS"), "CONFIG_PERF_EVENTS=y"),

@@ -161,6 +161,8 @@ impl Width {
 #[derive(Clone, Copy)]
 pub enum Source {
     Value(u64),
+    /// A value from this version of Linux on. An older one may leave the register as it was.
+    ValueSince(u64, [u32; 2]),
     /// The same as this register.
     Register(u32),
 }

@@ -159,6 +159,13 @@ pub fn machine() -> String {
     rustix::system::uname().machine().to_string_lossy().into_owned()
 }
 
+/// The kernel's major and minor version.
+pub fn version() -> [u32; 2] {
+    let release = rustix::system::uname().release().to_string_lossy().into_owned();
+    let mut numbers = release.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse);
+    [numbers.next(), numbers.next()].map(Option::unwrap_or_default)
+}
+
 /// The CPUs on which the probe and its tasks may run.
 pub fn allowed_cpus() -> Result<Vec<u32>> {
     let set = sched_getaffinity(None)?;

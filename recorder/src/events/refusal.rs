@@ -5,7 +5,7 @@ use perf_regs_events::{flag, pmu};
 
 use super::Subject;
 use crate::failure::Failure;
-use crate::spelling::Spec;
+use crate::spelling::{Spec, has_pmu};
 use crate::sys::Errno;
 use crate::text;
 
@@ -43,7 +43,8 @@ pub fn of_event(spec: &Spec, subject: Subject, error: Errno) -> Failure {
         (errno::ENOSPC, _) if spec.attr.kind == pmu::BREAKPOINT => {
             failure!("the CPU has no breakpoint left for {name}: set fewer")
         }
-        (errno::EINVAL, _) if spec.attr.kind == pmu::BREAKPOINT => {
+        // A kernel without breakpoints asks its other PMUs, and an older RISC-V one answers so too.
+        (errno::EINVAL, _) if spec.attr.kind == pmu::BREAKPOINT && has_pmu("breakpoint") => {
             failure!(
                 "the CPU cannot watch {name}: check the length, the alignment and the kind of access"
             )

@@ -19,6 +19,7 @@ use alloc::vec::Vec;
 
 use perf_regs_events::pmu::BREAKPOINT;
 
+pub(crate) use self::pmu::has_pmu;
 pub use self::spec::{CallGraph, Spec, Tracepoint};
 use crate::failure::Result;
 pub use crate::options::Rate;

@@ -35,6 +35,10 @@ pub fn with_event(name: &str) -> Result<Vec<Spec>> {
     specs.iter_mut().try_for_each(|spec| terms::apply(spec, &name)).map(|()| specs)
 }
 
+pub fn has_pmu(name: &str) -> bool {
+    open(name).is_some()
+}
+
 fn open(name: &str) -> Option<Spec> {
     let folder = format!("{FOLDER}/{name}");
     let spec = Spec::new(text::read_number(&format!("{folder}/type"))?, 0);

@@ -43,7 +43,7 @@ const CALL: Convention = Convention {
     number: Reg::A7.number(),
     arguments: [Reg::A0.number(), Reg::A1.number(), Reg::A2.number()],
     result: Reg::A0.number(),
-    changes: &[(Reg::A0.number(), Source::Value(-libc::ENOSYS as u64))],
+    changes: &[(Reg::A0.number(), Source::ValueSince(-libc::ENOSYS as u64, [6, 11]))],
     unsaved: RegMask::EMPTY,
     callee_saved: RegMask::EMPTY,
 };

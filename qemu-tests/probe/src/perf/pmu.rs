@@ -104,6 +104,10 @@ fn check_overflows(attr: &Attr) -> Result {
 pub fn write_breakpoint(address: u64) -> Result<Attr> {
     const READ: u32 = 1;
     const WRITE: u32 = 2;
+    // Without this PMU the others are asked, and RISC-V's answers EINVAL in older kernels.
+    if named("software", 0, 1).is_ok() && named("breakpoint", 0, 1).is_err() {
+        return Err(Stop::skip("this machine has no data breakpoints"));
+    }
     let mut attr = Attr::new(BREAKPOINT, 0, 1);
     (attr.bp_type, attr.bp_addr, attr.bp_len) = (WRITE, address, 4);
     available(attr, "data breakpoints").map_err(|stop| {

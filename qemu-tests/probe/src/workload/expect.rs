@@ -1,15 +1,22 @@
+use std::sync::LazyLock;
+
 use perf_regs_uapi::{Abi, Dump, RegMask};
 
 use super::{ROW_BYTES, ROWS, Rows};
 use crate::kernel::Source;
 use crate::outcome::{Result, Stop, ensure};
 use crate::perf::Taken;
+use crate::sys;
+
+static VERSION: LazyLock<[u32; 2]> = LazyLock::new(sys::version);
 
 /// What a dump must say of a task whose registers hold one of its rows.
 #[derive(Clone)]
 pub struct Expect<'a> {
     rows: &'a Rows,
     row: Option<usize>,
+    /// The kernel's.
+    version: [u32; 2],
     word: Abi,
     known: RegMask,
     or_zero: RegMask,
@@ -26,6 +33,7 @@ impl Rows {
         let expect = Expect {
             rows: self,
             row: None,
+            version: *VERSION,
             word: abi.width.word(),
             known: abi.planted | RegMask::bit(abi.numbering.sp),
             or_zero: RegMask::EMPTY,
@@ -84,10 +92,24 @@ impl Expect<'_> {
         if !self.known.contains(number) {
             return None;
         }
-        match self.sources.iter().rfind(|&&(owner, _)| owner == number) {
-            Some(&(_, Source::Value(value))) => Some(value),
-            Some(&(_, Source::Register(other))) => self.value(row, other),
+        match self.source(number) {
+            Some(Source::Value(value) | Source::ValueSince(value, _)) => Some(value),
+            Some(Source::Register(other)) => self.value(row, other),
             None => Some(self.rows.value(row, number)),
+        }
+    }
+
+    fn source(&self, number: u32) -> Option<Source> {
+        self.sources.iter().rfind(|&&(owner, _)| owner == number).map(|&(_, source)| source)
+    }
+
+    /// What else register `number` may hold in `row`.
+    fn alternative(&self, row: usize, number: u32) -> Option<u64> {
+        match self.source(number) {
+            Some(Source::ValueSince(_, since)) if self.version < since => {
+                Some(self.rows.value(row, number))
+            }
+            _ => self.or_zero.contains(number).then_some(0),
         }
     }
 
@@ -96,7 +118,7 @@ impl Expect<'_> {
         dump.iter().filter_map(move |(number, actual)| {
             let expected = self.value(row, number)?;
             let significant = (self.significant)(number);
-            let excused = actual == 0 && self.or_zero.contains(number);
+            let excused = self.alternative(row, number) == Some(actual);
             ((expected ^ actual) & significant != 0 && !excused)
                 .then_some((number, expected, actual))
         })
@@ -213,6 +235,21 @@ mod tests {
     fn the_abi_word_and_sign_extension_count() {
         assert!(check(|words, _| words[0] = 2).is_err());
         assert!(check(|words, _| words[slot(Reg::R16)] &= 0xffff_ffff).is_err());
+    }
+
+    #[test]
+    fn only_an_old_riscv_kernel_may_leave_the_argument_in_a0() {
+        let abi = &Port::find("riscv64").unwrap().kernel.abis[0];
+        let rows = Rows::new(abi, &Hello::default(), Plant::default());
+        let accepted = |version| {
+            [-libc::ENOSYS as u64, rows.value(5, abi.call.result), 0].map(|a0| {
+                let (bytes, mask) = ([2, a0].map(u64::to_ne_bytes), RegMask::bit(abi.call.result));
+                let (dump, _) = Dump::parse(bytes.as_flattened(), mask, Endian::NATIVE).unwrap();
+                Expect { version, ..rows.in_call(PC).row(5) }.check("REGS_USER", &dump).is_ok()
+            })
+        };
+        assert_eq!(accepted([6, 1]), [true, true, false]);
+        assert_eq!(accepted([6, 11]), [true, false, false]);
     }
 
     #[test]

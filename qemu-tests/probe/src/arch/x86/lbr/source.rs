@@ -118,7 +118,5 @@ fn read<T: FromStr>(path: &str) -> Result<T> {
 /// Whether saved entries belong to the task, as from Linux 6.15 on, and not to its events on one
 /// PMU. Nothing but the version says so.
 pub fn is_storage_per_task() -> bool {
-    let release = rustix::system::uname().release().to_string_lossy().into_owned();
-    let numbers = release.split(|c: char| !c.is_ascii_digit());
-    numbers.map_while(|it| it.parse::<u32>().ok()).take(2).ge([6, 15])
+    crate::sys::version() >= [6, 15]
 }
