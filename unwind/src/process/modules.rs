@@ -276,14 +276,16 @@ impl Modules {
         module.note_recorded_build_id(&recording.metadata);
         let found = module.keep(abi, found);
         self.warnings.extend(found.doubt.clone());
-        if found.binary.is_some() && !found.is_replaced {
-            self.check_use(id);
-        }
         if found.binary.is_some() {
+            if !found.is_replaced {
+                self.check_use(id);
+            }
             self.newest.push_back(found.clone());
         }
-        for old in self.newest.drain(..self.newest.len().saturating_sub(NEWEST)) {
-            old.binary.iter().for_each(|binary| binary.unload());
+        if self.newest.len() > NEWEST
+            && let Some(oldest) = self.newest.pop_front()
+        {
+            oldest.binary.iter().for_each(|binary| binary.unload());
         }
         found
     }
