@@ -119,11 +119,15 @@ extended_suites() {
 		check perf-regs test "$target" "$old"
 		check new_perf_on "$target" "$old"
 	done
+	for target in riscv64 ppc64le s390x; do
+		check perf-regs test "$target" "$old"
+	done
 	for target in i386 arm64 mips64el; do
 		check perf-regs test "$target" "$old" --flavor debug --stress 10
 		[[ $target == arm64 ]] || check new_perf_on "$target" "$old" --flavor debug
 		done_with_builds
 	done
+	check perf-regs test arm "$old" --flavor debug
 	for version in 6.18 7.3; do
 		for target in x86_64 arm64 mips; do
 			check perf-regs test "$target" --kernel-version "$version"
@@ -131,6 +135,10 @@ extended_suites() {
 		[[ $version != 7.3 ]] || check perf-regs compare x86_64 --kernel-version "$version"
 		done_with_builds
 	done
+	for target in arm ppc64le s390x; do
+		check perf-regs test "$target" --kernel-version 7.3
+	done
+	done_with_builds
 	check with_fragment thumb2 arm
 	check with_fragment hardening x86_64 --flavor hardened
 	check with_fragment android arm64 --kernel-version 7.3 --flavor llvm
