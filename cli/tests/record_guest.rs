@@ -97,6 +97,20 @@ fn extended_an_ordinary_user_records_on_the_newest_kernel() {
     an_ordinary_user_records_on("--kernel-version 7.3");
 }
 
+/// Without Sscofpmf, as on many boards, the counters can neither interrupt nor leave the kernel out.
+#[test]
+#[ignore = "builds a riscv64 kernel: make test-all runs it"]
+fn extended_an_ordinary_user_gets_the_clock_where_the_counters_will_not_do() {
+    let folder = Folder::empty();
+    folder.run(concat!("cp ", env!("CARGO_MANIFEST_DIR"), "/tests/programs/guest.c .")).is(0, "");
+    folder.compile(Target::named("riscv64").unwrap().native(), "-static guest.c -o guest");
+    let script = "cp $(perf-regs recorder riscv64) recorder
+        perf-regs run riscv64 --cpu rv64 --copy recorder --fetch perf.data -- \
+            ./guest as-user ./recorder -o perf.data --duration 1 -- ./guest spin
+        perf-regs report --sysroot /";
+    folder.run(script).is(0, "cpu-clock:u").is(0, "spin\n");
+}
+
 #[test]
 fn an_output_that_would_destroy_something_is_refused_at_once() {
     let folder = tempfile::tempdir().unwrap();

@@ -267,11 +267,14 @@ impl Fitter<'_> {
         let has_all_modes = [flag::EXCLUDE_KERNEL, flag::EXCLUDE_USER, flag::CONTEXT_SWITCH]
             .iter()
             .all(|&it| !attr.has(it));
+        let is_default = self.options.events.is_empty();
+        // EINVAL is the answer of a PMU that cannot leave the kernel out, or to a bad modifier.
+        let is_lacking =
+            matches!(error, errno::ENOENT | errno::ENXIO | errno::ENODEV | errno::EOPNOTSUPP)
+                || (error == errno::EINVAL && is_default);
         match error {
-            errno::ENOENT | errno::ENXIO | errno::ENODEV | errno::EOPNOTSUPP
-                if (attr.kind, attr.config) == (pmu::HARDWARE, 0) =>
-            {
-                if !self.options.events.is_empty() {
+            _ if is_lacking && (attr.kind, attr.config) == (pmu::HARDWARE, 0) => {
+                if !is_default {
                     self.note(
                         "this machine cannot sample cycles, so the event is cpu-clock".into(),
                     );
