@@ -10,8 +10,7 @@ fn folder(target: &str, flags: &str) -> Folder {
     let abi = Target::named(target).unwrap().native();
     // The kernel cannot probe Thumb code.
     let mode = if abi.name == "aarch32" { "-marm" } else { "" };
-    let folder = Folder::empty();
-    folder.run(concat!("cp ", env!("CARGO_MANIFEST_DIR"), "/tests/programs/service.c .")).is(0, "");
+    let folder = Folder::with_sources(&["service.c"]);
     for own in ["-o service", "-DSLOW -o service-new"] {
         folder.compile(abi, &format!("-D_GNU_SOURCE -pthread service.c {mode} {flags} {own}"));
     }

@@ -62,9 +62,9 @@ fn ctrl_c_and_a_closed_terminal_keep_the_samples() {
 
 /// The guest's `perf_event_paranoid` is 2, which keeps the kernel's own code from such a user.
 fn an_ordinary_user_records_on(kernel: &str) {
-    let (folder, abi) = (Folder::empty(), Target::named("x86_64").unwrap().native());
-    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/{guest,recorded}.c");
-    folder.run(&format!("cp {sources} $(perf-regs recorder x86_64) .")).is(0, "");
+    let folder = Folder::with_sources(&["guest.c", "recorded.c"]);
+    let abi = Target::named("x86_64").unwrap().native();
+    folder.run("cp $(perf-regs recorder x86_64) .").is(0, "");
     for name in ["guest", "recorded"] {
         folder.compile(abi, &format!("-static {name}.c -o {name}"));
     }
@@ -101,8 +101,7 @@ fn extended_an_ordinary_user_records_on_the_newest_kernel() {
 #[test]
 #[ignore = "builds a riscv64 kernel: make test-all runs it"]
 fn extended_an_ordinary_user_gets_the_clock_where_the_counters_will_not_do() {
-    let folder = Folder::empty();
-    folder.run(concat!("cp ", env!("CARGO_MANIFEST_DIR"), "/tests/programs/guest.c .")).is(0, "");
+    let folder = Folder::with_sources(&["guest.c"]);
     folder.compile(Target::named("riscv64").unwrap().native(), "-static guest.c -o guest");
     let script = "cp $(perf-regs recorder riscv64) recorder
         perf-regs run riscv64 --cpu rv64 --copy recorder --fetch perf.data -- \

@@ -54,8 +54,7 @@ fn lanes_are_counted_in_a_real_recording() {
 #[test]
 #[ignore = "builds Linux 7.3: make test-all runs it"]
 fn extended_loops_with_known_trip_counts_have_their_shares() {
-    let folder = Folder::empty();
-    folder.run(concat!("cp ", env!("CARGO_MANIFEST_DIR"), "/tests/programs/lanes.S .")).is(0, "");
+    let folder = Folder::with_sources(&["lanes.S"]);
     folder.compile(Target::named("arm64").unwrap().native(), "-static -nostdlib lanes.S -o lanes");
     let options = format!("--kernel-version 7.3 --vector-regs p {} -o lanes.data", events(".*"));
     folder.run(&format!("perf-regs record arm64 {options} -- ./lanes")).is(0, "samples");

@@ -19,11 +19,18 @@ impl Folder {
         Self(tempfile::tempdir().unwrap())
     }
 
-    pub fn for_abi(abi: &UserAbi, flags: &str) -> Self {
+    /// With only these files of `programs/`.
+    pub fn with_sources(names: &[&str]) -> Self {
         let folder = Self::empty();
+        let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
+        for name in names {
+            std::fs::copy(programs.join(name), folder.path().join(name)).unwrap();
+        }
         folder
-            .run(concat!("cp ", env!("CARGO_MANIFEST_DIR"), "/tests/programs/recorded.c ."))
-            .is(0, "");
+    }
+
+    pub fn for_abi(abi: &UserAbi, flags: &str) -> Self {
+        let folder = Self::with_sources(&["recorded.c"]);
         for own in ["-o recorded", "-DLIBRARY -shared -fPIC -o library.so"] {
             folder.compile(abi, &format!("recorded.c {flags} {own}"));
         }
